@@ -1,0 +1,6 @@
+import imblearn  # noqa: F401
+
+from ._core.environments import with_environments as with_environments
+from ._core.exports import finder
+
+__getattr__ = finder(__name__, __file__)

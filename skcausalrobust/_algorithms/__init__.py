@@ -1,0 +1,1 @@
+"""Algorithms on plain arrays, with no estimator in sight."""

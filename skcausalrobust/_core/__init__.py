@@ -1,0 +1,1 @@
+"""Mechanisms that the whole package shares, one module each."""

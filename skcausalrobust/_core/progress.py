@@ -1,0 +1,37 @@
+"""Progress bars, and parallel loops that show them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+from sklearn.utils.parallel import Parallel, delayed
+from tqdm import tqdm
+
+Result = TypeVar("Result")
+
+
+def progress(
+    iterable: Iterable[Any] | None = None,
+    *,
+    description: str,
+    verbose: int,
+    total: int | None = None,
+) -> tqdm:
+    """Return a bar on standard error, silent unless ``verbose``."""
+    return tqdm(iterable, desc=description, total=total, disable=not verbose)
+
+
+def parallel_map(
+    function: Callable[..., Result],
+    jobs: Sequence[tuple[Any, ...]],
+    *,
+    n_jobs: int | None,
+    description: str,
+    verbose: int,
+) -> list[Result]:
+    """Return ``function(*job)`` for each job, in order, on joblib's active backend."""
+    results = Parallel(n_jobs=n_jobs, return_as="generator")(
+        delayed(function)(*job) for job in jobs
+    )
+    return list(
+        progress(results, description=description, verbose=verbose, total=len(jobs))
+    )

@@ -1,0 +1,3 @@
+from .._core.exports import finder
+
+__getattr__ = finder(__name__, __file__)
