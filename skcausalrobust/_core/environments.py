@@ -14,6 +14,9 @@ from .sklearn_private import _num_samples
 # so the index of y is the one place where labels stay aligned with their rows.
 ENVIRONMENT_LEVEL = "__skcausalrobust_environment__"
 
+_DATES = {"date", "datetime", "datetime64"}
+_MEASURED = _DATES | {"integer", "floating", "timedelta64"}
+
 
 @dataclass(frozen=True)
 class Environments:
@@ -44,11 +47,32 @@ class Environments:
         present, codes = np.unique(self.codes[rows], return_inverse=True)
         return Environments(codes, self.labels[present])
 
+    def is_continuous(self, environment_type: str) -> bool:
+        """Resolve "auto", "discrete" or "continuous" for these labels.
+
+        "auto" tells a measured variable, such as age or time, by its fractions, or
+        by numbers or dates so fine that most rows are alone with their value.
+        """
+        if environment_type != "auto":
+            return environment_type == "continuous"
+        mostly_alone = 2 * int(np.sum(self.sizes == 1)) > len(self.codes)
+        columns = _columns(self.labels)
+        if all(pd.api.types.infer_dtype(column) in _MEASURED for column in columns):
+            floats = filter(pd.api.types.is_float_dtype, columns)
+            return mostly_alone or any((column % 1 != 0).any() for column in floats)
+        if mostly_alone:
+            raise ValueError(
+                "Most rows are alone in their environment, so groups looks like an "
+                "identifier. Pass coarser labels, or only numbers and dates for a "
+                "continuous environment variable."
+            )
+        return False
+
     def as_numbers(self) -> NDArray[np.float64]:
         """Return continuous labels, shape (n_samples, n_columns); dates in days."""
         columns = []
         for column in _columns(self.labels):
-            if pd.api.types.infer_dtype(column) in ("date", "datetime", "datetime64"):
+            if pd.api.types.infer_dtype(column) in _DATES:
                 column = pd.to_datetime(column)
                 column = column - column.min()
             if pd.api.types.is_timedelta64_dtype(column):
@@ -231,6 +255,11 @@ def with_environments(y: Any, groups: Any) -> pd.Series | pd.DataFrame:
     ]
     levels.append(environments.labels[environments.codes].rename(ENVIRONMENT_LEVEL))
     return target.set_axis(pd.MultiIndex.from_arrays(levels))
+
+
+def without_environments(y: Any) -> Any:
+    """Undo :func:`with_environments`, for code that expects the index of ``X``."""
+    return y.droplevel(ENVIRONMENT_LEVEL) if _carries_environments(y) else y
 
 
 def _as_pandas(y: Any) -> pd.Series | pd.DataFrame:
