@@ -1,0 +1,44 @@
+"""Anchor regression (Rothenhäusler, Meinshausen, Bühlmann and Peters, 2021)."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg, sparse
+
+Floats = NDArray[np.float64]
+
+
+def project_on_labels(
+    values: Floats, codes: NDArray[np.intp], weights: Floats
+) -> Floats:
+    """Return each row's environment mean, without building one-hot columns."""
+    membership = sparse.csr_array((weights, (codes, np.arange(len(codes)))))
+    totals = membership.sum(axis=1)[:, None]
+    return ((membership @ values) / np.where(totals > 0, totals, 1))[codes]
+
+
+def project_on_columns(values: Floats, anchors: Floats, weights: Floats) -> Floats:
+    """Return the least-squares fit of centred ``values`` on the anchors."""
+    anchors = centre(anchors, weights)[0]
+    root = np.sqrt(weights)[:, None]
+    return anchors @ ridge_solution(anchors * root, values * root, alpha=0.0)
+
+
+def centre(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Return centred columns and their means. Constant columns come out exactly 0."""
+    origin = values[np.argmax(weights)]
+    centred = values - origin
+    shift = weights @ centred / weights.sum()
+    centred -= shift
+    return centred, origin + shift
+
+
+def ridge_solution(X: Floats, Y: Floats, alpha: float) -> Floats:
+    """Minimise ``|Y - X B|^2 + alpha |B|^2``; collinear columns share their weight."""
+    if alpha > 0:
+        X = np.vstack([X, np.sqrt(alpha) * np.eye(X.shape[1])])
+        Y = np.vstack([Y, np.zeros((X.shape[1], Y.shape[1]))])
+    # Unit columns, so that the rank does not depend on the features' units.
+    norms = linalg.norm(X, axis=0)
+    norms[norms == 0] = 1
+    cutoff = max(X.shape) * np.finfo(np.float64).eps
+    return linalg.lstsq(X / norms, Y, cond=cutoff)[0] / norms[:, None]

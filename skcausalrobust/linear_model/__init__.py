@@ -1,0 +1,5 @@
+"""Linear models that guard against shifts."""
+
+from ._anchor import AnchorRegressor
+
+__all__ = ["AnchorRegressor"]

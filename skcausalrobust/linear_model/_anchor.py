@@ -1,0 +1,168 @@
+"""Least squares with a penalty on the residual that the anchors explain."""
+
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._algorithms import anchor
+from .._core.environments import read_environments
+from .._core.sklearn_private import (
+    Interval,
+    StrOptions,
+    _check_sample_weight,
+    _fit_context,
+)
+
+
+class AnchorRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
+    """Linear regression that guards against shifts like those seen in training.
+
+    With ``r`` the residuals and ``P`` the projection on the anchors, it minimises
+    ``|r - P r|^2 + gamma |P r|^2 + alpha |coef|^2`` in closed form. That is the
+    worst squared error under mean shifts up to ``sqrt(gamma)`` times those in the
+    training data. It does nothing about changes of variance.
+
+    Parameters
+    ----------
+    gamma : float, default=5.0
+        1 is least squares, 0 adjusts for the anchors, and large values approach
+        two-stage least squares with the anchors as instruments.
+    alpha : float, default=0.0
+        Ridge penalty, on the scale of :class:`~sklearn.linear_model.Ridge`.
+    environment_type : {"auto", "discrete", "continuous"}, default="auto"
+        Whether ``groups`` holds labels, or measured anchors that enter linearly.
+        "auto" takes fractions as continuous, and so numbers or dates of which most
+        occur once.
+    n_blocks : int or None, default=None
+        Without labels, take this many consecutive blocks of rows as environments.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (n_outputs, n_features)
+        The slopes.
+    intercept_ : float or ndarray of shape (n_outputs,)
+        The offset, which is not penalised.
+    environment_type_ : {"discrete", "continuous"}
+        How ``groups`` was read.
+    n_features_in_ : int
+        Number of features seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if ``X`` had string column names.
+
+    References
+    ----------
+    Rothenhäusler, Meinshausen, Bühlmann and Peters (2021), Anchor regression:
+    heterogeneous data meet causality.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skcausalrobust import AnchorRegressor
+    >>> rng = np.random.default_rng(0)
+    >>> site = np.repeat([0, 1], 5000)
+    >>> hidden = rng.normal(size=10000)
+    >>> x = site + hidden
+    >>> y = x + hidden + rng.normal(size=10000)
+    >>> AnchorRegressor(gamma=1).fit(x[:, None], y, groups=site).coef_.round(1)
+    array([1.8])
+    >>> AnchorRegressor(gamma=1000).fit(x[:, None], y, groups=site).coef_.round(1)
+    array([1.])
+    """
+
+    __metadata_request__fit = {"groups": True}
+
+    _parameter_constraints = {
+        "gamma": [Interval(Real, 0, None, closed="left")],
+        "alpha": [Interval(Real, 0, None, closed="left")],
+        "environment_type": [StrOptions({"auto", "discrete", "continuous"})],
+        "n_blocks": [Interval(Integral, 2, None, closed="left"), None],
+    }
+
+    def __init__(
+        self,
+        gamma: float = 5.0,
+        *,
+        alpha: float = 0.0,
+        environment_type: str = "auto",
+        n_blocks: int | None = None,
+    ) -> None:
+        self.gamma = gamma
+        self.alpha = alpha
+        self.environment_type = environment_type
+        self.n_blocks = n_blocks
+
+    @_fit_context(prefer_skip_nested_validation=True)
+    def fit(
+        self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Training rows.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Their target.
+        groups : array-like of shape (n_samples,) or (n_samples, n_anchors)
+            The anchors: environment labels, or measured variables.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weight of each row.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        X, target = validate_data(
+            self, X, y, dtype=np.float64, y_numeric=True, multi_output=True
+        )
+        environments = read_environments(
+            y,
+            groups,
+            n_samples=len(X),
+            owner=type(self).__name__,
+            n_blocks=self.n_blocks,
+        )
+        weights = _check_sample_weight(
+            sample_weight, X, dtype=np.float64, ensure_non_negative=True
+        )
+
+        data, means = anchor.centre(np.column_stack([X, target]), weights)
+        if environments.is_continuous(self.environment_type):
+            self.environment_type_ = "continuous"
+            explained = anchor.project_on_columns(
+                data, environments.as_numbers(), weights
+            )
+        else:
+            self.environment_type_ = "discrete"
+            explained = anchor.project_on_labels(data, environments.codes, weights)
+        data += (np.sqrt(self.gamma) - 1) * explained
+        data *= np.sqrt(weights)[:, None]
+
+        split = self.n_features_in_
+        slopes = anchor.ridge_solution(data[:, :split], data[:, split:], self.alpha)
+        offsets = means[split:] - means[:split] @ slopes
+        self.coef_ = slopes[:, 0] if target.ndim == 1 else slopes.T
+        self.intercept_ = offsets[0] if target.ndim == 1 else offsets
+        return self
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """Predict the target. No anchors are needed.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Rows from any environment.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            The predictions.
+        """
+        check_is_fitted(self)
+        X = validate_data(self, X, dtype=np.float64, reset=False)
+        return X @ self.coef_.T + self.intercept_

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.linear_model import LinearRegression, Ridge
+
+from skcausalrobust import AnchorRegressor
+
+
+@pytest.fixture
+def problem():
+    rng = np.random.default_rng(0)
+    site = rng.integers(4, size=400)
+    anchors = rng.normal(size=(400, 2))
+    hidden = rng.normal(size=400)
+    X = rng.normal(size=(400, 3)) + rng.normal(size=(4, 3))[site] + hidden[:, None]
+    X[:, :2] += anchors
+    return X, X @ [1, -2, 0] + 2 * hidden + 7, site, anchors
+
+
+@pytest.mark.parametrize("peer", [LinearRegression(), Ridge(alpha=30)])
+def test_gamma_one_is_least_squares(problem, peer):
+    X, y, site, anchors = problem
+    Y = np.column_stack([y, anchors[:, 0]])
+    ours = AnchorRegressor(gamma=1, alpha=getattr(peer, "alpha", 0)).fit(X, Y, site)
+    assert_allclose(ours.predict(X), peer.fit(X, Y).predict(X), atol=1e-10)
+
+
+@pytest.mark.parametrize("gamma", [0.1, 2, 50])
+@pytest.mark.parametrize("kind", ["discrete", "continuous"])
+def test_agrees_with_ivmodels(problem, gamma, kind):
+    from ivmodels.models.anchor_regression import AnchorRegression
+
+    X, y, site, anchors = problem
+    discrete = kind == "discrete"
+    ours = AnchorRegressor(gamma).fit(X, y, site if discrete else anchors)
+    theirs = AnchorRegression(gamma=gamma)
+    theirs.fit(X, y, Z=np.eye(4)[site][:, 1:] if discrete else anchors)
+    assert ours.environment_type_ == kind
+    assert_allclose(ours.coef_, theirs.coef_, atol=1e-8)
+    assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-8)
+
+
+@pytest.mark.parametrize("kind", ["discrete", "continuous"])
+def test_weights_equal_repeated_rows(problem, kind):
+    X, y, site, anchors = problem
+    groups = site if kind == "discrete" else anchors
+    weights = np.where(site == 0, 0, np.arange(400) % 3)
+    rows = np.repeat(np.arange(400), weights)
+    weighted = AnchorRegressor(alpha=2).fit(X, y, groups, sample_weight=weights)
+    repeated = AnchorRegressor(alpha=2).fit(X[rows], y[rows], groups[rows])
+    assert_allclose(weighted.predict(X), repeated.predict(X))
+
+
+def test_units_constant_and_duplicated_columns_change_nothing(problem):
+    X, y, site, _ = problem
+    awkward = np.column_stack([X * [1e-9, 1e9, 1], np.full(400, 0.1), X[:, 2]])
+    assert_allclose(
+        AnchorRegressor().fit(awkward, y, site).predict(awkward),
+        AnchorRegressor().fit(X, y, site).predict(X),
+    )
