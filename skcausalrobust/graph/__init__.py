@@ -1,0 +1,1 @@
+"""Causal graphs: reading them, and what follows from them."""

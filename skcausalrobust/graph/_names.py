@@ -1,0 +1,31 @@
+"""Error messages about names that match nothing."""
+
+import difflib
+from collections.abc import Collection, Hashable, Iterable
+from itertools import islice
+
+
+def suggestion(name: Hashable, known: Iterable[Hashable]) -> str:
+    """Return a sentence that gives the nearest known name, or else lists them."""
+    folded = {str(candidate).casefold(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(str(name).casefold(), folded, n=1, cutoff=0.5)
+    if nearest:
+        return f"Did you mean {folded[nearest[0]]!r}?"
+    return f"The choices are {listing(folded.values())}."
+
+
+def listing(names: Collection[Hashable], limit: int = 12) -> str:
+    """Return the first few names, quoted."""
+    shown = ", ".join(repr(name) for name in islice(names, limit))
+    return shown if len(names) <= limit else f"{shown} and {len(names) - limit} more"
+
+
+def check_known(
+    names: Iterable[Hashable], known: Collection[Hashable], *, role: str, owner: str
+) -> None:
+    """Raise unless every name is known, as in '<role> 'x' is not in <owner>'."""
+    for name in names:
+        if name not in known:
+            raise ValueError(
+                f"{role} {name!r} is not in {owner}. {suggestion(name, known)}"
+            )
