@@ -1,0 +1,405 @@
+"""The estimator that all objectives share: validate, train a net, keep its module."""
+
+import copy
+import inspect
+import math
+from abc import ABC, abstractmethod
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+)
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+from skorch.callbacks import EarlyStopping, LRScheduler
+from torch import Tensor, nn
+
+from .._core.environments import read_environments
+from .._core.seeds import as_generator, draw_seeds
+from .._core.sklearn_private import (
+    Interval,
+    StrOptions,
+    _check_sample_weight,
+    _fit_context,
+)
+from ._batches import Batches, hold_out
+from ._building import build_module, try_out
+from ._inference import run_module
+from ._inputs import Inputs, Scaling
+from ._modules import MLP
+from ._net import EnvironmentNet, wants_validation
+from ._objective import Objective
+from ._random import PrivateRandomness
+
+_PARTS = ("module__", "optimizer__", "callbacks__")
+
+# What "auto" means. A step is held to about this many multiplications in its forward
+# pass, some 10 ms of training on one core, and to this many input values.
+_STEP_COST = 10**8
+_STEP_VALUES = 2**21
+_MIN_BATCH_SIZE = 128
+_STEPS = 500
+_MIN_EPOCHS = 5
+_DECAY = 1e-3
+_DECAY_ROWS = 5.0
+
+
+class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
+    """Subclasses name an objective, and say how to encode the target."""
+
+    __metadata_request__fit = {"groups": True}
+
+    _objective: type[Objective]
+    _default_penalty_weight: float
+
+    _parameter_constraints: dict[str, Any] = {
+        "module": [callable, None],
+        "penalty_weight": [
+            Interval(Real, 0, None, closed="left"),
+            StrOptions({"auto"}),
+        ],
+        "hidden_layer_sizes": [
+            "array-like",
+            Interval(Integral, 1, None, closed="left"),
+        ],
+        "max_epochs": [
+            Interval(Integral, 1, None, closed="left"),
+            StrOptions({"auto"}),
+        ],
+        "batch_size": [
+            Interval(Integral, 1, None, closed="left"),
+            StrOptions({"auto", "full"}),
+        ],
+        "warmup_fraction": [Interval(Real, 0, 1, closed="left")],
+        "optimizer": [callable, None],
+        "lr": [Interval(Real, 0, None, closed="neither")],
+        "lr_schedule": [StrOptions({"decay", "constant"})],
+        "weight_decay": [Interval(Real, 0, None, closed="left"), StrOptions({"auto"})],
+        "standardize": ["boolean"],
+        "early_stopping": ["boolean"],
+        "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
+        "callbacks": [list, tuple, None],
+        "device": [str, torch.device],
+        "n_blocks": [Interval(Integral, 2, None, closed="left"), None],
+        "random_state": ["random_state", np.random.Generator],
+        "verbose": ["verbose"],
+    }
+
+    def __init__(
+        self,
+        module: Any = None,
+        *,
+        penalty_weight: float | str = "auto",
+        hidden_layer_sizes: Any = (64, 64),
+        max_epochs: int | str = "auto",
+        batch_size: int | str = "auto",
+        warmup_fraction: float = 0.3,
+        optimizer: Any = None,
+        lr: float = 3e-3,
+        lr_schedule: str = "decay",
+        weight_decay: float | str = "auto",
+        standardize: bool = True,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.2,
+        callbacks: Any = None,
+        device: str | torch.device = "cpu",
+        n_blocks: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        self.module = module
+        self.penalty_weight = penalty_weight
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.max_epochs = max_epochs
+        self.batch_size = batch_size
+        self.warmup_fraction = warmup_fraction
+        self.optimizer = optimizer
+        self.lr = lr
+        self.lr_schedule = lr_schedule
+        self.weight_decay = weight_decay
+        self.standardize = standardize
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.callbacks = callbacks
+        self.device = device
+        self.n_blocks = n_blocks
+        self.random_state = random_state
+        self.verbose = verbose
+        self._part_params = kwargs
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters, with any such as ``module__dropout``."""
+        return super().get_params(deep=deep) | self._part_params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, which may be such as ``module__dropout``."""
+        for name in [name for name in params if name.startswith(_PARTS)]:
+            self._part_params = self._part_params | {name: params.pop(name)}
+        return super().set_params(**params)
+
+    def _params_for(self, prefix: str) -> dict[str, Any]:
+        params = self._part_params.items()
+        return {name: value for name, value in params if name.startswith(prefix)}
+
+    def _check_part_params(self) -> None:
+        unknown = [name for name in self._part_params if not name.startswith(_PARTS)]
+        if unknown:
+            raise ValueError(
+                f"{type(self).__name__} has no parameter {unknown[0]!r}. It takes "
+                f"{self._get_param_names()}, and names that start with {_PARTS}."
+            )
+
+    @abstractmethod
+    def _encode_target(
+        self, y: NDArray[Any], weights: NDArray[np.float64]
+    ) -> tuple[Tensor, NDArray[np.float64], int]:
+        """Return the targets, the rows' final weights and the number of outputs."""
+
+    @abstractmethod
+    def _check_output(self, module: nn.Module, output: Any, n_rows: int) -> None: ...
+
+    @abstractmethod
+    def _make_net(self, module: nn.Module, **settings: Any) -> EnvironmentNet: ...
+
+    @_fit_context(prefer_skip_nested_validation=True)
+    def fit(
+        self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Train the network.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            A table, windows or images. A memory map is read a batch at a time.
+        y : array-like of shape (n_samples,)
+            The target. Regressors also take (n_samples, n_targets).
+        groups : array-like of shape (n_samples,), default=None
+            The environment of each row.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row, in the risks and in the penalty.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        vars(self).pop("module_", None)  # a fit that fails leaves nothing half done
+        self._check_part_params()
+        multi_output = self.__sklearn_tags__().target_tags.multi_output
+        X, target = validate_data(self, X, y, allow_nd=True, multi_output=multi_output)
+        if X.size == 0:
+            raise ValueError(f"X of shape {X.shape} holds no values.")
+        self.input_shape_ = X.shape[1:]
+        self.penalty_weight_ = float(
+            _or_auto(self.penalty_weight, self._default_penalty_weight)
+        )
+        environments = read_environments(
+            y,
+            groups,
+            n_samples=len(X),
+            owner=type(self).__name__,
+            n_blocks=self.n_blocks,
+            min_environments=2 if self.penalty_weight_ else 1,
+        )
+        weights = _check_sample_weight(
+            sample_weight, X, dtype=np.float64, ensure_non_negative=True
+        )
+        if not weights.any():
+            raise ValueError("sample_weight is zero for every row.")
+        targets, final_weights, n_outputs = self._encode_target(target, weights)
+        rows = np.flatnonzero(final_weights)
+        environments = environments.take(rows)
+        if self.penalty_weight_ and (environments.sizes > 1).sum() < 2:
+            raise ValueError(
+                f"{type(self).__name__} compares environments, so at least two of them "
+                "need two or more rows of non-zero weight. Use coarser groups."
+            )
+        codes = np.zeros(len(X), dtype=np.intp)
+        codes[rows] = environments.codes
+        self.environments_ = environments.labels
+        self._scaling = (
+            Scaling.standardizing(X, weights) if self.standardize else Scaling()
+        )
+        self._train(X, targets, codes, final_weights, n_outputs)
+        return self
+
+    def _train(
+        self,
+        X: NDArray[Any],
+        targets: Tensor,
+        codes: NDArray[np.intp],
+        weights: NDArray[np.float64],
+        n_outputs: int,
+    ) -> None:
+        rng = as_generator(self.random_state)
+        randomness = PrivateRandomness(draw_seeds(rng, 1)[0])
+        device = self._device()
+        inputs, targets = Inputs(X, self._scaling, device), targets.to(device)
+        rows, held_out = np.flatnonzero(weights), None
+        callbacks = copy.deepcopy(list(self.callbacks or []))
+        if self.early_stopping or any(map(wants_validation, callbacks)):
+            rows, held_out = hold_out(rows, codes, self.validation_fraction, rng)
+        with randomness:
+            module, cost = self._build(inputs.take(rows[:3]), n_outputs)
+
+        self.batch_size_ = self._batch_size(len(rows), cost)
+        data = (inputs, targets, codes, weights)
+        balanced = self.penalty_weight_ > 0
+        train = Batches(
+            *data, rows, batch_size=self.batch_size_, balanced=balanced, rng=rng
+        )
+        valid = None
+        if held_out is not None:
+            valid = Batches(*data, held_out, batch_size=len(X), balanced=False, rng=rng)
+        max_epochs = _or_auto(
+            self.max_epochs, max(math.ceil(_STEPS / train.n_batches), _MIN_EPOCHS)
+        )
+        if self.early_stopping:
+            patience = max(math.ceil(_STEPS / 10 / train.n_batches), 3)
+            callbacks.append(EarlyStopping(patience=patience, load_best=True))
+        scheduled = any(
+            isinstance(each[1] if isinstance(each, tuple) else each, LRScheduler)
+            for each in callbacks
+        )
+        net = self._make_net(
+            module,
+            objective=self._objective(self.penalty_weight_, train.n_batches),
+            max_epochs=max_epochs,
+            warmup_epochs=int(self.warmup_fraction * max_epochs),
+            lr=self.lr,
+            decay_lr=self.lr_schedule == "decay" and not scheduled,
+            randomness=randomness,
+            callbacks=callbacks,
+            device=device,
+            verbose=self.verbose,
+            **self._optimizer_settings(device, len(rows))
+            | self._params_for("callbacks__"),
+        )
+        with torch.enable_grad():
+            net.initialize().run(train, valid, type(self).__name__)
+
+        self.history_ = net.history
+        for record in self.history_:
+            for key in {"train_risks", "valid_risks"} & set(record):
+                record[key] = dict(zip(self.environments_, record[key], strict=True))
+        self.n_epochs_ = len(self.history_)
+        # The net, with its optimiser and data, stays behind on the device.
+        module.zero_grad()
+        self.module_ = module.cpu().eval()
+        self._n_features_out = self._run(X[:1], representation=True).shape[1]
+
+    def _build(self, sample: Tensor, n_outputs: int) -> tuple[nn.Module, int]:
+        widths = np.atleast_1d(self.hidden_layer_sizes).tolist()
+        if not all(isinstance(width, Integral) and width > 0 for width in widths):
+            raise ValueError(
+                f"hidden_layer_sizes must hold positive integers, not {widths}."
+            )
+        shape = self.input_shape_
+        sizes = {
+            "input_shape": shape,
+            "n_features": math.prod(shape),
+            "n_channels": shape[0] if len(shape) > 1 else 1,
+            "n_outputs": n_outputs,
+            "hidden_layer_sizes": tuple(widths),
+        }
+        params = {
+            name.removeprefix("module__"): value
+            for name, value in self._params_for("module__").items()
+        }
+        module = build_module(
+            MLP if self.module is None else self.module, sizes, params
+        )
+        output, cost = try_out(module.to(sample.device, torch.float32), sample)
+        self._check_output(module, output, len(sample))
+        return module, cost
+
+    def _batch_size(self, n_rows: int, cost: int) -> int:
+        if self.batch_size == "full":
+            return n_rows
+        cheap = min(
+            _STEP_COST // max(cost, 1), _STEP_VALUES // math.prod(self.input_shape_)
+        )
+        return min(n_rows, _or_auto(self.batch_size, max(cheap, _MIN_BATCH_SIZE)))
+
+    def _optimizer_settings(self, device: torch.device, n_rows: int) -> dict[str, Any]:
+        settings: dict[str, Any] = {"optimizer": self.optimizer or torch.optim.Adam}
+        if self.optimizer is None and device.type in ("cpu", "cuda"):
+            settings["optimizer__fused"] = True
+        decays = "weight_decay" in inspect.signature(settings["optimizer"]).parameters
+        if decays or self.weight_decay not in ("auto", 0):
+            settings["optimizer__weight_decay"] = _or_auto(
+                self.weight_decay, _DECAY + _DECAY_ROWS / n_rows
+            )
+        return settings | copy.deepcopy(self._params_for("optimizer__"))
+
+    def _device(self) -> torch.device:
+        device = torch.device(self.device)
+        if not _is_available(device):
+            raise ValueError(
+                f"device={self.device!r} is not available to this build of torch on "
+                "this machine. Use device='cpu'."
+            )
+        return device
+
+    def transform(self, X: Any) -> NDArray[np.floating]:
+        """Return the learned representation: the input of the last linear layer.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Rows shaped as in ``fit``.
+
+        Returns
+        -------
+        representation : ndarray of shape (n_samples, n_units)
+            For a module with no ``torch.nn.Linear`` layer, its output.
+        """
+        return self._run(self._validate_new(X), representation=True)
+
+    def _validate_new(self, X: Any) -> NDArray[Any]:
+        check_is_fitted(self)
+        X = validate_data(self, X, allow_nd=True, reset=False)
+        if X.shape[1:] != self.input_shape_:
+            raise ValueError(
+                f"Each row of X has shape {X.shape[1:]}, but {type(self).__name__} was "
+                f"fitted on rows of shape {self.input_shape_}."
+            )
+        return X
+
+    def _run(
+        self, X: NDArray[Any], representation: bool = False
+    ) -> NDArray[np.float64]:
+        device = torch.device(self.device)
+        if not _is_available(device):
+            device = torch.device("cpu")
+        return run_module(self.module_, X, self._scaling, device, representation)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        # Tensors that are pickled on a GPU cannot be loaded without one.
+        if isinstance(self.module, nn.Module):
+            state["module"] = copy.deepcopy(self.module).cpu()
+        return state
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "module_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+
+def _or_auto(value: Any, auto: Any) -> Any:
+    return auto if value == "auto" else value
+
+
+def _is_available(device: torch.device) -> bool:
+    return device.type == "cpu" or torch.get_device_module(device).is_available()

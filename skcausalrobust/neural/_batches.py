@@ -1,0 +1,163 @@
+"""Which rows make up each training step, and how they are averaged."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ._inputs import Inputs
+
+# An unbiased square needs two rows; a few more keep its variance in check.
+_MIN_ROWS_PER_ENVIRONMENT = 4
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to average values that are given for each row of a batch."""
+
+    codes: Tensor  # the environment of each row
+    weights: Tensor  # of each row, with mean 1 over all rows of its environment
+    counts: Tensor  # the batch's rows in each environment
+    shares: Tensor  # each environment's share of the total weight
+    pooling: Tensor  # pooling @ values estimates the weighted mean over all rows
+
+    def sums(self, values: Tensor) -> Tensor:
+        return torch.zeros_like(self.counts).index_add_(0, self.codes, values)
+
+    def means(self, values: Tensor) -> Tensor:
+        """Estimate the weighted mean in each environment; 0 where it has no rows."""
+        return self.sums(self.weights * values) / self.counts.clamp(min=1)
+
+    def means_and_squares(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        """Estimate each environment's mean and its square, both without bias.
+
+        The square of a sample mean is too large by its sampling variance. The mean
+        product of two different rows is not: it is the product of the means of two
+        halves, averaged over all ways to halve. Environments with one row have no
+        such estimate, and are left out.
+        """
+        weighted = self.weights * values
+        sums, squares, counts = self.sums(weighted), self.sums(weighted**2), self.counts
+        usable = counts > 1
+        if not usable.all():
+            sums, squares, counts = sums[usable], squares[usable], counts[usable]
+        return sums / counts, (sums**2 - squares) / (counts * (counts - 1))
+
+
+class Batch(tuple[Tensor, Tensor]):
+    """The pair (X, y) that skorch and its callbacks expect, with its layout."""
+
+    layout: Layout
+
+
+class Batches:
+    """The batches of one epoch, drawn afresh by each iteration.
+
+    They are the full set if ``batch_size`` allows. Otherwise they hold equally many
+    rows of each environment if ``balanced``, and are a plain shuffle if not.
+    """
+
+    def __init__(
+        self,
+        inputs: Inputs,
+        targets: Tensor,
+        codes: NDArray[np.intp],
+        weights: NDArray[np.float64],
+        rows: NDArray[np.intp],
+        *,
+        batch_size: int,
+        balanced: bool,
+        rng: np.random.Generator,
+    ) -> None:
+        self.inputs, self.targets, self.codes, self.rows = inputs, targets, codes, rows
+        self.rng = rng
+        self.n_batches = math.ceil(len(rows) / batch_size)
+        self.sizes = np.bincount(codes[rows], minlength=codes.max() + 1)
+        totals = np.bincount(codes[rows], weights[rows], minlength=len(self.sizes))
+        self.shares = totals / totals.sum()
+        mean_weights = np.where(totals > 0, totals, 1) / np.maximum(self.sizes, 1)
+        self.weights = weights / mean_weights[codes]
+        self.pooling = weights / weights[rows].mean()
+        self.quotas = None
+        if balanced and self.n_batches > 1:
+            self.quotas = _quotas(self.sizes, batch_size)
+            # Undo the balancing, so that the pooled risk keeps its meaning.
+            rates = self.quotas / np.maximum(self.sizes, 1)
+            self.pooling *= self.quotas.sum() / len(rows) / rates[codes]
+            by_environment = rows[np.argsort(codes[rows], kind="stable")]
+            self._members = np.split(by_environment, np.cumsum(self.sizes)[:-1])
+        self._shares = self._tensor(self.shares)
+        self._full: Batch | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[Batch]:
+        if self.n_batches == 1:
+            self._full = self._full or self._batch(self.rows)
+            yield self._full
+        elif self.quotas is None:
+            shuffled = self.rng.permutation(self.rows)
+            yield from map(self._batch, np.array_split(shuffled, self.n_batches))
+        else:
+            # Small environments go round again. A quota is at most one round, so no
+            # batch holds a row twice, which would bias the penalty.
+            columns = [
+                np.resize(self.rng.permutation(members), (self.n_batches, quota))
+                for members, quota in zip(self._members, self.quotas, strict=True)
+            ]
+            yield from map(self._batch, np.hstack(columns))
+
+    def layout(self, rows: NDArray[np.intp]) -> Layout:
+        codes = self.codes[rows]
+        return Layout(
+            codes=torch.as_tensor(codes, device=self.inputs.device),
+            weights=self._tensor(self.weights[rows]),
+            counts=self._tensor(np.bincount(codes, minlength=len(self.sizes))),
+            shares=self._shares,
+            pooling=self._tensor(self.pooling[rows] / len(rows)),
+        )
+
+    def targets_of(self, rows: NDArray[np.intp]) -> Tensor:
+        device = self.inputs.device
+        return self.targets.index_select(0, torch.as_tensor(rows, device=device))
+
+    def _batch(self, rows: NDArray[np.intp]) -> Batch:
+        batch = Batch((self.inputs.take(rows), self.targets_of(rows)))
+        batch.layout = self.layout(rows)
+        return batch
+
+    def _tensor(self, values: NDArray[np.number]) -> Tensor:
+        return torch.as_tensor(values.astype(np.float32), device=self.inputs.device)
+
+
+def _quotas(sizes: NDArray[np.intp], batch_size: int) -> NDArray[np.intp]:
+    """Share a batch equally; what small environments cannot fill goes to the rest."""
+    ordered = np.sort(sizes)
+    left = batch_size - (np.cumsum(ordered) - ordered)
+    quota = (left // np.arange(len(sizes), 0, -1)).max()
+    return np.minimum(sizes, max(quota, _MIN_ROWS_PER_ENVIRONMENT))
+
+
+def hold_out(
+    rows: NDArray[np.intp],
+    codes: NDArray[np.intp],
+    fraction: float,
+    rng: np.random.Generator,
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Split ``rows`` into training and validation rows, within each environment."""
+    shuffled = rng.permutation(rows)
+    shuffled = shuffled[np.argsort(codes[shuffled], kind="stable")]
+    sizes = np.bincount(codes[rows])
+    ranks = np.arange(len(rows)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    held = ranks < np.floor(fraction * sizes)[codes[shuffled]]
+    if not held.any():
+        raise ValueError(
+            f"validation_fraction={fraction} holds out no row, since no environment "
+            f"has more than {sizes.max()}. Raise it, or train without early stopping."
+        )
+    return np.sort(shuffled[~held]), np.sort(shuffled[held])

@@ -1,0 +1,118 @@
+"""The parameters and attributes that the six estimators document alike."""
+
+import inspect
+import textwrap
+from typing import TypeVar
+
+from sklearn.base import ClassifierMixin
+
+Class = TypeVar("Class", bound=type)
+
+_MODULE = """\
+    module : torch.nn.Module class or instance, default=None
+        The network; None is :class:`MLP`. It returns {outputs}.
+        A class is given whichever of ``input_shape``, ``n_features``,
+        ``n_channels``, ``n_outputs`` and ``hidden_layer_sizes`` it names. An
+        instance is copied, and trained from its present weights.
+"""
+
+_SIZES = """\
+    hidden_layer_sizes : int or sequence of int, default=(64, 64)
+        Widths of the hidden layers. ``()`` gives a linear model.
+"""
+
+_CLASS_WEIGHT = """\
+    class_weight : dict or "balanced", default=None
+        Weight of each class. "balanced" gives all classes the same total.
+"""
+
+_TRAINING = """\
+    max_epochs : int or "auto", default="auto"
+        Passes over the data. "auto" makes about 500 steps, in at least 5 epochs.
+    batch_size : int, "full" or "auto", default="auto"
+        Rows in a step. "auto" takes all if that is cheap for this network, else as
+        many as are cheap, at least 128. With a penalty, a batch takes equally many
+        rows from each environment, and at least four, as far as it has them.
+    warmup_fraction : float, default=0.3
+        Share of the epochs, at the start, that are pooled training.
+    optimizer : torch.optim.Optimizer class, default=None
+        None is Adam. Its state is reset when the warm-up ends.
+    lr : float, default=0.003
+        Learning rate.
+    lr_schedule : {"decay", "constant"}, default="decay"
+        "decay" lowers the rate to zero over the second half of training. A skorch
+        ``LRScheduler`` among the callbacks replaces it.
+    weight_decay : float or "auto", default="auto"
+        L2 regularisation, relative to the risk. "auto" is stronger for fewer rows.
+    standardize : bool, default=True
+        Centre and scale each column of a table, or each channel (axis 1) of an
+        array with more dimensions.
+    early_stopping : bool, default=False
+        Stop when the loss on held-out rows, penalty included, has not fallen for
+        50 steps and 3 epochs, and keep the best weights. The warm-up never counts.
+    validation_fraction : float, default=0.2
+        Share of each environment held out, for early stopping or for a callback
+        that needs validation scores. Otherwise all rows are trained on.
+    callbacks : list of skorch callbacks, default=None
+        They are copied. They see class codes, or standardised targets.
+    device : str or torch.device, default="cpu"
+        Where to train. Prediction uses it too where it is available.
+    n_blocks : int, default=None
+        With no environment labels, use this many consecutive blocks of rows.
+    random_state : int, RandomState or Generator, default=None
+        Seeds the initial weights, the batches and dropout.
+    verbose : int, default=0
+        Show a progress bar.
+    **kwargs : dict
+        Arguments for the parts: ``module__dropout``, ``optimizer__momentum``,
+        ``callbacks__<name>__patience``. With ``module__`` arguments, an instance
+        is built anew from its class.
+
+    Attributes
+    ----------
+"""
+
+_CLASSES = """\
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+"""
+
+_ATTRIBUTES = """\
+    module_ : torch.nn.Module
+        The trained network, on the CPU. It takes standardised inputs.
+    history_ : skorch.history.History
+        A dict for each epoch, with ``train_risks`` (by environment),
+        ``train_risk`` (pooled), ``train_penalty``, ``penalty_weight`` (0 in the
+        warm-up) and ``train_loss``, and the same with ``valid_`` for held-out rows.
+    environments_ : pandas.Index
+        The labels of the training environments.
+    penalty_weight_ : float
+        The penalty weight used.
+    batch_size_ : int
+        The batch size used.
+    n_epochs_ : int
+        The number of epochs run.
+    input_shape_ : tuple of int
+        The shape of one row of ``X``.
+    n_features_in_ : int
+        The number of columns or channels.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The column names, if ``X`` had any.
+"""
+
+
+def with_shared_docs(cls: Class) -> Class:
+    """Fill in ``{module}`` and ``{shared}`` in the docstring of an estimator."""
+    if issubclass(cls, ClassifierMixin):
+        module = _MODULE.format(outputs="a logit per class, or one for two")
+        shared = _SIZES + _CLASS_WEIGHT + _TRAINING + _CLASSES + _ATTRIBUTES
+    else:
+        module = _MODULE.format(outputs="a value for each target")
+        shared = _SIZES + _TRAINING + _ATTRIBUTES
+    if cls.__doc__:
+        # Python 3.13 strips the indentation of docstrings, and earlier ones do not.
+        text = inspect.cleandoc(cls.__doc__)
+        for field, part in {"{module}": module, "{shared}": shared}.items():
+            text = text.replace(field, textwrap.dedent(part).rstrip())
+        cls.__doc__ = text
+    return cls

@@ -1,0 +1,168 @@
+"""Ready-made networks. The estimators fill in their sizes from the data."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from torch import Tensor, nn
+
+
+class MLP(nn.Module):
+    """Fully connected network with ReLU units; it flattens inputs of any shape.
+
+    Parameters
+    ----------
+    n_features : int
+        Number of values in one sample.
+    n_outputs : int
+        Number of logits or targets.
+    hidden_layer_sizes : sequence of int, default=(64, 64)
+        Width of each hidden layer. With none, the model is linear.
+    dropout : float, default=0.0
+        Share of hidden units dropped in training.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from skcausalrobust import MLP
+    >>> MLP(n_features=12, n_outputs=3)(torch.zeros(5, 3, 4)).shape
+    torch.Size([5, 3])
+    """
+
+    def __init__(
+        self,
+        n_features: int,
+        n_outputs: int,
+        hidden_layer_sizes: Sequence[int] = (64, 64),
+        dropout: float = 0.0,
+    ) -> None:
+        super().__init__()
+        widths = [n_features, *hidden_layer_sizes]
+        self.body = nn.Sequential(nn.Flatten())
+        for n_in, n_out in pairwise(widths):
+            self.body.extend([nn.Linear(n_in, n_out), nn.ReLU(inplace=True)])
+            if dropout:
+                self.body.append(nn.Dropout(dropout))
+        self.head = nn.Linear(widths[-1], n_outputs)
+
+    def forward(self, X: Tensor) -> Tensor:
+        """Return the outputs, of shape (n_samples, n_outputs)."""
+        return self.head(self.body(X))
+
+
+class ConvNet(nn.Module):
+    """1-D convolutions over windows of a signal, averaged over time.
+
+    The input has shape (n_windows, n_channels, n_times), of any length. Input of
+    shape (n_windows, n_times) is one channel.
+
+    Parameters
+    ----------
+    n_channels : int
+        Number of channels of the signal.
+    n_outputs : int
+        Number of logits or targets.
+    n_filters : sequence of int, default=(16, 32, 32)
+        Filters in each convolution. Each one halves the length.
+    kernel_size : int, default=7
+        Length of the filters.
+    dropout : float, default=0.0
+        Share of the averaged features dropped in training.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from skcausalrobust import ConvNet
+    >>> ConvNet(n_channels=3, n_outputs=2)(torch.zeros(5, 3, 250)).shape
+    torch.Size([5, 2])
+    """
+
+    def __init__(
+        self,
+        n_channels: int,
+        n_outputs: int,
+        n_filters: Sequence[int] = (16, 32, 32),
+        kernel_size: int = 7,
+        dropout: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.body = _convolutions(n_channels, n_filters, kernel_size)
+        self.dropout = nn.Dropout(dropout)
+        self.head = nn.Linear(n_filters[-1], n_outputs)
+
+    def forward(self, X: Tensor) -> Tensor:
+        """Return the outputs, of shape (n_windows, n_outputs)."""
+        return self.head(self.dropout(self.body(_as_windows(X)).mean(dim=2)))
+
+
+class ConvLSTM(nn.Module):
+    """1-D convolutions over windows of a signal, then an LSTM over their output.
+
+    The input has shape (n_windows, n_channels, n_times), of any length. Input of
+    shape (n_windows, n_times) is one channel.
+
+    Parameters
+    ----------
+    n_channels : int
+        Number of channels of the signal.
+    n_outputs : int
+        Number of logits or targets.
+    n_filters : sequence of int, default=(16, 32, 32)
+        Filters in each convolution. Each one halves the length.
+    kernel_size : int, default=7
+        Length of the filters.
+    hidden_size : int, default=32
+        Size of the LSTM's state.
+    n_layers : int, default=1
+        Number of stacked LSTMs.
+    dropout : float, default=0.0
+        Share of the final state dropped in training.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from skcausalrobust import ConvLSTM
+    >>> ConvLSTM(n_channels=3, n_outputs=2)(torch.zeros(5, 3, 250)).shape
+    torch.Size([5, 2])
+    """
+
+    def __init__(
+        self,
+        n_channels: int,
+        n_outputs: int,
+        n_filters: Sequence[int] = (16, 32, 32),
+        kernel_size: int = 7,
+        hidden_size: int = 32,
+        n_layers: int = 1,
+        dropout: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.body = _convolutions(n_channels, n_filters, kernel_size)
+        self.lstm = nn.LSTM(n_filters[-1], hidden_size, n_layers, batch_first=True)
+        self.dropout = nn.Dropout(dropout)
+        self.head = nn.Linear(hidden_size, n_outputs)
+
+    def forward(self, X: Tensor) -> Tensor:
+        """Return the outputs, of shape (n_windows, n_outputs)."""
+        states, _ = self.lstm(self.body(_as_windows(X)).transpose(1, 2))
+        return self.head(self.dropout(states[:, -1]))
+
+
+def _convolutions(
+    n_channels: int, n_filters: Sequence[int], kernel_size: int
+) -> nn.Sequential:
+    layers = nn.Sequential()
+    for n_in, n_out in pairwise([n_channels, *n_filters]):
+        layer = nn.Conv1d(n_in, n_out, kernel_size, stride=2, padding=kernel_size // 2)
+        # torch's default shrinks the signal in each layer, which stalls a short fit.
+        nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+        layers.extend([layer, nn.ReLU(inplace=True)])
+    return layers
+
+
+def _as_windows(X: Tensor) -> Tensor:
+    if X.ndim > 3:
+        raise ValueError(
+            "ConvNet and ConvLSTM take (n_windows, n_channels, n_times), but X has "
+            f"{X.ndim} dimensions. For images, pass a module of your own."
+        )
+    return X if X.ndim == 3 else X.unsqueeze(1)

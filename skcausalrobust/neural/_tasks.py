@@ -1,0 +1,200 @@
+"""The classifier and the regressor that each objective is mixed into."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags, check_array
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from torch import Tensor, nn
+
+from .._core.sklearn_private import StrOptions
+from ._base import BaseNeural
+from ._building import check_gives_logits, check_output
+from ._inputs import Scaling
+from ._losses import CrossEntropy, SquaredError, probabilities
+from ._net import ClassifierNet, RegressorNet
+
+
+class NeuralClassifier(ClassifierMixin, BaseNeural):
+    """Cross-entropy on labels of any type."""
+
+    _parameter_constraints = {
+        **BaseNeural._parameter_constraints,
+        "class_weight": [dict, StrOptions({"balanced"}), None],
+    }
+
+    def __init__(
+        self,
+        module: Any = None,
+        *,
+        penalty_weight: float | str = "auto",
+        hidden_layer_sizes: Any = (64, 64),
+        class_weight: dict[Any, float] | str | None = None,
+        max_epochs: int | str = "auto",
+        batch_size: int | str = "auto",
+        warmup_fraction: float = 0.3,
+        optimizer: Any = None,
+        lr: float = 3e-3,
+        lr_schedule: str = "decay",
+        weight_decay: float | str = "auto",
+        standardize: bool = True,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.2,
+        callbacks: Any = None,
+        device: str | torch.device = "cpu",
+        n_blocks: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(
+            module,
+            penalty_weight=penalty_weight,
+            hidden_layer_sizes=hidden_layer_sizes,
+            max_epochs=max_epochs,
+            batch_size=batch_size,
+            warmup_fraction=warmup_fraction,
+            optimizer=optimizer,
+            lr=lr,
+            lr_schedule=lr_schedule,
+            weight_decay=weight_decay,
+            standardize=standardize,
+            early_stopping=early_stopping,
+            validation_fraction=validation_fraction,
+            callbacks=callbacks,
+            device=device,
+            n_blocks=n_blocks,
+            random_state=random_state,
+            verbose=verbose,
+            **kwargs,
+        )
+        self.class_weight = class_weight
+
+    def _encode_target(
+        self, y: NDArray[Any], weights: NDArray[np.float64]
+    ) -> tuple[Tensor, NDArray[np.float64], int]:
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        present = np.unique(codes[weights > 0])
+        if len(present) < 2:
+            raise ValueError(
+                f"{type(self).__name__} needs two or more classes, but the rows with "
+                f"weight hold only one class: {self.classes_[present].tolist()}."
+            )
+        by_class = np.zeros(len(self.classes_))
+        by_class[present] = compute_class_weight(
+            self.class_weight,
+            classes=self.classes_[present],
+            y=y[weights > 0],
+            sample_weight=weights[weights > 0],
+        )
+        if not (np.isfinite(by_class).all() and by_class.min() >= 0 and by_class.any()):
+            raise ValueError(
+                "class_weight must be finite, not negative and not all zero, but it is "
+                f"{self.class_weight}."
+            )
+        n_outputs = 1 if len(self.classes_) == 2 else len(self.classes_)
+        return torch.from_numpy(codes), weights * by_class[codes], n_outputs
+
+    def _check_output(self, module: nn.Module, output: Any, n_rows: int) -> None:
+        n_classes = len(self.classes_)
+        check_output(output, n_rows, {1, 2} if n_classes == 2 else {n_classes})
+        check_gives_logits(module, output)
+
+    def _make_net(self, module: nn.Module, **settings: Any) -> ClassifierNet:
+        net = ClassifierNet(module, CrossEntropy, **settings)
+        net.classes_ = np.arange(len(self.classes_))
+        return net
+
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """Return the logits.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Rows shaped as in ``fit``.
+
+        Returns
+        -------
+        logits : ndarray of shape (n_samples,) or (n_samples, n_classes)
+            With two classes, the log odds of ``classes_[1]``.
+        """
+        logits = self._run(self._validate_new(X))
+        if logits.shape[1] == 2:
+            return logits[:, 1] - logits[:, 0]
+        return logits[:, 0] if logits.shape[1] == 1 else logits
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Return the probability of each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Rows shaped as in ``fit``.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            In the order of ``classes_``.
+        """
+        return probabilities(torch.from_numpy(self._run(self._validate_new(X)))).numpy()
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return the most probable class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Rows shaped as in ``fit``.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,)
+            Labels from ``classes_``.
+        """
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+
+class NeuralRegressor(RegressorMixin, BaseNeural):
+    """Squared error on standardised targets, so that their units do not matter."""
+
+    def _encode_target(
+        self, y: NDArray[Any], weights: NDArray[np.float64]
+    ) -> tuple[Tensor, NDArray[np.float64], int]:
+        y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+        self._target_shape = y.shape[1:]
+        columns = y.reshape(len(y), -1)
+        self._target_scaling = Scaling.standardizing(columns, weights)
+        return self._target_scaling.apply(columns), weights, columns.shape[1]
+
+    def _check_output(self, module: nn.Module, output: Any, n_rows: int) -> None:
+        check_output(output, n_rows, set(self._target_shape or [1]))
+
+    def _make_net(self, module: nn.Module, **settings: Any) -> RegressorNet:
+        return RegressorNet(module, SquaredError, **settings)
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """Return the predictions, in the units of ``y``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Rows shaped as in ``fit``.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,) or (n_samples, n_targets)
+            Shaped like the target in ``fit``.
+        """
+        scaled = self._run(self._validate_new(X))
+        return self._target_scaling.invert(scaled).reshape(-1, *self._target_shape)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
