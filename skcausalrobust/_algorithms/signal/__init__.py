@@ -1,0 +1,1 @@
+"""Clocks, resampling and spectra of sensor recordings."""

@@ -1,0 +1,83 @@
+"""Power spectra at chosen frequencies, as shares of a window's total power.
+
+Windows have shape (n_windows, n_channels, n_times). Spectra have shape
+(n_windows, n_signals, n_frequencies), and a pure tone scores 1 at its frequency.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+# Variation below this fraction of a signal's level is rounding error, not motion.
+_ROUNDING = 1e-14
+
+
+def fourier_basis(frequencies: Array, n_times: int, sampling_rate: float) -> Array:
+    """Return columns of cosines, then of sines, then one that takes the mean.
+
+    For a few frequencies a matrix product is faster than an FFT, and is not tied to
+    its bins. Between bins a constant would leak in, so the waves are centred.
+    """
+    angles = 2 * np.pi * np.outer(np.arange(n_times) / sampling_rate, frequencies)
+    waves = np.hstack([np.cos(angles), np.sin(angles)])
+    waves -= waves.mean(axis=0)
+    return np.column_stack([waves * np.sqrt(2), np.ones(n_times)]) / n_times
+
+
+def separate_spectra(windows: NDArray, basis: Array) -> Array:
+    """Return each channel's spectrum, over that channel's variance."""
+    coefficients, mean, variance = _moments(windows, basis)
+    return _share(_power(coefficients), variance, mean**2)
+
+
+def magnitude_spectrum(windows: NDArray, basis: Array) -> Array:
+    """Return the spectrum of the length of the vector of channels."""
+    squares = np.einsum("wct,wct->wt", windows, windows, dtype=np.float64)
+    return separate_spectra(np.sqrt(squares, out=squares)[:, None], basis)
+
+
+def gravity_spectra(windows: NDArray, basis: Array) -> Array:
+    """Return the spectra along and across the mean vector, over the total variance.
+
+    The transform is linear, so it is the few coefficients that are projected.
+    """
+    coefficients, mean, variance = _moments(windows, basis)
+    up = unit_vectors(mean)
+    along = _power(np.einsum("wc,wck->wk", up, coefficients))
+    across = _power(coefficients).sum(axis=1) - along
+    return _share(
+        np.stack([along, across], axis=1),
+        variance.sum(axis=1, keepdims=True),
+        (mean**2).sum(axis=1, keepdims=True),
+    )
+
+
+def unit_vectors(vectors: Array) -> Array:
+    """Scale each row to length one; a row of zeros stays as it is."""
+    length = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors / np.where(length > 0, length, 1)
+
+
+def _moments(windows: NDArray, basis: Array) -> tuple[Array, Array, Array]:
+    """Return Fourier coefficients, mean and variance, in two passes over the data."""
+    # Taking off the first sample makes flat windows exactly zero, and keeps a large
+    # offset from cancelling the variance.
+    first = windows[..., :1].astype(np.float64)
+    shifted = np.subtract(windows, first, order="C")
+    products = shifted.reshape(-1, len(basis)) @ basis
+    products = products.reshape(*windows.shape[:2], -1)
+    mean = products[..., -1]
+    variance = np.vecdot(shifted, shifted) / len(basis) - mean**2
+    return products[..., :-1], mean + first[..., 0], variance
+
+
+def _power(coefficients: Array) -> Array:
+    n_frequencies = coefficients.shape[-1] // 2
+    squares = coefficients**2
+    return squares[..., :n_frequencies] + squares[..., n_frequencies:]
+
+
+def _share(power: Array, variance: Array, squared_level: Array) -> Array:
+    is_flat = variance <= _ROUNDING**2 * squared_level
+    return power / np.where(is_flat, np.inf, variance)[..., None]

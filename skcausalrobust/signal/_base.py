@@ -1,0 +1,70 @@
+"""What the transformers of windows share: validation, and work in small chunks."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags, assert_all_finite, gen_batches
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+# Small enough that the temporary arrays of a chunk stay in the processor's cache.
+_CHUNK_SIZE = 2**16
+
+
+class WindowTransformer(TransformerMixin, BaseEstimator):
+    """Base of transformers that describe each window without regard to the others."""
+
+    n_times_: int
+
+    def _validate_windows(self, X: ArrayLike, *, reset: bool) -> NDArray:
+        """Return X as (n_windows, n_channels, n_times), without copying an array."""
+        if not reset:
+            check_is_fitted(self)
+        # At transform time, _map_chunks finds NaN without another pass over X.
+        X = validate_data(self, X, reset=reset, allow_nd=True, ensure_all_finite=reset)
+        if X.ndim > 3 or X.size == 0:
+            raise ValueError(
+                "X must have shape (n_windows, n_channels, n_times), or (n_windows, "
+                f"n_times) for one channel, but has shape {X.shape}."
+            )
+        if reset:
+            self.n_times_ = X.shape[-1]
+            self._window_shape = X.shape[1:]
+        elif X.shape[1:] != self._window_shape:
+            raise ValueError(
+                f"X has windows of length {X.shape[-1]} (shape {X.shape[1:]}), but "
+                f"{type(self).__name__} was fitted on windows of length "
+                f"{self.n_times_} (shape {self._window_shape}). Cut them to the same "
+                "duration at the same sampling rate."
+            )
+        return X if X.ndim == 3 else X[:, None]
+
+    def _map_chunks(
+        self, describe: Callable[[NDArray], NDArray], windows: NDArray, n_features: int
+    ) -> NDArray:
+        dtype = np.float32 if windows.dtype == np.float32 else np.float64
+        features = np.empty((len(windows), n_features), dtype=dtype)
+        for rows in gen_batches(len(windows), max(1, _CHUNK_SIZE // windows[0].size)):
+            with np.errstate(invalid="ignore"):
+                features[rows] = describe(windows[rows]).reshape(-1, n_features)
+            if not np.isfinite(features[rows]).all():
+                assert_all_finite(windows[rows], input_name="X")
+        return features
+
+    def __sklearn_tags__(self) -> Tags:
+        tags: Any = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def check_three_axes(windows: NDArray, owner: str) -> None:
+    if windows.shape[1] != 3:
+        raise ValueError(
+            f"{owner} needs the three axes of one accelerometer, shape (n_windows, 3, "
+            f"n_times), but X has {windows.shape[1]} channel(s) of "
+            f"{windows.shape[2]} samples. Select those channels; if time comes before "
+            "channels, pass X.transpose(0, 2, 1)."
+        )

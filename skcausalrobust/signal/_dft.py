@@ -1,0 +1,216 @@
+"""Low-frequency power spectra of windows."""
+
+import math
+from numbers import Real
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from .._algorithms.signal import spectra
+from .._core.sklearn_private import (
+    Interval,
+    StrOptions,
+    _check_feature_names_in,
+    _fit_context,
+)
+from ._base import WindowTransformer, check_three_axes
+
+_SPECTRA = {
+    "separate": spectra.separate_spectra,
+    "magnitude": spectra.magnitude_spectrum,
+    "gravity": spectra.gravity_spectra,
+}
+_SMALLEST_SHARE = 1e-10
+_MAX_BASIS_SIZE = 10**8
+
+
+class DFTFeatures(WindowTransformer):
+    """Log power of each window at evenly spaced low frequencies.
+
+    The features of Hasthanasombat (2022, section 4.4.1). The Fourier transform is
+    evaluated at exactly ``resolution, 2 * resolution, ..., max_frequency``, whatever
+    the window's length. Power is divided by the window's variance, so units and gain
+    do not matter: a pure tone scores ``log(1) = 0`` at its frequency, and a flat
+    window ``log(1e-10)`` everywhere.
+
+    Parameters
+    ----------
+    sampling_rate : float, default=50
+        Samples per second in the windows.
+    max_frequency : float, default=3.0
+        The highest frequency in Hz, at most ``sampling_rate / 2``.
+    resolution : float, default=0.25
+        The lowest frequency, and the step between frequencies, in Hz.
+    axes : {"separate", "magnitude", "gravity"}, default="separate"
+        The signals to describe.
+
+        - ``"separate"``: each channel, whatever its own offset and amplitude.
+        - ``"magnitude"``: the length of the vector of channels.
+        - ``"gravity"``: acceleration along gravity (``vertical``) and across it
+          (``horizontal``), as shares of their joint power. Gravity is the window's
+          mean, so pass the three axes as measured, not centred.
+
+        The last two do not change when the sensor is rotated or mirrored.
+
+    Attributes
+    ----------
+    frequencies_ : ndarray of shape (n_frequencies,)
+        The frequencies in Hz.
+    n_times_ : int
+        The length of the windows seen in `fit`.
+    n_features_in_ : int
+        The number of channels, or of columns for 2-D input.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The column names, if `fit` was given a data frame.
+
+    See Also
+    --------
+    make_windows : Cut a table of samples into windows.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skcausalrobust import DFTFeatures
+    >>> time = np.arange(250) / 50
+    >>> windows = np.sin(2 * np.pi * np.outer([0.75, 1.5, 2], time))[None]
+    >>> dft = DFTFeatures(sampling_rate=50)
+    >>> features = dft.fit_transform(windows)
+    >>> features.shape
+    (1, 36)
+    >>> dft.get_feature_names_out()[features[0] > -0.1].tolist()
+    ['x_0.75Hz', 'y_1.5Hz', 'z_2Hz']
+    """
+
+    _parameter_constraints = {
+        "sampling_rate": [Interval(Real, 0, None, closed="neither")],
+        "max_frequency": [Interval(Real, 0, None, closed="neither")],
+        "resolution": [Interval(Real, 0, None, closed="neither")],
+        "axes": [StrOptions(set(_SPECTRA))],
+    }
+
+    def __init__(
+        self,
+        sampling_rate: float = 50,
+        max_frequency: float = 3.0,
+        resolution: float = 0.25,
+        axes: str = "separate",
+    ) -> None:
+        self.sampling_rate = sampling_rate
+        self.max_frequency = max_frequency
+        self.resolution = resolution
+        self.axes = axes
+
+    @_fit_context(prefer_skip_nested_validation=True)
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Check the settings, and record the shape of the windows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_windows, n_channels, n_times)
+            The windows. Shape (n_windows, n_times) is one channel.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : DFTFeatures
+            The fitted transformer.
+        """
+        windows = self._validate_windows(X, reset=True)
+        _, n_channels, n_times = windows.shape
+        if self.axes == "gravity":
+            check_three_axes(windows, "DFTFeatures(axes='gravity')")
+        if n_times < n_channels and n_times * self.max_frequency < self.sampling_rate:
+            raise ValueError(
+                f"X has {n_channels} channels of only {n_times} samples, less than "
+                "one cycle of max_frequency. Its shape must be (n_windows, "
+                "n_channels, n_times): pass X.transpose(0, 2, 1)."
+            )
+        self.frequencies_ = self._frequencies()
+        return self
+
+    def _frequencies(self) -> NDArray[np.float64]:
+        if self.max_frequency > self.sampling_rate / 2:
+            raise ValueError(
+                f"max_frequency={self.max_frequency} is past the Nyquist frequency, "
+                f"{self.sampling_rate / 2:g} Hz at sampling_rate={self.sampling_rate}. "
+                "Lower it, or correct sampling_rate."
+            )
+        # The slack keeps the last frequency when 0.3 / 0.1 rounds to just below 3.
+        count = math.floor(self.max_frequency / self.resolution + 1e-9)
+        if count == 0:
+            raise ValueError(
+                f"resolution={self.resolution} is above max_frequency="
+                f"{self.max_frequency}, which leaves no frequency. Lower it."
+            )
+        if count * self.n_times_ > _MAX_BASIS_SIZE:
+            raise ValueError(
+                f"{count} frequencies times {self.n_times_} samples a window is past "
+                f"the limit of {_MAX_BASIS_SIZE:,}. Use a coarser resolution or "
+                "shorter windows."
+            )
+        return self.resolution * np.arange(1.0, count + 1)
+
+    def transform(self, X: ArrayLike) -> NDArray[np.floating]:
+        """Return the log power of each signal at each frequency.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_windows, n_channels, n_times)
+            Windows of the same shape as in `fit`. They are read a few at a time, so
+            a memory-mapped array may be larger than memory.
+
+        Returns
+        -------
+        features : ndarray of shape (n_windows, n_signals * n_frequencies)
+            All frequencies of the first signal, then of the next.
+        """
+        windows = self._validate_windows(X, reset=False)
+        basis = spectra.fourier_basis(
+            self.frequencies_, self.n_times_, self.sampling_rate
+        )
+
+        def log_power(chunk: NDArray) -> NDArray:
+            shares = _SPECTRA[self.axes](chunk, basis)
+            return np.log(np.maximum(shares, _SMALLEST_SHARE))
+
+        n_features = len(self._signal_names(None)) * len(self.frequencies_)
+        return self._map_chunks(log_power, windows, n_features)
+
+    def get_feature_names_out(
+        self, input_features: ArrayLike | None = None
+    ) -> NDArray[np.object_]:
+        """Return names such as ``x_0.25Hz``.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            The channels' names: by default ``x``, ``y``, ``z``, or ``x0``, ``x1``,
+            ... for more than three.
+
+        Returns
+        -------
+        names : ndarray of str
+            One name for each output column.
+        """
+        check_is_fitted(self)
+        names = [
+            f"{signal}_{frequency:.10g}Hz"
+            for signal in self._signal_names(input_features)
+            for frequency in self.frequencies_
+        ]
+        return np.array(names, dtype=object)
+
+    def _signal_names(self, input_features: ArrayLike | None) -> list[str]:
+        channels = list(_check_feature_names_in(self, input_features))
+        if self.axes == "magnitude":
+            return ["magnitude"]
+        if self.axes == "gravity":
+            return ["vertical", "horizontal"]
+        if len(self._window_shape) == 1:  # The input's columns are times.
+            return ["x"]
+        if input_features is None and len(channels) <= 3:
+            return ["x", "y", "z"][: len(channels)]
+        return channels

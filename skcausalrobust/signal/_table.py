@@ -1,0 +1,141 @@
+"""The columns of a long table of samples, as checked arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Columns = str | Sequence[str]
+
+_RECORDING_COLUMNS = ("dataset", "subject", "recording")
+
+
+@dataclass(frozen=True)
+class SampleTable:
+    """One row for each sample. Unknown stamps (seconds) and rates (Hz) are NaN."""
+
+    values: NDArray[np.float64]
+    stamps: NDArray[np.float64]
+    rates: NDArray[np.float64]
+    labels: pd.DataFrame
+    label_codes: NDArray[np.intp]
+    recording_codes: NDArray[np.intp]
+
+    def recordings(self) -> list[NDArray[np.intp]]:
+        """Return the rows of each recording, in the table's order."""
+        order = np.argsort(self.recording_codes, kind="stable")
+        return np.split(order, np.cumsum(np.bincount(self.recording_codes))[:-1])
+
+    def describe(self, row: int) -> str:
+        """Name the recording that holds a row, for messages."""
+        pairs = [f"{name}={column.iloc[row]}" for name, column in self.labels.items()]
+        return f"the recording with {', '.join(pairs)}" if pairs else "the recording"
+
+
+def read_table(
+    samples: Any,
+    channels: Columns,
+    labels: Columns | None,
+    recording: Columns | None,
+    time: str | None,
+    source_rate: float | str | None,
+) -> SampleTable:
+    """Resolve the column arguments of ``make_windows``."""
+    if hasattr(samples, "get_columns"):  # polars; to_pandas would need pyarrow
+        samples = {column.name: column.to_numpy() for column in samples.get_columns()}
+    frame = pd.DataFrame(samples, copy=False)
+    if frame.empty:
+        raise ValueError("samples has no rows. Check the filter that selected them.")
+    if time is None and "time" in frame:
+        time = "time"
+    if source_rate is None and "sampling_rate" in frame:
+        source_rate = "sampling_rate"
+    if time is None and source_rate is None:
+        raise ValueError(
+            "samples has neither a 'time' nor a 'sampling_rate' column. Name the "
+            "column of time stamps as time=, or give the rate in Hz as source_rate=."
+        )
+
+    channels = _columns(frame, channels, "channels")
+    if recording is None:
+        recording = [name for name in _RECORDING_COLUMNS if name in frame]
+    recording = _columns(frame, recording, "recording")
+    if labels is None:
+        labels = [name for name in frame if name not in (*channels, time, source_rate)]
+    labels = _columns(frame, labels, "labels")
+    labels = [name for name in recording if name not in labels] + labels
+
+    rates = np.broadcast_to(_rates(frame, source_rate), len(frame))
+    keys = [frame[name] for name in recording]
+    if isinstance(source_rate, str):
+        keys.append(rates)
+    recording_codes = _joint_codes(keys, len(frame))
+    others = [frame[name] for name in labels if name not in recording]
+    return SampleTable(
+        values=np.column_stack([_numbers(frame[name]) for name in channels]),
+        stamps=np.broadcast_to(_seconds(frame, time), len(frame)),
+        rates=rates,
+        labels=frame[labels],
+        label_codes=_joint_codes(others, len(frame)),
+        recording_codes=recording_codes,
+    )
+
+
+def _columns(frame: pd.DataFrame, names: Columns, argument: str) -> list[str]:
+    names = [names] if isinstance(names, str) else list(names)
+    missing = [name for name in names if name not in frame]
+    if missing:
+        raise ValueError(
+            f"samples has no column {missing[0]!r}. Set {argument}= to some of "
+            f"{frame.columns.tolist()}."
+        )
+    return names
+
+
+def _numbers(column: pd.Series) -> NDArray[np.float64]:
+    try:
+        return column.to_numpy(dtype=np.float64, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"The column {column.name!r} must hold numbers: {error}. Convert it with "
+            "pandas.to_numeric."
+        ) from None
+
+
+def _rates(frame: pd.DataFrame, source_rate: float | str | None) -> Any:
+    if not isinstance(source_rate, str):
+        return np.nan if source_rate is None else float(source_rate)
+    rates = _numbers(frame[_columns(frame, source_rate, "source_rate")[0]])
+    if (rates <= 0).any() or np.isinf(rates).any():
+        raise ValueError(f"The column {source_rate!r} must hold positive rates in Hz.")
+    return rates
+
+
+def _seconds(frame: pd.DataFrame, time: str | None) -> Any:
+    if time is None:
+        return np.nan
+    column = frame[_columns(frame, time, "time")[0]].infer_objects()
+    if pd.api.types.is_numeric_dtype(column):
+        return _numbers(column)
+    if not pd.api.types.is_timedelta64_dtype(column):
+        dates = pd.to_datetime(column, format="ISO8601", utc=True, errors="coerce")
+        unread = column[dates.isna().to_numpy() & column.notna().to_numpy()]
+        if len(unread):
+            raise ValueError(
+                f"The column {time!r} must hold seconds, dates or ISO 8601 text, but "
+                f"holds {unread.iloc[0]!r}. Convert it with pandas.to_datetime."
+            )
+        column = dates - pd.Timestamp(0, tz="UTC")
+    return _numbers(column.dt.total_seconds())
+
+
+def _joint_codes(columns: list[Any], n_rows: int) -> NDArray[np.intp]:
+    """Number the combinations in order of appearance; missing is a value too."""
+    joint = np.zeros(n_rows, dtype=np.intp)
+    for column in columns:
+        codes, levels = pd.factorize(column)
+        joint = pd.factorize(joint * (len(levels) + 1) + codes + 1)[0]
+    return joint
