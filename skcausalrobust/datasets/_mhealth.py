@@ -1,0 +1,87 @@
+"""MHEALTH, of the University of Granada."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from ._download import download
+from ._files import DataFile, PathLike
+from ._recordings import (
+    Activities,
+    Recording,
+    SensorFormat,
+    load_recordings,
+    split_by_activity,
+)
+
+_URL = "https://archive.ics.uci.edu/static/public/319/mhealth+dataset.zip"
+_SHA256 = "16ad0ce709f3f00df18f348610d15bce0884b79e2143f57f446493673f02b8e0"
+_NAMES = [
+    *("standing", "sitting", "lying", "walking", "ascending_stairs", "waist_bends"),
+    *("arm_raises", "knee_bends", "cycling", "jogging", "running", "jumping"),
+]
+_ACTIVITIES = dict(enumerate(_NAMES, start=1))
+_RIGHT_LOWER_ARM = [14, 15, 16]
+
+
+def _read(file: DataFile) -> Iterator[Recording]:
+    frame = file.table(24, separator=r"\s+")
+    name = f"subject{file.parts['subject']}"
+    values = frame[_RIGHT_LOWER_ARM].to_numpy()
+    times = np.arange(len(frame)) / _FORMAT.sampling_rate
+    return split_by_activity(file, name, frame[23], values, times, _ACTIVITIES)
+
+
+_FORMAT = SensorFormat(
+    dataset="mhealth",
+    sampling_rate=50,
+    pattern=r"mhealth_subject(?P<subject>\d+)\.log",
+    expected="MHEALTH's files, such as mHealth_subject1.log",
+    activities=_ACTIVITIES,
+    read=_read,
+)
+
+
+def load_mhealth(
+    path: PathLike | None = None,
+    *,
+    activities: Activities = None,
+    data_home: PathLike | None = None,
+    verbose: int = 0,
+) -> pd.DataFrame:
+    """Read MHEALTH: 12 activities of 10 people, on the right lower arm at 50 Hz.
+
+    The publisher asks you to cite Baños et al. (2014), *mHealthDroid: a novel
+    framework for agile development of mobile health applications*, IWAAL. The reader
+    has been tested on 80 original lines, not on the full files.
+
+    Parameters
+    ----------
+    path : str or path-like, default=None
+        The publisher's archive, its folder, or one log. By default the archive
+        (76 MB) is downloaded.
+    activities : str or list of str, default=None
+        The activities to keep, by default all: see the guide to data sets.
+    data_home : str or path-like, default=None
+        Where downloads are kept: by default ``$SKCAUSALROBUST_DATA``, else the
+        user's cache folder.
+    verbose : int, default=0
+        Show progress.
+
+    Returns
+    -------
+    samples : DataFrame
+        ``dataset, subject, recording, activity``, ``time`` in seconds, ``x, y, z`` in
+        m/s^2 with gravity, and ``sampling_rate`` in Hz: the input of `make_windows`.
+        ``ascending_stairs`` is the publisher's "climbing stairs", which may include
+        the way down. Samples between activities are left out.
+
+    Examples
+    --------
+    >>> from skcausalrobust.datasets import load_mhealth
+    >>> samples = load_mhealth("MHEALTHDATASET")  # doctest: +SKIP
+    """
+    if path is None:
+        path = download(_URL, _SHA256, data_home, verbose)
+    return load_recordings(_FORMAT, path, activities, verbose)
