@@ -68,6 +68,7 @@ class DFTFeatures(WindowTransformer):
     See Also
     --------
     make_windows : Cut a table of samples into windows.
+    GaitClassifier : The recommended model for walking and stairs on a new device.
 
     Examples
     --------

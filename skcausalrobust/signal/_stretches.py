@@ -17,6 +17,15 @@ class Stretch(NamedTuple):
     times: NDArray[np.float64]
     period: float
 
+    @classmethod
+    def unusable(cls, rows: NDArray[np.intp], period: float) -> "Stretch":
+        """Return one row that lasts as long as all ``rows``, for them to be counted."""
+        return cls(rows[:1], np.zeros(1), len(rows) * period)
+
+    @property
+    def seconds(self) -> float:
+        return float(self.times[-1] - self.times[0] + self.period)
+
 
 def find_stretches(table: SampleTable, max_gap: float | None) -> Iterator[Stretch]:
     """Yield the stretches, which hold finite values only."""
@@ -27,7 +36,7 @@ def find_stretches(table: SampleTable, max_gap: float | None) -> Iterator[Stretc
             n_changes = np.cumsum(np.diff(table.label_codes[rows], prepend=0) != 0)
             kept = np.flatnonzero(is_finite[rows])
             if not len(kept):
-                yield Stretch(rows[:1], times[:1], 0.0)
+                yield Stretch.unusable(rows, period)
                 continue
             limit = max(0.1, 3.5 * period) if max_gap is None else max_gap
             is_gap = np.diff(times[kept]) > limit + 1e-3 * period
@@ -39,30 +48,42 @@ def find_stretches(table: SampleTable, max_gap: float | None) -> Iterator[Stretc
 def _timed_sessions(table: SampleTable, rows: NDArray[np.intp]) -> Iterator[Stretch]:
     """Give a recording's rows times: from their stamps, else from their order."""
     rate = table.rates[rows[0]]
-    stamped = rows[clock.trusted_stamps(table.stamps[rows])]
-    stamps = table.stamps[stamped]
+    is_stamped = clock.trusted_stamps(table.stamps[rows])
+    stamps = table.stamps[rows[is_stamped]]
     if len(stamps) and stamps.min() < stamps.max():
-        for order in clock.sessions(stamps, table.values[stamped]):
-            if stamps[order[0]] == stamps[order[-1]]:
-                yield Stretch(stamped[order[:1]], stamps[order[:1]], 0.0)
-                continue
-            times, period = clock.spread_ties(stamps[order])
-            if len(order) > 10 and abs(np.log10(period * rate)) > 0.5:
-                raise ValueError(
-                    f"The time stamps of {table.describe(rows[0])} imply "
-                    f"{1 / period:.3g} Hz, but its rate is given as {rate:g} Hz. "
-                    "Numeric stamps must be in seconds: convert them, or correct the "
-                    "rate."
-                )
-            yield Stretch(stamped[order], times, period)
+        sessions = list(_stamped_sessions(table, rows[is_stamped], rate))
+        yield from sessions
+        unstamped = rows[~is_stamped]
+        period = max(sessions, key=lambda session: len(session.rows)).period
+        codes = table.label_codes[unstamped]
+        for code in np.unique(codes):
+            yield Stretch.unusable(unstamped[codes == code], period)
     elif np.isfinite(rate):
         # With no clock, nothing says that rows apart in the table join up.
         for block in np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1):
             yield Stretch(block, (block - rows[0]) / rate, 1 / rate)
     elif len(rows) == 1:
-        yield Stretch(rows, np.zeros(1), 0.0)
+        yield Stretch.unusable(rows, 0.0)
     else:
         raise ValueError(
             f"The time stamps of {table.describe(rows[0])} are missing or all equal. "
             "Give its rate in Hz as source_rate=, or drop it."
         )
+
+
+def _stamped_sessions(
+    table: SampleTable, rows: NDArray[np.intp], rate: float
+) -> Iterator[Stretch]:
+    stamps = table.stamps[rows]
+    for order in clock.sessions(stamps, table.values[rows]):
+        if stamps[order[0]] == stamps[order[-1]]:
+            yield Stretch.unusable(rows[order], 0.0)
+            continue
+        times, period = clock.spread_ties(stamps[order])
+        if len(order) > 10 and abs(np.log10(period * rate)) > 0.5:
+            raise ValueError(
+                f"The time stamps of {table.describe(rows[0])} imply {1 / period:.3g} "
+                f"Hz, but its rate is given as {rate:g} Hz. Numeric stamps must be in "
+                "seconds: convert them, or correct the rate."
+            )
+        yield Stretch(rows[order], times, period)

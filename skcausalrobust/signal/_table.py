@@ -47,6 +47,9 @@ def read_table(
     if hasattr(samples, "get_columns"):  # polars; to_pandas would need pyarrow
         samples = {column.name: column.to_numpy() for column in samples.get_columns()}
     frame = pd.DataFrame(samples, copy=False)
+    if frame.columns.has_duplicates:
+        name = frame.columns[frame.columns.duplicated()][0]
+        raise ValueError(f"samples has several columns named {name!r}. Rename them.")
     if frame.empty:
         raise ValueError("samples has no rows. Check the filter that selected them.")
     if time is None and "time" in frame:
@@ -60,6 +63,8 @@ def read_table(
         )
 
     channels = _columns(frame, channels, "channels")
+    if not channels:
+        raise ValueError("channels is empty. Name the columns of measurements.")
     if recording is None:
         recording = [name for name in _RECORDING_COLUMNS if name in frame]
     recording = _columns(frame, recording, "recording")
@@ -74,12 +79,19 @@ def read_table(
         keys.append(rates)
     recording_codes = _joint_codes(keys, len(frame))
     others = [frame[name] for name in labels if name not in recording]
+    label_codes = _joint_codes(others, len(frame))
+    if label_codes.max() > len(frame) / 2:
+        name = max(others, key=pd.Series.nunique).name
+        raise ValueError(
+            f"The column {name!r} differs in most rows, so it is no label of a window. "
+            "List the columns that are as labels=, or name it in channels= or time=."
+        )
     return SampleTable(
         values=np.column_stack([_numbers(frame[name]) for name in channels]),
         stamps=np.broadcast_to(_seconds(frame, time), len(frame)),
         rates=rates,
         labels=frame[labels],
-        label_codes=_joint_codes(others, len(frame)),
+        label_codes=label_codes,
         recording_codes=recording_codes,
     )
 

@@ -87,8 +87,8 @@ def make_windows(
         The longest time between two samples, in seconds, that is bridged by
         interpolation. By default 0.1, or 3.5 sample periods if that is longer.
     return_skipped : bool, default=False
-        Return the stretches that are shorter than a window, instead of counting them
-        in a warning.
+        Return the stretches that are shorter than a window, or have no stamps or
+        values, instead of counting them in a warning.
 
     Returns
     -------
@@ -100,6 +100,11 @@ def make_windows(
     skipped : DataFrame
         The labels and ``seconds`` of each stretch that gave no window. Only with
         ``return_skipped``.
+
+    See Also
+    --------
+    GaitClassifier : The recommended model for windows of walking and stairs.
+    DFTFeatures : Spectra of windows.
 
     Examples
     --------
@@ -130,7 +135,7 @@ def make_windows(
     for stretch in find_stretches(table, max_gap):
         n_samples = n_resampled(stretch.times, stretch.period, sampling_rate)
         if n_samples < n_times or len(stretch.rows) < 2:
-            too_short.append((stretch.rows[0], np.ptp(stretch.times) + stretch.period))
+            too_short.append((stretch.rows[0], stretch.seconds))
             continue
         _check_upsampling(table, stretch, sampling_rate)
         stretches.append(stretch)
@@ -156,8 +161,8 @@ def make_windows(
     if too_short:
         warnings.warn(
             f"{len(skipped)} recording(s), or parts between gaps and label changes, "
-            f"are shorter than a window of {duration:g} s and gave none "
-            f"({skipped['seconds'].sum():.1f} s in all). The first is in "
+            f"gave no window: they are shorter than {duration:g} s, or lack stamps or "
+            f"values ({skipped['seconds'].sum():.1f} s in all). The first is in "
             f"{table.describe(too_short[0][0])}. return_skipped=True lists them.",
             stacklevel=3,
         )
