@@ -1,0 +1,33 @@
+"""The rows to be matched, and the weight of a pair."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Rows of different environments weigh ``|y - y'|_1 / (|x - x'|_1 + delta)``.
+
+    Each output adds at most ``cap`` to the numerator. With a cap of 1, class codes
+    count only as equal or different.
+    """
+
+    X: NDArray[np.float64]
+    Y: NDArray[np.float64]
+    environments: NDArray[np.intp]
+    delta: float
+    cap: float = np.inf
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def take(self, rows: NDArray[np.intp]) -> "Problem":
+        X, Y = self.X.take(rows, axis=0), self.Y.take(rows, axis=0)
+        return replace(self, X=X, Y=Y, environments=self.environments[rows])
+
+    def weights(self, pairs: NDArray[np.intp]) -> NDArray[np.float64]:
+        i, j = pairs.T
+        contrast = np.minimum(np.abs(self.Y[i] - self.Y[j]), self.cap).sum(axis=1)
+        return contrast / (np.abs(self.X[i] - self.X[j]).sum(axis=1) + self.delta)

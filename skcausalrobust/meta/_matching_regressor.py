@@ -1,0 +1,189 @@
+"""Regression on matched rows, with the bias of their selection removed."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, clone
+from sklearn.utils import Tags, check_array, check_consistent_length, get_tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._core.environments import read_environments, with_environments
+from .._core.routing import fit_with_environments
+from .._core.sklearn_private import (
+    HasMethods,
+    Interval,
+    _check_sample_weight,
+    _fit_context,
+)
+from ..sampling import InvariantExactMatchingSampler
+from ..sampling._inputs import as_table, take_rows
+
+Floats = NDArray[np.float64]
+
+
+class InvariantMatchingRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
+    """Fit a regressor on matched rows, then one scale and offset on all rows.
+
+    Matching keeps rows with extreme targets, which inflates every slope. The matched
+    rows still decide how the features are combined, and the second step puts the
+    predictions back on the scale of ``y``.
+
+    Parameters
+    ----------
+    estimator : regressor
+        Fitted on the matched rows, with their environments if it asks for them.
+    sampler : InvariantExactMatchingSampler or None, default=None
+        Chooses the rows; by default with its default settings. Its
+        ``target_type="auto"`` here means a continuous target.
+    n_blocks : int or None, default=None
+        Without labels, take this many consecutive blocks of rows as environments.
+        By default, as many as the sampler's ``n_blocks``.
+
+    Attributes
+    ----------
+    estimator_ : regressor
+        The fitted clone of ``estimator``.
+    sampler_ : InvariantExactMatchingSampler
+        The fitted sampler. Its positions count the rows of positive weight.
+    scale_ : float or ndarray of shape (n_outputs,)
+        Multiplies the predictions of ``estimator_``.
+    offset_ : float or ndarray of shape (n_outputs,)
+        Is then added to them.
+    n_features_in_ : int
+        Number of features seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if ``X`` had string column names.
+
+    Examples
+    --------
+    The true slope is 1. The matched rows overstate it, and the scale corrects that.
+
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from skcausalrobust import InvariantMatchingRegressor
+    >>> from skcausalrobust.datasets import make_spurious_features
+    >>> X, y, groups = make_spurious_features(1000, random_state=0)
+    >>> model = InvariantMatchingRegressor(LinearRegression()).fit(X, y, groups=groups)
+    >>> slope = model.estimator_.coef_[0]
+    >>> print(f"{slope:.1f} {model.scale_ * slope:.1f}")
+    1.4 1.0
+    """
+
+    __metadata_request__fit = {"groups": True, "sample_weight": True}
+
+    _parameter_constraints = {
+        "estimator": [HasMethods(["fit", "predict"])],
+        "sampler": [InvariantExactMatchingSampler, None],
+        "n_blocks": [Interval(Integral, 2, None, closed="left"), None],
+    }
+
+    def __init__(
+        self,
+        estimator: Any,
+        sampler: InvariantExactMatchingSampler | None = None,
+        *,
+        n_blocks: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.sampler = sampler
+        self.n_blocks = n_blocks
+
+    @_fit_context(prefer_skip_nested_validation=False)
+    def fit(
+        self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Match, fit the regressor, and recalibrate it.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Training rows. The regressor gets them in the same container.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Their target.
+        groups : array-like of shape (n_samples,) or (n_samples, n_columns)
+            The environment of each row.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weight of each row in both fits. Rows of weight zero are not matched;
+            other weights do not change the matching.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        table = as_table(X)
+        validate_data(self, table, y, skip_check_array=True)
+        target = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        check_consistent_length(table, target)
+        sampler = clone(self.sampler or InvariantExactMatchingSampler())
+        if sampler.target_type == "auto":
+            sampler.set_params(target_type="continuous")
+        environments = read_environments(
+            y,
+            groups,
+            n_samples=len(target),
+            owner=type(self).__name__,
+            n_blocks=self.n_blocks or sampler.n_blocks,
+        )
+        weights = _check_sample_weight(
+            sample_weight, target, dtype=np.float64, ensure_non_negative=True
+        )
+        if not weights.all():
+            used = np.flatnonzero(weights)
+            table, target, weights = take_rows(table, used), target[used], weights[used]
+            environments = environments.take(used)
+
+        self.sampler_ = sampler.fit(table, with_environments(target, environments))
+        rows = self.sampler_.sample_indices_
+        self.estimator_ = fit_with_environments(
+            clone(self.estimator),
+            take_rows(table, rows),
+            target[rows],
+            environments.take(rows),
+            None if sample_weight is None else weights[rows],
+        )
+        if sampler.threshold is None:  # nothing was selected, so nothing is biased
+            shape = target.shape[1:]
+            self.scale_, self.offset_ = np.ones(shape)[()], np.zeros(shape)[()]
+        else:
+            predicted = np.asarray(self.estimator_.predict(table), dtype=np.float64)
+            self.scale_, self.offset_ = _scale_and_offset(
+                predicted.reshape(target.shape), target, weights
+            )
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Predict the target. No environments are needed.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows from any environment.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            The recalibrated predictions.
+        """
+        check_is_fitted(self)
+        predicted = self.estimator_.predict(as_table(X))
+        return self.scale_ * np.asarray(predicted, dtype=np.float64) + self.offset_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+        tags.input_tags.sparse = inner.input_tags.sparse
+        tags.target_tags.multi_output = inner.target_tags.multi_output
+        return tags
+
+
+def _scale_and_offset(
+    predicted: Floats, target: Floats, weights: Floats
+) -> tuple[Any, Any]:
+    """Regress each output on its prediction. A constant prediction gets scale 0."""
+    centre = np.average(predicted, axis=0, weights=weights)
+    mean = np.average(target, axis=0, weights=weights)
+    spread = weights @ (predicted - centre) ** 2
+    covariance = weights @ ((predicted - centre) * (target - mean))
+    scale = covariance / np.where(np.ptp(predicted, axis=0) > 0, spread, np.inf)
+    return scale, mean - scale * centre

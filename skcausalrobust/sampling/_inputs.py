@@ -1,0 +1,147 @@
+"""From the caller's X and y to the numbers that are matched on."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+from sklearn.utils import check_array
+
+from .._core.sklearn_private import _get_column_indices, _safe_indexing
+
+MAX_DENSIFIED_VALUES = 2**28  # 2 GB
+
+_OR_LEAVE_OUT = "or leave the column out of match_on."
+
+
+def as_table(X: Any) -> Any:
+    """Return X in a form that has a shape and can be indexed, values untouched."""
+    if issparse(X):
+        return X if X.format in {"csr", "csc"} else X.tocsr()
+    if hasattr(X, "columns"):
+        return X
+    array = np.asarray(X)
+    # NumPy would turn the numbers of a list that also holds text into text.
+    is_mixed = isinstance(X, list | tuple) and array.dtype.kind == "U"
+    return np.asarray(X, dtype=object) if is_mixed else array
+
+
+def take_rows(data: Any, rows: NDArray[np.intp]) -> Any:
+    """Return some rows in the container that they came in."""
+    if issparse(data):
+        return as_table(data)[rows].asformat(data.format)
+    is_indexable = isinstance(data, list | tuple) or hasattr(data, "shape")
+    return _safe_indexing(data if is_indexable else np.asarray(data), rows)
+
+
+def read_features(table: Any, match_on: Any, standardize: bool) -> NDArray[np.float64]:
+    """Return the columns to match on, less constant ones, which add no distance."""
+    if match_on is not None:
+        table = _safe_indexing(table, _positions(table, match_on), axis=1)
+    _refuse_text(table)
+    values = check_array(
+        table,
+        accept_sparse=True,
+        dtype=np.float64,
+        allow_nd=True,
+        ensure_all_finite=False,
+        input_name="X",
+    )
+    if issparse(values):
+        if math.prod(values.shape) > MAX_DENSIFIED_VALUES:
+            raise ValueError(
+                f"Matching needs dense columns, and a sparse X of shape {values.shape} "
+                "is too large for that. Choose columns with match_on, or reduce them "
+                "first, as with TruncatedSVD."
+            )
+        values = values.toarray()
+    unusable = ~np.isfinite(values)
+    if unusable.any():
+        row, column, *_ = np.argwhere(unusable)[0]
+        raise ValueError(
+            f"X contains NaN or infinity, first in row {row} of "
+            f"{_column_name(table, column, match_on)}, so distances are undefined. "
+            f"Put an imputer before the sampler, {_OR_LEAVE_OUT}"
+        )
+    values = values.reshape(len(values), -1)
+    values = np.compress(np.ptp(values, axis=0) > 0, values, axis=1)
+    if standardize:
+        values -= values.mean(axis=0)
+        values /= np.abs(values).max(axis=0)  # so that no square overflows or vanishes
+        values /= values.std(axis=0)
+    return values
+
+
+def _positions(table: Any, match_on: Any) -> list[int]:
+    key = np.atleast_1d(np.asarray(match_on, dtype=object)).tolist()
+    if isinstance(match_on, set | frozenset):
+        key = list(match_on)
+    try:
+        positions = sorted(set(_get_column_indices(table, key)))
+    except ValueError as error:
+        available = (
+            f"The columns are {list(table.columns)}."
+            if hasattr(table, "columns")
+            else f"X has {table.shape[1]} columns and no names; in a pipeline, "
+            "set_output(transform='pandas') keeps them."
+        )
+        raise ValueError(
+            f"match_on={match_on!r} must hold either names or positions of columns of "
+            f"X. {available}"
+        ) from error
+    if not positions:
+        raise ValueError("match_on selects no column. Pass None to match on all.")
+    return positions
+
+
+def _column_name(table: Any, position: int, match_on: Any) -> str:
+    if hasattr(table, "columns"):
+        return f"column {list(table.columns)[position]!r}"
+    return f"column {position}" + ("" if match_on is None else " of those in match_on")
+
+
+def _refuse_text(table: Any) -> None:
+    if hasattr(table, "columns"):
+        columns = ((f"Column {name!r}", table[name]) for name in table.columns)
+    elif table.dtype.kind in "OUSMm":
+        columns = (("X", part) for part in [table])
+    else:
+        return
+    for name, column in columns:
+        values = np.asarray(column).ravel()
+        kind = pd.api.types.infer_dtype(values)
+        if kind in {"string", "bytes", "date", "datetime", "datetime64"} or (
+            kind.startswith("mixed") and any(isinstance(v, str) for v in values)
+        ):
+            raise ValueError(
+                f"{name} holds strings or dates, which have no distance. Encode them "
+                "as numbers, or list the columns to match on in match_on."
+            )
+
+
+def read_target(y: Any, as_classes: bool) -> NDArray[np.float64]:
+    """Return one column per output. Class labels become codes."""
+    columns = np.asarray(y)
+    if columns.ndim not in {1, 2}:
+        raise ValueError(
+            f"y must have one or two dimensions, but its shape is {columns.shape}."
+        )
+    columns = columns.reshape(len(columns), -1)
+    if pd.isna(columns).any():
+        raise ValueError("y contains NaN or missing labels. Drop those rows.")
+    if as_classes:
+        columns = np.column_stack([pd.factorize(column)[0] for column in columns.T])
+    elif pd.api.types.infer_dtype(columns.ravel()) == "string":
+        raise ValueError(
+            "y holds strings, so it cannot be a continuous target. Convert it to "
+            "numbers, or treat it as classes."
+        )
+    target = check_array(columns, dtype=np.float64, order="C", input_name="y")
+    if not np.ptp(target, axis=0).any():
+        raise ValueError(
+            "y is constant: it has one class or value, so every pair has weight zero "
+            "and nothing can be matched. Pass rows whose targets differ."
+        )
+    return target

@@ -1,0 +1,300 @@
+"""Keep the rows that differ in y from a close row of another environment."""
+
+import warnings
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from imblearn.base import BaseSampler
+from numpy.typing import NDArray
+from sklearn.utils import Tags, check_array, check_consistent_length
+from sklearn.utils.validation import validate_data
+
+from .._algorithms.matching.problem import Problem
+from .._core.environments import (
+    Environments,
+    has_environments,
+    read_environments,
+    with_environments,
+)
+from .._core.sklearn_private import Interval, StrOptions, _fit_context
+from .._core.targets import TARGET_TYPES, holds_classes
+from ._inputs import as_table, read_features, read_target, take_rows
+from ._threshold import at_least, protect_classes
+
+AUTO_EXACT_ROWS = 20_000
+MAX_EXACT_ROWS = 100_000
+
+
+class InvariantExactMatchingSampler(BaseSampler):
+    """Keep pairs of rows that are close in X, far in y, and from two environments.
+
+    A pair weighs ``|y - y'| / (|x - x'| + delta)``, in the L1 norm. For class labels
+    the numerator is 1 if they differ. The sampler finds the disjoint pairs of
+    greatest total weight, and keeps the rows of the heaviest, in their order.
+
+    It needs :class:`imblearn.pipeline.Pipeline`. Rows chosen by their ``y`` inflate
+    regression slopes, so for regression use
+    :class:`~skcausalrobust.meta.InvariantMatchingRegressor`, which corrects that.
+
+    Parameters
+    ----------
+    threshold : float or None, default=60
+        Keep the pairs whose weight is at or above this percentile of the matched
+        weights. A class that would keep under a quarter of its share gets the same
+        percentile of its own pairs. None keeps every row and matches nothing.
+    standardize : bool, default=True
+        Whether distances are measured in standard deviations of each column. The
+        rows returned are never scaled.
+    delta : float, default=1e-6
+        Added to each distance, so that equal rows have a finite weight.
+    match_on : str, int, list of str or list of int, default=None
+        Names or positions of the columns that distances use; by default all. The
+        others may hold anything, and pass through.
+    solver : {"auto", "exact", "approximate"}, default="auto"
+        "exact" finds the optimum and takes up to 100,000 rows. "approximate" takes
+        time nearly linear in the rows. "auto" is exact up to 20,000 rows.
+    threshold_type : {"percentile", "weight"}, default="percentile"
+        With "weight", ``threshold`` is the least weight that is kept.
+    target_type : {"auto", "continuous", "classes"}, default="auto"
+        How to read ``y``. "auto" takes as classes text, booleans, categoricals, and
+        whole numbers with at most 20 repeating values.
+    n_blocks : int or None, default=None
+        Without labels, take this many consecutive blocks of rows as environments.
+    n_jobs : int or None, default=None
+        Number of threads that compare rows. The result does not depend on it.
+    verbose : int, default=0
+        Whether to show progress.
+
+    Attributes
+    ----------
+    sample_indices_ : ndarray of shape (n_kept,)
+        Positions of the kept rows, ascending.
+    matching_ : ndarray of shape (n_pairs, 2)
+        Positions of all matched pairs, kept or not. No pair has weight zero.
+    weights_ : ndarray of shape (n_pairs,)
+        The weight of each pair.
+    threshold_ : float
+        The cutoff as a weight; NaN if ``threshold`` is None.
+    upper_bound_ : float
+        No matching weighs more than this dual bound. After the exact solver it equals
+        ``weights_.sum()`` up to rounding. Otherwise it is NaN.
+    solver_ : {"exact", "approximate"} or None
+        The solver that ran.
+    sampling_strategy_ : str
+        Always "auto". imbalanced-learn expects it of every sampler.
+    n_features_in_ : int
+        Number of features seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if ``X`` had string column names.
+
+    References
+    ----------
+    Hasthanasombat (2022), A causal perspective on model robustness, chapter 5.
+
+    Examples
+    --------
+    >>> from skcausalrobust import InvariantExactMatchingSampler
+    >>> X = [[0.0], [5.0], [0.1], [4.0]]
+    >>> y = ["ill", "well", "well", "ill"]
+    >>> sampler = InvariantExactMatchingSampler(threshold=50)
+    >>> X_kept, y_kept = sampler.fit_resample(X, y, groups=["a", "a", "b", "b"])
+    >>> sampler.matching_.tolist()
+    [[0, 2], [1, 3]]
+    >>> X_kept, y_kept.tolist()
+    ([[0.0], [0.1]], ['ill', 'well'])
+    """
+
+    _sampling_type = "bypass"
+
+    __metadata_request__fit = {"groups": True}
+    __metadata_request__fit_resample = {"groups": True}
+
+    _parameter_constraints = {
+        "threshold": [Interval(Real, 0, None, closed="left"), None],
+        "standardize": ["boolean"],
+        "delta": [Interval(Real, 0, None, closed="neither")],
+        "match_on": ["array-like", str, Integral, None],
+        "solver": [StrOptions({"auto", "exact", "approximate"})],
+        "threshold_type": [StrOptions({"percentile", "weight"})],
+        "target_type": [StrOptions(TARGET_TYPES)],
+        "n_blocks": [Interval(Integral, 2, None, closed="left"), None],
+        "n_jobs": [Integral, None],
+        "verbose": ["verbose"],
+    }
+
+    def __init__(
+        self,
+        threshold: float | None = 60,
+        standardize: bool = True,
+        delta: float = 1e-6,
+        match_on: Any = None,
+        solver: str = "auto",
+        *,
+        threshold_type: str = "percentile",
+        target_type: str = "auto",
+        n_blocks: int | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.threshold = threshold
+        self.standardize = standardize
+        self.delta = delta
+        self.match_on = match_on
+        self.solver = solver
+        self.threshold_type = threshold_type
+        self.target_type = target_type
+        self.n_blocks = n_blocks
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @_fit_context(prefer_skip_nested_validation=True)
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Match the rows, and choose those to keep.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features, ...)
+            Training rows. Windows or images are compared value by value.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Quantities or class labels.
+        groups : array-like of shape (n_samples,) or (n_samples, n_columns)
+            The environment of each row.
+
+        Returns
+        -------
+        self : object
+            The fitted sampler.
+        """
+        self._fit(X, y, groups)
+        return self
+
+    @_fit_context(prefer_skip_nested_validation=True)
+    def fit_resample(self, X: Any, y: Any, groups: Any = None) -> tuple[Any, Any]:
+        """Match the rows, and return those to keep.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features, ...)
+            Training rows. Windows or images are compared value by value.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Quantities or class labels.
+        groups : array-like of shape (n_samples,) or (n_samples, n_columns)
+            The environment of each row.
+
+        Returns
+        -------
+        X_resampled : array-like or sparse matrix of shape (n_kept, n_features, ...)
+            The kept rows, with the type and dtypes of ``X``.
+        y_resampled : Series or DataFrame
+            Their target, with their environments in its index for later steps. A
+            list stays a list if no labels were given.
+        """
+        return self._fit_resample(X, y, groups)
+
+    def _fit_resample(self, X: Any, y: Any, groups: Any = None) -> tuple[Any, Any]:
+        environments = self._fit(X, y, groups)
+        rows = self.sample_indices_
+        X_kept, y_kept = take_rows(X, rows), take_rows(y, rows)
+        if isinstance(y, list) and not has_environments(y, groups):
+            return X_kept, y_kept
+        return X_kept, with_environments(y_kept, environments.take(rows))
+
+    def _fit(self, X: Any, y: Any, groups: Any) -> Environments:
+        if self.threshold_type == "percentile" and (self.threshold or 0) > 100:
+            raise ValueError(
+                f"threshold={self.threshold} is a percentile, so it must be at most "
+                "100. For an absolute weight, pass threshold_type='weight'."
+            )
+        table = as_table(X)
+        if len(table.shape) < 2 or 0 in table.shape:
+            check_array(table, dtype=None, estimator=self)  # words the usual error
+        validate_data(self, table, y, skip_check_array=True)
+        check_consistent_length(table, y)
+        n_samples = table.shape[0]
+        environments = read_environments(
+            y,
+            groups,
+            n_samples=n_samples,
+            owner=type(self).__name__,
+            n_blocks=self.n_blocks,
+        )
+        self.sampling_strategy_ = "auto"
+        self.solver_ = self._choose_solver(n_samples)
+        if self.solver_ is None:
+            self.matching_, self.weights_ = np.empty((0, 2), np.intp), np.empty(0)
+            self.upper_bound_ = self.threshold_ = np.nan
+            self.sample_indices_ = np.arange(n_samples)
+            return environments
+
+        as_classes = holds_classes(y, self.target_type)
+        problem = Problem(
+            read_features(table, self.match_on, self.standardize),
+            read_target(y, as_classes),
+            environments.codes,
+            delta=float(self.delta),
+            cap=1.0 if as_classes else np.inf,
+        )
+        from .._algorithms.matching.solvers import match  # loads numba
+
+        self.matching_, self.weights_, self.upper_bound_ = match(
+            problem,
+            exact=self.solver_ == "exact",
+            n_jobs=self.n_jobs,
+            verbose=self.verbose,
+        )
+        one_label = as_classes and problem.Y.shape[1] == 1
+        classes = problem.Y[:, 0].astype(np.intp) if one_label else None
+        self.sample_indices_ = np.sort(self._heavy_pairs(classes), axis=None)
+        if classes is not None:
+            self._warn_of_lost_classes(y, classes)
+        return environments
+
+    def _choose_solver(self, n_samples: int) -> str | None:
+        if self.threshold is None:
+            return None
+        if self.solver == "auto":
+            return "exact" if n_samples <= AUTO_EXACT_ROWS else "approximate"
+        if self.solver == "exact" and n_samples > MAX_EXACT_ROWS:
+            raise ValueError(
+                f"solver='exact' compares all pairs, and takes at most "
+                f"{MAX_EXACT_ROWS:,} rows, but X has {n_samples:,}. Pass "
+                "solver='approximate' or 'auto'."
+            )
+        return self.solver
+
+    def _heavy_pairs(self, classes: NDArray[np.intp] | None) -> NDArray[np.intp]:
+        assert self.threshold is not None
+        pairs, weights = self.matching_, self.weights_
+        if self.threshold_type == "weight":
+            self.threshold_ = float(self.threshold)
+            kept = at_least(weights, self.threshold_)
+            if not kept.any():
+                raise ValueError(
+                    f"No pair reaches the weight threshold={self.threshold}: the "
+                    f"heaviest weighs {weights.max():.6g}. Lower the threshold."
+                )
+            return pairs[kept]
+        self.threshold_ = float(np.percentile(weights, self.threshold))
+        kept = at_least(weights, self.threshold_)
+        if classes is not None:
+            kept = protect_classes(kept, weights, classes[pairs], self.threshold)
+        return pairs[kept]
+
+    def _warn_of_lost_classes(self, y: Any, classes: NDArray[np.intp]) -> None:
+        lost = ~np.isin(classes, classes[self.sample_indices_])
+        if lost.any():
+            labels = dict.fromkeys(np.asarray(y).ravel()[lost].tolist())
+            warnings.warn(
+                f"No kept pair has a row of the class(es) {list(labels)}, so later "
+                "steps cannot learn them. Merge rare classes, lower the threshold, or "
+                "pass target_type='continuous' if y is a quantity.",
+                stacklevel=2,
+            )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.sampler_tags.sample_indices = True
+        tags.input_tags.three_d_array = True
+        tags.target_tags.multi_output = True
+        return tags
