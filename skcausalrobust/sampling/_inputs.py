@@ -41,8 +41,9 @@ def read_features(table: Any, match_on: Any, standardize: bool) -> NDArray[np.fl
     if match_on is not None:
         table = _safe_indexing(table, _positions(table, match_on), axis=1)
     _refuse_text(table)
+    is_pandas = isinstance(table, pd.DataFrame)  # its columns may be sparse or nullable
     values = check_array(
-        table,
+        table.astype(np.float64).to_numpy() if is_pandas else table,
         accept_sparse=True,
         dtype=np.float64,
         allow_nd=True,

@@ -187,8 +187,8 @@ class InvariantExactMatchingSampler(BaseSampler):
         X_resampled : array-like or sparse matrix of shape (n_kept, n_features, ...)
             The kept rows, with the type and dtypes of ``X``.
         y_resampled : Series or DataFrame
-            Their target, with their environments in its index for later steps. A
-            list stays a list if no labels were given.
+            Their target, with their environments in its index for later steps.
+            With ``n_blocks`` in place of labels, a list or 2-D array keeps its type.
         """
         return self._fit_resample(X, y, groups)
 
@@ -196,8 +196,9 @@ class InvariantExactMatchingSampler(BaseSampler):
         environments = self._fit(X, y, groups)
         rows = self.sample_indices_
         X_kept, y_kept = take_rows(X, rows), take_rows(y, rows)
-        if isinstance(y, list) and not has_environments(y, groups):
-            return X_kept, y_kept
+        keeps_type = isinstance(y, list) or (isinstance(y, np.ndarray) and y.ndim > 1)
+        if keeps_type and not has_environments(y, groups):
+            return X_kept, y_kept  # as imblearn's contract for samplers demands
         return X_kept, with_environments(y_kept, environments.take(rows))
 
     def _fit(self, X: Any, y: Any, groups: Any) -> Environments:

@@ -17,7 +17,9 @@ class Matching(NamedTuple):
     upper_bound: float
 
 
-def match(problem: Problem, *, exact: bool, n_jobs: int | None = None, verbose: int = 0) -> Matching:
+def match(
+    problem: Problem, *, exact: bool, n_jobs: int | None = None, verbose: int = 0
+) -> Matching:
     order = np.lexsort((problem.Y[:, 0], problem.environments))
     p, n, rng = problem.take(order), len(problem), np.random.default_rng(0)
     m = SparseMatching(n)
@@ -27,7 +29,9 @@ def match(problem: Problem, *, exact: bool, n_jobs: int | None = None, verbose: 
         m.solve(100)
     solved = False
     while exact:
-        offers = price(p, Partition(m.order, [0, n]), m.duals, m.shared, k=8, n_jobs=n_jobs)
+        offers = price(
+            p, Partition(m.order, [0, n]), m.duals, m.shared, k=8, n_jobs=n_jobs
+        )
         if solved and not offers.violated.any():
             break
         m.add(*offers[:2])

@@ -59,7 +59,7 @@ class SparseMatching:
 
         vertices, nodes = single_vertices(duals, self.mates)
         roots = np.flatnonzero((self.mates == NONE) & (duals > 0))
-        self.nroots=len(roots)
+        self.nroots = len(roots)
         while len(roots):
             roots = roots[grow_trees(graph, vertices, nodes, roots, max_scans) :]
 
