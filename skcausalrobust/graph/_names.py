@@ -1,8 +1,9 @@
-"""Error messages about names that match nothing."""
+"""Names of variables, and error messages about those that match nothing."""
 
 import difflib
 from collections.abc import Collection, Hashable, Iterable
 from itertools import islice
+from typing import Any
 
 
 def suggestion(name: Hashable, known: Iterable[Hashable]) -> str:
@@ -29,3 +30,11 @@ def check_known(
             raise ValueError(
                 f"{role} {name!r} is not in {owner}. {suggestion(name, known)}"
             )
+
+
+def as_names(names: Any, known: Collection[Hashable]) -> list[Hashable]:
+    """Return one name, or several, as a list."""
+    is_single = isinstance(names, str) or not isinstance(names, Iterable)
+    if is_single or (isinstance(names, tuple) and names in known):
+        return [names]
+    return list(names)

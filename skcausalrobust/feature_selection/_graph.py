@@ -1,0 +1,184 @@
+"""Select features by a known causal graph."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._core.sklearn_private import _fit_context, _get_output_config, _safe_indexing
+from ..graph import read_graph
+from ..graph._checks import hidden_nodes
+from ..graph._invariant import invariant_blanket, invariant_parents
+from ..graph._names import as_names, check_known, suggestion
+
+
+class GraphSelector(SelectorMixin, BaseEstimator):
+    """Keep the features that a causal graph shows to be safe under interventions.
+
+    By default these are the target's parents. If only some variables can change from
+    one environment to the next, some of the target's effects are safe too. The choice
+    follows from the graph alone: it needs no environments, and is only as right as
+    the graph.
+
+    Parameters
+    ----------
+    graph : graph, model, list of edges, str or path
+        Anything that :func:`~skcausalrobust.graph.read_graph` takes. Every node but
+        the target and the hidden ones must match a column: by name, by position if it
+        is an integer, or as ``x0, x1, ...`` if the columns have no names. Columns
+        that are not in the graph are dropped.
+    target : str
+        The node that ``y`` stands for.
+    mutable : list of str or None, default=None
+        The variables that may be intervened on, hidden ones included. The selector
+        keeps the Markov blanket, less the mutable children of the target and their
+        descendants; ``[]`` keeps the whole blanket. None allows for interventions on
+        all observed variables, and keeps the parents.
+
+    Attributes
+    ----------
+    graph_ : networkx.DiGraph
+        The graph as it was read.
+    support_ : ndarray of bool, shape (n_features_in_,)
+        Which columns are kept.
+    n_features_in_ : int
+        The number of columns seen in :meth:`fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if ``X`` had names.
+
+    Notes
+    -----
+    With hidden variables, the kept set still d-separates the target from every
+    intervention allowed for, and :meth:`fit` raises a ``ValueError`` if no observed set
+    does. Where two safe sets exclude each other, the one nearer to the target is kept.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skcausalrobust import GraphSelector
+    >>> graph = "digraph { work -> free_time -> exercise }"
+    >>> X = pd.DataFrame({"work": [8, 10], "exercise": [1.5, 0.5]})
+    >>> GraphSelector(graph, "free_time").fit(X).get_feature_names_out().tolist()
+    ['work']
+    >>> GraphSelector(graph, "free_time", mutable=["work"]).fit(X).get_support()
+    array([ True,  True])
+    """
+
+    _parameter_constraints = {
+        "graph": "no_validation",
+        "target": [Hashable],
+        "mutable": [Iterable, None],
+    }
+
+    def __init__(self, graph: Any, target: Hashable, mutable: Any = None) -> None:
+        self.graph = graph
+        self.target = target
+        self.mutable = mutable
+
+    @_fit_context(prefer_skip_nested_validation=True)
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Read the graph, and match its nodes to the columns.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The features, of any type. Only the columns' names and number are used.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : GraphSelector
+            The fitted selector.
+        """
+        labels = getattr(X, "columns", None)
+        validate_data(
+            self,
+            X,
+            skip_check_array=labels is not None,  # a frame may mix dates and numbers
+            accept_sparse=True,
+            dtype=None,
+            ensure_all_finite=False,
+        )
+        graph = read_graph(self.graph)
+        check_known([self.target], graph, role="The target", owner="the graph")
+        not_features = hidden_nodes(graph) | {self.target}
+        features = [node for node in graph if node not in not_features]
+        positions = self._match_columns(features, labels)
+        if self.mutable is None:
+            kept = invariant_parents(graph, self.target)
+        else:
+            kept = invariant_blanket(graph, self.target, self._checked_mutable(graph))
+        self.graph_ = graph
+        self.support_ = np.zeros(self.n_features_in_, dtype=bool)
+        self.support_[[positions[node] for node in kept]] = True
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Reduce ``X`` to the selected features.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The columns seen in :meth:`fit`, in the same order.
+
+        Returns
+        -------
+        X : array-like of shape (n_samples, n_selected_features)
+            The selected columns.
+        """
+        if not (hasattr(X, "columns") and self.get_support().any()):
+            return super().transform(X)
+        # Select first, so that a dropped column of text or dates sets no dtype.
+        validate_data(self, X, skip_check_array=True, reset=False)
+        kept = _safe_indexing(X, self.get_support(indices=True), axis=1)
+        as_array = _get_output_config("transform", self)["dense"] == "default"
+        return np.array(kept) if as_array else kept
+
+    def _checked_mutable(self, graph: Any) -> set[Hashable]:
+        mutable = as_names(self.mutable, graph)
+        check_known(mutable, graph, role="The mutable variable", owner="the graph")
+        if self.target in mutable:
+            raise ValueError(
+                f"The target {self.target!r} cannot be mutable: if its own mechanism "
+                "changes, no set of features is invariant."
+            )
+        return set(mutable)
+
+    def _match_columns(self, nodes: list[Hashable], labels: Any) -> dict[Hashable, int]:
+        every = range(self.n_features_in_)
+        if labels is None or list(labels) == list(every):
+            labels = [f"x{position}" for position in every]
+        positions = dict(zip(labels, every, strict=True))
+        if all(isinstance(label, str) for label in labels):
+            positions |= {position: position for position in every}
+        for node in nodes:
+            if node not in positions:
+                advice = suggestion(node, labels)
+                if not hasattr(self, "feature_names_in_"):
+                    advice += (
+                        " X has no column names: pass a data frame, and in a pipeline "
+                        "call set_output(transform='pandas')."
+                    )
+                raise ValueError(
+                    f"The node {node!r} matches no column of X. {advice} If it was "
+                    'not measured, mark it observed="no" in the graph.'
+                )
+        return positions
+
+    def _get_support_mask(self) -> NDArray[np.bool_]:
+        check_is_fitted(self, "support_")
+        return self.support_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        tags.input_tags.string = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,50 @@
+"""GML text, through networkx's parser."""
+
+import re
+from collections import Counter
+
+import networkx as nx
+
+from ._build import build_graph
+from ._limits import check_depth
+
+_TOKEN = re.compile(r'"[^"]*"|#[^\r\n]*|[\[\]]')
+
+
+def read_gml(text: str) -> nx.DiGraph:
+    """Return the graph; a node's name is its label, or else its id."""
+    lines = re.split(r"\r\n?|\n", _without_comments(text))
+    try:
+        parsed = nx.parse_gml(lines, label=None)
+    # The parser lets the last three escape on input such as `node 1`.
+    except (nx.NetworkXError, AttributeError, IndexError, TypeError) as error:
+        raise ValueError(f"The text is not valid GML: {error!s:.200}.") from None
+    if not parsed.is_directed():
+        raise ValueError(
+            'The graph is undirected: "directed 1" is missing. If its edges point '
+            'from cause (source) to effect (target), add that line after "graph [".'
+        )
+    names = {key: str(data.get("label", key)) for key, data in parsed.nodes(data=True)}
+    for name, count in Counter(names.values()).items():
+        if count > 1:
+            raise ValueError(
+                f"{count} nodes are labelled {name!r}. Rename all but one."
+            )
+    return build_graph(
+        ((names[key], data) for key, data in parsed.nodes(data=True)),
+        ((names[u], names[v], data) for u, v, data in parsed.edges(data=True)),
+    )
+
+
+def _without_comments(text: str) -> str:
+    """Check the nesting, and drop comments: a quote in one misleads the parser."""
+    depth = 0
+
+    def visit(match: re.Match[str]) -> str:
+        nonlocal depth
+        token = match.group()
+        depth += (token == "[") - (token == "]")
+        check_depth(depth)
+        return "" if token.startswith("#") else token
+
+    return _TOKEN.sub(visit, text)

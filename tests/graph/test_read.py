@@ -1,0 +1,256 @@
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from skcausalrobust.graph import read_graph
+from skcausalrobust.scm import SCM
+
+CHAIN = {("a", "b"), ("b", "y")}
+GML = """graph [
+  directed 1
+  node [ id 0 label "a" ]
+  node [ id 1 label "b" ]
+  node [ id 2 label "y" ]
+  edge [ source 0 target 1 ]
+  edge [ source 1 target 2 ]
+]"""
+
+
+def hidden(graph):
+    return {node for node, value in graph.nodes(data="observed") if value == "no"}
+
+
+def test_saved_files_read_as_expected(shared):
+    folder = shared / "graphs"
+    errors = {"cycle.dot": "a -> b -> y -> a", "undirected.gml": '"directed 1" is miss'}
+    for name, expected in json.loads((folder / "expected.json").read_bytes()).items():
+        path = folder / name
+        for source in [path, str(path), path.read_bytes().decode()]:
+            if "error" in expected:
+                with pytest.raises(ValueError, match=errors[name]):
+                    read_graph(source)
+                continue
+            graph = read_graph(source)
+            added = hidden(graph) - set(expected.get("unobserved", []))
+            assert hidden(graph) >= set(expected.get("unobserved", []))
+            assert [sorted(graph[u]) for u in added] == expected.get("confounded", [])
+            graph.remove_nodes_from(added)
+            assert sorted(map(list, graph.edges)) == sorted(expected["edges"])
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "digraph{a->b->y}",
+        '\ufeff/* [1] */ # {\r\nSTRICT DiGraph "my model" {\r\n a -> b; b -> y;;\r\n};',
+        "digraph G { rankdir=LR; graph [pad=-.5]; a:n -> b:port:se; b -> y }",
+        'digraph { a [name=x; label=<<b>"a" -- {z}</b>>]; a -> b -> y [src=1] }',
+        'digraph { a [label="// -- <-> }"]; "a" -> "" + "b" -> <y> }',
+        "digraph { subgraph one { subgraph { a -> b } } subgraph two { b } -> y }",
+        "digraph { b -> a [dir=back]; b -> y; y -> a [style=invis] }",
+        "digraph { edge [dir=both, arrowtail=none]; a -> b -> y }",
+        "digraph { a -> b; { edge [dir=none] } b -> y; edge [dir=none] }",
+        'dag { bb="0,0,1,1" y [outcome,pos="-1,2"] y <- b <- a [beta=-0.5] }',
+        "dag{y<-b a->b}",
+        GML,
+        '# a 5" disk\nCreator "x {"\n' + GML.replace("\n", "\r\n"),
+        'graph[directed 1 node[id "a"] node[id "b"] node[id 7 label "y"]'
+        'edge[source "a" target "b"] edge[source "b" target 7]]',
+        [("a", "b"), ["b", "y"], ("a", "b")],
+        np.array([["a", "b"], ["b", "y"]]),
+        pd.DataFrame({"Effect": ["b", "y"], "weight": [1, 2], "Cause": ["a", "b"]}),
+        pl.DataFrame({"parent": ["a", "b"], "child": ["b", "y"]}),
+        nx.MultiDiGraph([*sorted(CHAIN), ("a", "b")]),
+        nx.DiGraph([*CHAIN, ("z", "a")]).edges(["a", "b"], data=True),
+        SCM({"a": lambda noise: noise, "b": lambda a: a, "y": lambda b: b}),
+    ],
+    ids=lambda source: type(source).__name__,
+)
+def test_every_form_of_a_chain(source):
+    graph = read_graph(source)
+    assert type(graph) is nx.DiGraph
+    assert set(graph.edges) == CHAIN
+    assert {type(node) for node in graph} == {str}
+    assert dict(graph.nodes(data=True)) == {"a": {}, "b": {}, "y": {}}
+
+
+def test_groups_stand_for_all_their_nodes():
+    graph = read_graph("digraph { a -> {b, c} -> {d -> e}; lone }")
+    edges = {"".join(edge) for edge in graph.edges}
+    assert edges == {"ab", "ac", "bd", "be", "cd", "ce", "de"}
+    assert "lone" in graph
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "digraph { u [observed=No]; u -> y }",
+        "digraph { y; { node [observed=false]; u -> y } z }",
+        "dag { u [latent] u -> y }",
+        "dag { u [u] u -> y }",
+        'graph [ directed 1 node [ id "u" observed "no" ] node [ id "y" observed 1 ] ]',
+    ],
+)
+def test_hidden_nodes_are_kept_and_marked(source):
+    assert hidden(read_graph(source)) == {"u"}
+
+
+def test_each_confounded_pair_gets_one_new_parent():
+    graph = read_graph("dag { a <-> y <-> a; a -> y; U_a_y -> a; U_y_a -> a }")
+    (parent,) = hidden(graph)
+    assert parent not in {"U_a_y", "U_y_a"}
+    assert set(graph[parent]) == {"a", "y"}
+    assert graph.has_edge("a", "y")
+
+
+def test_the_callers_graph_is_left_alone():
+    source = nx.DiGraph([("a", "y", {"dir": "both"})])
+    source.nodes["a"]["observed"] = False
+    assert hidden(read_graph(source)) == {"a", "U_a_y"}
+    assert dict(source.nodes(data=True)) == {"a": {"observed": False}, "y": {}}
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("digraph { z -> a -> b -> a }", "cycle: a -> b -> a"),
+        ([("a", "a")], "cycle: a -> a"),
+        ("digraph { a -> b -- y }", "between 'b' and 'y' is undirected"),
+        ("graph { a -- b }", "between 'a' and 'b' is undirected"),
+        ("pdag { a @-> b }", "between 'a' and 'b' is undirected"),
+        ("digraph { a -> b [arrowhead=none] }", "undirected"),
+        ("digraph { a -> b [dir=both arrowtail=odot] }", "undirected"),
+        ("digraph { a -> b [dir=up] }", "dir='up'"),
+        ("mag { a -> b }", "many causal graphs"),
+        (nx.Graph([("a", "b")]), "undirected, as in its edge ('a', 'b')"),
+        (GML.replace("directed 1", ""), '"directed 1" is missing'),
+        (GML.replace('"b"', '"a"'), "2 nodes are labelled 'a'"),
+        (GML.replace("target 2", "target 9"), "undefined target 9"),
+        ("graph [ directed 1 node 1 ]", "not valid GML"),
+        ("digraph {\n{ a\nb }\n{\nblood-pressure -> y } }", "Line 5"),
+        ("digraph {\n a -> b, c }", "Line 2"),
+        ('digraph {\n "a -> b }', "brace on line 1 is never closed"),
+        ("digraph { a -> b }\ndigraph { c }", "Line 2 has 'digraph' after"),
+        ("Our model\ndigraph { a -> b }", "starts with 'Our model digraph'"),
+        ("digraph { a [observed=maybe] }", "observed='maybe'"),
+        ("a -> b", "Expected DOT"),
+        ("", "Expected DOT"),
+        ("digraph {}", "empty"),
+        ([], "empty"),
+        (["ab"], "Edge 0 is 'ab'"),
+        ([("a", "b"), ("a", np.nan)], "Edge 1"),
+        (pd.DataFrame(np.eye(3)), "two columns"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_errors_name_the_place(source, message, capsys):
+    with pytest.raises(ValueError, match=re.escape(message)):
+        read_graph(source)
+    assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("source", [None, 3, {"a": ["b"]}, b"digraph { a }"])
+def test_other_types_are_refused(source):
+    with pytest.raises(TypeError, match="A graph must be"):
+        read_graph(source)
+
+
+def test_files(tmp_path):
+    path = tmp_path / "model [v2].txt"
+    path.write_text('digraph { "größe" -> y }', encoding="utf-8-sig")
+    assert list(read_graph(str(path)).edges) == [("größe", "y")]
+    path.write_text('digraph { "größe" -> y }', encoding="cp1252")
+    with pytest.raises(ValueError, match="not UTF-8"):
+        read_graph(path)
+    with pytest.raises(FileNotFoundError, match=r"missing\.dot"):
+        read_graph(str(tmp_path / "missing.dot"))
+
+
+@pytest.mark.parametrize(
+    ("make_text", "message"),
+    [
+        (lambda: "digraph {" + " " * 10**7 + "}", "10,000,000 characters"),
+        (lambda: "digraph {" + "a->b;" * 10**6 + "}", "100,000 names and symbols"),
+        (
+            lambda: "dag {{ {{{0}}} -> {{{0}}} }}".format(
+                " ".join(map(str, range(500)))
+            ),
+            "200,000 edges",
+        ),
+        (lambda: "digraph " + "{" * 10**5 + "}" * 10**5, "nested too deeply"),
+        (lambda: "graph " + "[ a " * 10**5, "nested too deeply"),
+        (lambda: "digraph {" + "/* " * 10**5, "never closed"),
+    ],
+)
+def test_oversized_text_is_refused(make_text, message):
+    with pytest.raises(ValueError, match=message):
+        read_graph(make_text())
+
+
+def test_nesting_within_the_limit_is_read():
+    # pydot alone would need 2 ** 49 passes.
+    graph = read_graph("digraph {" + "subgraph {" * 49 + "a -> b" + "}" * 50)
+    assert list(graph.edges) == [("a", "b")]
+
+
+def test_threads_do_not_mix_their_graphs():
+    texts = [f"digraph {{ a{k} -> {{ b{k} }} }}" for k in range(20)]
+    with ThreadPoolExecutor(4) as pool:
+        edges = [list(graph.edges) for graph in pool.map(read_graph, texts)]
+    assert edges == [[(f"a{k}", f"b{k}")] for k in range(20)]
+
+
+AWKWARD = [
+    "node",
+    "subgraph",
+    "<0>",
+    "a:<back>",
+    "a:b",
+    "->",
+    "{",
+    "[]",
+    "/*",
+    "#",
+    '"',
+]
+# DOT has no way to write a backslash before a quote or a line break.
+names = st.one_of(st.sampled_from(AWKWARD), st.text(max_size=8)).filter(
+    lambda name: not re.search(r'\\(["\r\n]|\Z)', name)
+)
+
+
+@st.composite
+def graphs(draw):
+    nodes = draw(st.lists(names, min_size=1, max_size=5, unique=True))
+    graph = nx.DiGraph()
+    for node in nodes:
+        parents = [other for other in graph if draw(st.booleans())]
+        graph.add_node(node, **({"observed": "no"} if draw(st.booleans()) else {}))
+        graph.add_edges_from((parent, node) for parent in parents)
+    return graph
+
+
+@settings(max_examples=60)
+@given(graphs())
+def test_awkward_names_survive_a_round_trip(graph):
+    quoted = {node: '"' + node.replace('"', '\\"') + '"' for node in graph}
+
+    def write(header, mark, edge):
+        lines = [quoted[n] + (mark if n in hidden(graph) else "") for n in graph]
+        lines += [edge.format(quoted[u], quoted[v]) for u, v in graph.edges]
+        return header + " {\n" + "\n".join(lines) + "\n}"
+
+    for text in [
+        write("digraph", ' [observed="no"]', "{0} -> {1};"),
+        write("dag", " [latent]", "{1} <- {0}"),
+        "\n".join(nx.generate_gml(graph)),
+    ]:
+        assert nx.utils.graphs_equal(read_graph(text), graph)
