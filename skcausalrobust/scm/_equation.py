@@ -64,6 +64,14 @@ class Equation:
             )
         return replace(self, noise=noise, scale=1.0)
 
+    def shifted(self, by: Any) -> "Equation":
+        """Return the equation with a number added to its result."""
+        if not (isinstance(by, Real) and np.isfinite(float(by))):
+            raise ValueError(
+                f"The shift of {self.name!r} must be a finite number, not {by!r}."
+            )
+        return replace(self, shift=self.shift + float(by))
+
     def draw_noise(self, rng: np.random.Generator, n_samples: int) -> NDArray[Any]:
         if isinstance(self.noise, str):
             noise = NOISES[self.noise](rng, n_samples)

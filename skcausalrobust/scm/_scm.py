@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -201,7 +200,7 @@ class SCM:
         changed._update(mechanism, Equation.with_mechanism)
         changed._update(noise, Equation.with_noise)
         changed._update(do, lambda eq, value: eq.with_mechanism(Constant(value)))
-        changed._update(shift, lambda eq, by: replace(eq, shift=eq.shift + by))
+        changed._update(shift, Equation.shifted)
         if mechanism:
             changed._order = changed._causal_order()
         return changed

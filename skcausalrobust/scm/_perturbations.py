@@ -1,0 +1,38 @@
+"""Interventions whose strength means the same for variables of any scale."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .._core.targets import holds_classes
+
+Column = NDArray[Any]
+
+
+def perturbations(
+    usual: pd.Series, strength: float, kind: str, seed: int
+) -> dict[str, Callable[[Column], Column]]:
+    """Return, by name, the ways to perturb a variable whose values are ``usual``."""
+    is_constant_number = usual.nunique() == 1 and usual.dtype.kind in "iuf"
+    if holds_classes(usual) and not is_constant_number:
+        levels = np.asarray(usual.dropna().unique())
+        share = 1 - 0.5**strength
+        return {"redraw": partial(_redraw, levels=levels, share=share, seed=seed)}
+    size = strength * (1.0 if is_constant_number else float(usual.std()))
+    if kind == "noise":
+        return {"noise": partial(_add_noise, size=size, seed=seed)}
+    return {"shift up": partial(np.add, size), "shift down": partial(np.add, -size)}
+
+
+def _add_noise(values: Column, size: float, seed: int) -> Column:
+    return values + size * np.random.default_rng(seed).standard_normal(len(values))
+
+
+def _redraw(values: Column, levels: Column, share: float, seed: int) -> Column:
+    rng = np.random.default_rng(seed)
+    is_redrawn = rng.random(len(values)) < share
+    return np.where(is_redrawn, rng.choice(levels, len(values)), values)

@@ -1,0 +1,128 @@
+"""The table and the plot of a stress test."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MAX_NAMED_LINES = 8
+
+
+class StressTestResult:
+    """A model's scores under interventions, as :func:`stress_test` returns them.
+
+    Parameters
+    ----------
+    scores : DataFrame
+        One row per score, with the columns ``variable, strength, intervention, repeat,
+        score``. Strength 0 is no intervention.
+    scoring : str, default="score"
+        The name of the score. Higher is better.
+
+    Attributes
+    ----------
+    scores : DataFrame
+        Every score, as given.
+    scoring : str
+        The name of the score.
+    table : DataFrame
+        The mean score for each variable (row) and strength (column), under the worse
+        direction of a shift. The most harmful variable comes first.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from skcausalrobust import stress_test
+    >>> from skcausalrobust.datasets import make_hospitals
+    >>> X, y, _, scm = make_hospitals(return_scm=True, random_state=0)
+    >>> model = LogisticRegression(max_iter=1000).fit(X, y)
+    >>> result = stress_test(model, scm, strengths=[4], random_state=0)
+    >>> result.table.index[0], result.table.columns.tolist()
+    ('ward_a', [0.0, 4.0])
+    """
+
+    def __init__(self, scores: pd.DataFrame, scoring: str = "score") -> None:
+        self.scores = scores
+        self.scoring = scoring
+        self._worst = _worst_directions(scores)
+        means = self._worst["score"].unstack("strength")
+        self.table = means.loc[self.summary().index].sort_index(axis="columns")
+
+    def summary(self) -> pd.DataFrame:
+        """Return each variable's most harmful intervention, the worst first.
+
+        Returns
+        -------
+        summary : DataFrame
+            By variable: the ``strength`` and ``intervention``, the mean ``score``
+            under it, its ``drop`` from no intervention, and that drop's standard error
+            ``drop_se``. An intervention under which the score is NaN counts as worst.
+        """
+        rows = self._worst.reset_index().query("strength > 0")
+        rows = rows.sort_values("score", kind="stable", na_position="first")
+        rows = rows.drop_duplicates("variable").set_index("variable")
+        return rows[["strength", "intervention", "score", "drop", "drop_se"]]
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the score against the strength, one line per variable.
+
+        Bands are one standard error. Beyond the eight most harmful, lines are grey.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw; by default a new figure.
+
+        Returns
+        -------
+        ax : matplotlib Axes
+            The axes drawn on.
+        """
+        import matplotlib.pyplot as plt
+
+        if ax is None:
+            _, ax = plt.subplots(layout="constrained")
+        strengths = self.table.columns
+        errors = self._worst["score_se"].unstack("strength")[strengths]
+        lines, names = [], []
+        for rank, (variable, means) in enumerate(self.table.iterrows()):
+            if rank >= _MAX_NAMED_LINES:
+                ax.plot(strengths, means, color="0.8", linewidth=1, zorder=1)
+                continue
+            (line,) = ax.plot(strengths, means, marker="o", markersize=4)
+            error = errors.loc[variable]
+            low, high = means - error, means + error
+            ax.fill_between(
+                strengths, low, high, color=line.get_color(), alpha=0.2, lw=0
+            )
+            lines.append(line)
+            names.append(str(variable))
+        legend = ax.legend(lines, names, title="Intervened on")
+        for text in legend.get_texts():
+            text.set_parse_math(False)  # a name may hold dollar signs
+        ax.set_xlabel("Strength of the intervention")
+        ax.set_ylabel(f"{self.scoring} (higher is better)")
+        return ax
+
+    def __repr__(self) -> str:
+        return (
+            f"Stress test, {self.scoring} by strength of intervention:\n"
+            f"{self.table.to_string(float_format='{:.4g}'.format, max_rows=60)}"
+        )
+
+
+def _worst_directions(scores: pd.DataFrame) -> pd.DataFrame:
+    """Average over repeats, and keep the worse intervention of each strength."""
+    baseline = scores[scores["strength"] == 0].groupby("repeat")["score"].first()
+    scores = scores.assign(drop=scores["repeat"].map(baseline) - scores["score"])
+    means = scores.groupby(["variable", "strength", "intervention"], sort=False).agg(
+        score=("score", "mean"),
+        score_se=("score", "sem"),
+        drop=("drop", "mean"),
+        drop_se=("drop", "sem"),
+    )
+    means = means.sort_values("score", kind="stable", na_position="first")
+    means = means.reset_index("intervention")
+    return means[~means.index.duplicated()]
