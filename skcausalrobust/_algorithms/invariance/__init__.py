@@ -1,0 +1,1 @@
+"""Tests of "y given some columns is the same in every environment"."""

@@ -1,0 +1,53 @@
+"""Do environments explain residuals, beyond what some shared columns explain?"""
+
+import numpy as np
+from scipy import sparse
+
+from .problem import Floats, Indices
+
+
+def orthonormal(columns: Floats, weights: Floats) -> Floats:
+    """Return a basis of the columns and a constant, orthonormal under the weights."""
+    centred = columns - weights @ columns / weights.sum()
+    norms = np.sqrt(weights @ centred**2)
+    keep = norms > 1e-10 * np.sqrt(weights @ columns**2)
+    centred = centred[:, keep] / norms[keep]
+    values, vectors = np.linalg.eigh(centred.T * weights @ centred)
+    basis = centred @ (vectors[:, values > 1e-8] / np.sqrt(values[values > 1e-8]))
+    return np.column_stack([np.full(len(weights), weights.sum() ** -0.5), basis])
+
+
+def explained_by_environments(
+    scores: Floats,
+    weights: Floats,
+    shared: Floats,
+    varying: Floats,
+    codes: Indices,
+    prior: float,
+) -> tuple[float, float]:
+    """Return a score statistic and its mean, for effects that differ by environment.
+
+    Each environment gets an intercept and slopes on ``varying``, shrunk by ``prior``
+    units of information. ``scores`` have variances ``weights``. ``shared`` comes from
+    :func:`orthonormal`, spans ``varying``, and is adjusted for. Woodbury's identity
+    keeps the work linear in the number of environments.
+    """
+    n_rows = len(scores)
+    scores = scores - weights * (shared @ (scores @ shared))
+    varying = orthonormal(varying, np.full(n_rows, 1 / n_rows))
+    member = sparse.csr_array((np.ones(n_rows), (codes, np.arange(n_rows))))
+
+    def totals(columns: Floats, factors: Floats) -> Floats:
+        parts = [member * (factors * column) @ columns for column in varying.T]
+        return np.stack(parts, axis=1)
+
+    score, cross = totals(scores[:, None], np.ones(n_rows)), totals(shared, weights)
+    inverse = np.linalg.inv(totals(varying, weights) + prior * np.eye(varying.shape[1]))
+    slopes = (inverse @ cross).reshape(-1, shared.shape[1])
+    schur = np.eye(shared.shape[1]) - cross.reshape(slopes.shape).T @ slopes
+    passed_on = score.ravel() @ slopes
+    statistic = np.sum(score * (inverse @ score))
+    statistic += passed_on @ np.linalg.solve(schur, passed_on)
+    trace = np.einsum("eii->", inverse)
+    trace += np.trace(np.linalg.solve(schur, slopes.T @ slopes))
+    return float(statistic), float(score.size - prior * trace)

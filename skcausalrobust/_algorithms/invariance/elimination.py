@@ -1,0 +1,104 @@
+"""Least squares for many sets of columns at once, by elimination on Gram matrices.
+
+Columns are eliminated in order, and sets that agree on the columns so far share one
+partly eliminated matrix. Among all subsets most branching happens last, when the
+matrices are tiny, so a set costs about twelve operations for each Gram matrix, however
+many columns there are. Sets lie along the last axis, which NumPy vectorises.
+"""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from .problem import Floats, Indices, Masks
+
+# A column is redundant if earlier ones leave less than this share of its variance.
+_REDUNDANT = 1e-9
+_MAX_CELLS = 2**21
+
+
+@dataclass
+class Fits:
+    """``rss`` and ``rank`` have a row per Gram matrix, and a column per set.
+
+    ``coef`` and ``inverse``, the diagonal of the inverse Gram matrix, have a row per
+    feature and belong to the first matrix. Both are zero for redundant features.
+    """
+
+    rss: Floats
+    rank: Indices
+    coef: Floats
+    inverse: Floats
+
+
+class Elimination:
+    """Regresses the last column of each centred Gram matrix on sets of the others."""
+
+    def __init__(self, grams: Floats, n_rows: Indices) -> None:
+        diagonal = np.diagonal(grams, axis1=1, axis2=2)
+        norms = np.sqrt(np.where(diagonal > 1e-26 * n_rows[:, None], diagonal, np.inf))
+        norms[:, -1] = 1
+        self._grams = (grams / norms[:, :, None] / norms[:, None, :]).transpose(1, 2, 0)
+        self._norms = norms[0, :-1, None]
+        self._max_rank = n_rows[:, None] - 1
+
+    def __call__(self, masks: Masks) -> Fits:
+        """Fit each row of ``masks``; it is fastest if the rows are sorted."""
+        n_sets, n_columns = masks.shape
+        used = np.flatnonzero(masks.any(axis=0))
+        largest = masks.sum(axis=1).max()
+        # Small sets among many columns share little, so each gets its own matrix.
+        sparse = len(used) > min(2 * largest, largest + 16) or not len(used)
+        if sparse:
+            width = max(largest, 1)
+            columns = np.argsort(~masks, axis=1, kind="stable")[:, :width].T
+            include = np.take_along_axis(masks.T, columns, axis=0)
+            branches_at = np.full(n_sets, -1)
+        else:
+            width, columns, include = len(used), used[:, None], masks.T[used]
+            differs = include[:, 1:] != include[:, :-1]
+            differs[-1] = True
+            branches_at = np.append(-1, differs.argmax(axis=0))
+
+        n_nodes = np.bincount(branches_at + 1, minlength=width + 1).cumsum()[1:]
+        cells = n_nodes * np.arange(width + 1, 1, -1) ** 2 * len(self._max_rank)
+        if n_sets > 1 and cells.max() > _MAX_CELLS:
+            halves = [self(half) for half in np.array_split(masks, 2)]
+            parts = ([getattr(half, f.name) for half in halves] for f in fields(Fits))
+            return Fits(*map(np.hstack, parts))
+
+        index = np.vstack([columns, np.full(columns.shape[1], n_columns)])
+        state = self._grams[index[:, None], index[None, :]].transpose(0, 1, 3, 2)
+        fits = self._eliminate(np.ascontiguousarray(state), include, branches_at)
+        coef, inverse = np.zeros((2, n_columns, n_sets))
+        where = (columns, np.arange(n_sets)) if sparse else used
+        coef[where], inverse[where] = fits.coef, fits.inverse
+        return Fits(fits.rss, fits.rank, coef / self._norms, inverse / self._norms**2)
+
+    def _eliminate(self, state: Floats, include: Masks, branches_at: Indices) -> Fits:
+        """``state`` has the shape (n_columns + 1, n_columns + 1, n_grams, n_nodes)."""
+        n_nodes = state.shape[-1]
+        rank = np.zeros(state.shape[2:], dtype=np.intp)
+        # coef[i, j] is the slope on eliminated column i of remaining column j.
+        coef, inverse = np.zeros((0, len(state), n_nodes)), np.zeros((0, n_nodes))
+        for column, included in enumerate(include):
+            heads = np.flatnonzero(branches_at <= column)
+            if len(heads) > state.shape[-1]:
+                parent = np.cumsum(branches_at[heads] < column) - 1
+                state, rank, coef, inverse = (
+                    each.take(parent, axis=-1) for each in (state, rank, coef, inverse)
+                )
+            pivot = state[0, 0]
+            usable = included[heads] & (pivot > _REDUNDANT) & (rank < self._max_rank)
+            reciprocal = usable / np.maximum(pivot, _REDUNDANT)
+            slopes = state[0, 1:] * reciprocal
+            state = state[1:, 1:] - state[1:, :1] * slopes
+            rank += usable
+            on_pivot = coef[:, :1]
+            inverse = np.vstack(
+                [inverse + on_pivot[:, 0] ** 2 * reciprocal[0], reciprocal[0]]
+            )
+            coef = np.vstack(
+                [coef[:, 1:] - on_pivot * slopes[:, 0], slopes[None, :, 0]]
+            )
+        return Fits(np.maximum(state[0, 0], 0), rank, coef[:, 0], inverse)

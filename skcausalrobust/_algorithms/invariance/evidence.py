@@ -1,0 +1,50 @@
+"""From a statistic to a p-value and an effect size.
+
+The effect size is the share of variance that environments explain, less what chance
+would. With a tolerance the null hypothesis is "the share is at most this", under which
+the statistic is non-central chi-squared. Patnaik's approximation to that distribution
+is exact at a tolerance of zero.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from .problem import Floats
+
+
+def f_test(
+    explained: Any, residual: Any, df: Any, residual_df: Any, tolerance: float
+) -> tuple[Floats, Floats]:
+    """Compare two sums of squares. With no degrees of freedom, nothing is rejected."""
+    testable = (df > 1e-6) & (residual_df >= 1) & (explained > 0)
+    df, residual_df = np.where(testable, df, 1), np.where(testable, residual_df, 1)
+    explained = np.where(testable, explained, 1)
+    residual = np.maximum(residual, 1e-30 * explained)
+    variance = residual / residual_df
+    mean, shape = _patnaik(df, (df + residual_df) * tolerance / (1 - tolerance))
+    pvalue = special.fdtrc(shape, residual_df, explained / variance / mean)
+    effect = (explained - df * variance) / (explained + residual)
+    return np.where(testable, pvalue, 1), np.where(testable, effect, 0).clip(0, 1)
+
+
+def score_test(
+    statistic: Any, df: Any, n_residuals: int, tolerance: float
+) -> tuple[Floats, Floats]:
+    """Judge a chi-squared statistic built from residuals of unit variance."""
+    # A fraction of a degree of freedom would make any statistic look significant.
+    df = np.maximum(df, 1)
+    mean, shape = _patnaik(df, n_residuals * tolerance)
+    pvalue = special.chdtrc(shape, np.maximum(statistic, 0) * shape / mean)
+    return pvalue, ((statistic - df) / n_residuals).clip(0, 1)
+
+
+def either(first: Any, second: Any) -> Floats:
+    """Return the Bonferroni p-value for rejecting when either of two tests does."""
+    return np.minimum(2 * np.minimum(first, second), 1)
+
+
+def _patnaik(df: Any, noncentrality: Any) -> tuple[Any, Any]:
+    mean = df + noncentrality
+    return mean, mean**2 / (df + 2 * noncentrality)

@@ -1,0 +1,120 @@
+"""Multinomial logistic regression for many sets of columns at once.
+
+A design has the shape (n_columns, n_rows), with ones in its first row. Targets are
+indicators of every class but the first, shape (n_outputs, n_rows). Coefficients have
+the shape (n_sets, n_outputs, n_columns).
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .problem import Floats, Masks
+
+# Keeps separated classes finite, and moves other standardised fits by about 1e-8.
+RIDGE = 1e-6
+_MAX_LOGIT = 300
+_MAX_STEPS = 60
+_CACHE_CELLS = 2**14
+
+
+def fit(design: Floats, targets: Floats, masks: Masks, ridge: float = RIDGE) -> Floats:
+    """Run Newton's method from the class frequencies, halving steps that overshoot."""
+    n_sets, n_outputs = len(masks), len(targets)
+    free = np.tile(masks, n_outputs)
+    shares = targets.mean(axis=1)
+    coef = np.zeros((n_sets, n_outputs, len(design)))
+    coef[:, :, 0] = np.log(shares / (1 - shares.sum()))
+    step, best = np.zeros_like(coef), np.full(n_sets, np.inf)
+    active = np.arange(n_sets)
+    for iteration in range(_MAX_STEPS):
+        trial = coef[active] + step[active]
+        # Every set starts from the same point.
+        start = trial if iteration else trial[:1]
+        deviance, score, information = derivatives(design, targets, start)
+        flat = trial.reshape(len(active), -1)
+        loss = deviance + ridge * np.vecdot(flat, flat)
+        score = (score - ridge * flat) * free[active]
+        information = restrict(information, free[active], ridge)
+        newton = np.linalg.solve(information, score[..., None])[..., 0]
+
+        improved = loss <= best[active] + 1e-8
+        step[active[~improved]] /= 2
+        moved = active[improved]
+        coef[moved], best[moved] = trial[improved], loss[improved]
+        step[moved] = newton[improved].reshape(-1, *coef.shape[1:])
+        # Convergence is quadratic, so one more small step needs no check.
+        done = improved & (np.vecdot(score, newton) < 1e-6)
+        coef[active[done]] += step[active[done]]
+        active = active[~done]
+        if not len(active):
+            break
+    return coef
+
+
+def restrict(information: Floats, free: Masks, ridge: float) -> Floats:
+    """Zero the rows and columns of parameters that are not free, and add a ridge."""
+    inside = free[:, :, None] & free[:, None, :]
+    return information * inside + ridge * np.eye(free.shape[1])
+
+
+def probabilities(design: Floats, coef: Floats) -> Floats:
+    odds = np.exp(_logits(design, coef))
+    return odds / (1 + odds.sum(axis=1, keepdims=True))
+
+
+def derivatives(
+    design: Floats, targets: Floats, coef: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Return each set's deviance, score and information, over all the columns."""
+    n_sets, n_outputs, n_columns = coef.shape
+    first, second = np.triu_indices(n_outputs)
+    left, right = np.triu_indices(n_columns)
+    likelihood, score = np.zeros(n_sets), np.zeros(coef.shape)
+    packed = np.zeros((n_sets * len(first), len(left)))
+    for rows in _chunks(design.shape[1], len(packed)):
+        x, y = design[:, rows], targets[:, rows]
+        logits = _logits(x, coef)
+        likelihood += logits.reshape(n_sets, -1) @ y.ravel()
+        fitted = np.exp(logits, out=logits)
+        total = fitted.sum(axis=1, keepdims=True, initial=1)
+        fitted /= total
+        likelihood -= np.log(total, out=total).sum(axis=(1, 2))
+        score += ((y - fitted).reshape(-1, x.shape[1]) @ x.T).reshape(coef.shape)
+
+        if n_outputs == 1:
+            weights = fitted * (1 - fitted)
+        else:
+            weights = fitted[:, first] * (
+                (first == second)[:, None] - fitted[:, second]
+            )
+        weights = weights.reshape(len(packed), -1)
+        # With many sets, the products of columns are worth forming once for all.
+        if len(packed) > n_columns // 4:
+            packed += weights @ (x[left] * x[right]).T
+        else:
+            packed += ((x * weights[:, None]) @ x.T)[:, left, right]
+
+    outputs, columns = _pair_numbers(n_outputs), _pair_numbers(n_columns)
+    index = outputs[:, None, :, None] * len(left) + columns[None, :, None, :]
+    size = n_outputs * n_columns
+    information = packed.reshape(n_sets, -1).take(index.reshape(size, size), axis=1)
+    return -2 * likelihood, score.reshape(n_sets, size), information
+
+
+def _logits(design: Floats, coef: Floats) -> Floats:
+    logits = coef.reshape(-1, len(design)) @ design
+    return logits.clip(-_MAX_LOGIT, _MAX_LOGIT, out=logits).reshape(*coef.shape[:2], -1)
+
+
+def _chunks(n_rows: int, n_weights: int) -> Iterator[slice]:
+    step = min(max(_CACHE_CELLS // n_weights, 128), 1024)
+    return (slice(start, start + step) for start in range(0, n_rows, step))
+
+
+def _pair_numbers(size: int) -> np.ndarray:
+    """Return where each entry of a symmetric matrix is in its packed triangle."""
+    numbers = np.zeros((size, size), dtype=np.intp)
+    upper = np.triu_indices(size)
+    numbers[upper] = numbers.T[upper] = np.arange(len(upper[0]))
+    return numbers

@@ -1,0 +1,133 @@
+"""Invariance of a target given a model's held-out predictions, in ``problem.X``."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from . import multinomial
+from .adjusted import explained_by_environments, orthonormal
+from .evidence import either, f_test, score_test
+from .linear import LinearTester
+from .logistic import PRIOR_INFORMATION
+from .problem import Floats, Problem
+from .residuals import residual_pvalues
+
+# Trees and saturated networks answer exactly 0 or 1.
+_MIN_PROBABILITY = 1e-4
+_MAX_RIVAL_CLASSES = 20
+# Small enough to change nothing but an exactly singular system.
+_LEAST_SQUARES_PRIOR = 1e-2
+
+
+def judge_predictions(
+    problem: Problem, adjust_for: Floats | None = None
+) -> tuple[float, float]:
+    """Return a p-value and an effect size.
+
+    Whatever the columns ``adjust_for`` explain in all environments alike, such as the
+    model's own error, is no evidence against invariance.
+    """
+    if problem.n_classes:
+        pvalue, effect = _calibration_test(problem, adjust_for)
+        residuals = (problem.y[:, None] == np.arange(problem.n_classes)) - problem.X
+        residuals = residuals[:, 1:] if problem.n_classes == 2 else residuals
+    else:
+        residuals = problem.y[:, None] - problem.X
+        if np.ptp(residuals) <= 1e-9 * np.ptp(problem.y):
+            return 1.0, 0.0
+        if adjust_for is None:
+            pvalue, effect = _regression_test(problem)
+        else:
+            pvalue, effect = _adjusted_regression_test(problem, adjust_for)
+    if problem.compares_residuals:
+        own_pvalue = residual_pvalues(problem, residuals.T[None])[0]
+        pvalue = max(pvalue, own_pvalue) if problem.tolerance else own_pvalue
+    return float(pvalue), float(effect)
+
+
+def _regression_test(problem: Problem) -> tuple[float, float]:
+    test = "chow" if problem.test == "chow" else "robust"
+    tester = LinearTester(replace(problem, test=test), max_spread_rows=len(problem.y))
+    tester.prepare(np.arange(1))
+    verdicts = tester(np.ones((1, 1), dtype=bool))
+    if verdicts.resolve:
+        verdicts.resolve(np.arange(1))
+    return verdicts.pvalue[0], verdicts.effect[0]
+
+
+def _adjusted_regression_test(problem: Problem, columns: Floats) -> tuple[float, float]:
+    predictions = problem.X - problem.X[0]
+    columns = np.column_stack([predictions, columns])
+    residuals = problem.y - problem.X[:, 0]
+    residuals = residuals / residuals.std()
+    # Noise, and the model's error with it, may be larger for some values of the
+    # features. Weighting keeps environments that hold such rows from standing out.
+    basis = orthonormal(columns, np.ones(len(residuals)))
+    size = np.abs(residuals - basis @ (residuals @ basis))
+    if size.mean() < 1e-6:
+        return 1.0, 0.0
+    weights = np.maximum(basis @ (size @ basis) / size.mean(), 1) ** -2.0
+    basis = orthonormal(columns, weights)
+
+    def adjusted(values: Floats) -> Floats:
+        return values - basis @ (weights * values @ basis)
+
+    def compare(values: Floats, varying: Floats) -> tuple[float, float]:
+        explained, df = explained_by_environments(
+            weights * values,
+            weights,
+            basis,
+            varying,
+            problem.environments.codes,
+            _LEAST_SQUARES_PRIOR,
+        )
+        left, left_df = (
+            weights @ values**2 - explained,
+            len(values) - basis.shape[1] - df,
+        )
+        pvalue, effect = f_test(explained, left, max(df, 1), left_df, problem.tolerance)
+        return float(pvalue), float(effect)
+
+    residuals = adjusted(residuals)
+    pvalue, effect = compare(residuals, predictions)
+    if problem.test == "chow":
+        return pvalue, effect
+    deviations = adjusted(np.abs(residuals - np.median(residuals)))
+    spread_pvalue, spread_effect = compare(deviations, predictions[:, :0])
+    return float(either(pvalue, spread_pvalue)), max(effect, spread_effect)
+
+
+def _calibration_test(problem: Problem, columns: Floats | None) -> tuple[float, float]:
+    """Test each class against the rest, after one recalibration for all environments."""
+    n_rows = len(problem.y)
+    clipped = problem.X.clip(_MIN_PROBABILITY, 1 - _MIN_PROBABILITY)
+    logits = special.logit(clipped)
+    counts = np.bincount(problem.y, minlength=problem.n_classes)
+    classes = np.flatnonzero((counts > 0) & (counts < n_rows))
+    classes = classes[1:] if len(classes) == 2 else classes
+    pvalue, effect = 1.0, 0.0
+    for code in classes:
+        shared = [logits[:, code], clipped[:, code]]
+        if 2 < problem.n_classes <= _MAX_RIVAL_CLASSES:
+            shared.append(np.log(clipped))
+        if columns is not None:
+            shared.append(columns)
+        design = orthonormal(np.column_stack(shared), np.full(n_rows, 1 / n_rows)).T
+        target = (problem.y == code)[None].astype(float)
+        every_column = np.ones((1, len(design)), dtype=bool)
+        coef = multinomial.fit(design, target, every_column, ridge=PRIOR_INFORMATION)
+        fitted = multinomial.probabilities(design, coef)[0, 0]
+        weights = np.maximum(fitted * (1 - fitted), 1e-8)
+        statistic, df = explained_by_environments(
+            target[0] - fitted,
+            weights,
+            orthonormal(design[1:].T, weights),
+            logits[:, [code]],
+            problem.environments.codes,
+            PRIOR_INFORMATION,
+        )
+        one_pvalue, one_effect = score_test(statistic, df, n_rows, problem.tolerance)
+        pvalue = min(pvalue, len(classes) * float(one_pvalue))
+        effect = max(effect, float(one_effect))
+    return pvalue, effect

@@ -1,0 +1,133 @@
+"""Tests that compare the residuals of one pooled fit between environments.
+
+Each takes many sets of residuals at once, one set to a row.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy import special, stats
+
+from ..._core.environments import Environments
+from .evidence import f_test
+from .problem import Floats, Indices, Problem
+
+# Deviations from the median of fewer rows are too small on average.
+MIN_ROWS_FOR_SPREAD = 5
+
+
+def residual_pvalues(problem: Problem, residuals: Floats) -> Floats:
+    """Run "normal", "ks" or a callable on shape (n_sets, n_outputs, n_samples)."""
+    environments, test = problem.environments, problem.test
+    if callable(test):
+        codes = environments.codes
+        return np.array(
+            [_checked(test(r.T.squeeze(), codes.copy())) for r in residuals]
+        )
+    n_sets, n_outputs, n_samples = residuals.shape
+    flat = residuals.reshape(-1, n_samples)
+    if test == "ks":
+        return kolmogorov_smirnov(flat, environments)
+    blocks = [flat[:, rows] for rows in environments.rows()]
+    pvalues = welch_and_f(
+        np.array([block.mean(axis=1) for block in blocks]),
+        np.array([block.var(axis=1) * block.shape[1] for block in blocks]),
+        environments.sizes,
+        compare_variances=not problem.n_classes,
+    )
+    return np.minimum(n_outputs * pvalues.reshape(n_sets, -1).min(axis=1), 1)
+
+
+def _checked(pvalue: float) -> float:
+    if not (np.ndim(pvalue) == 0 and 0 <= pvalue <= 1):
+        raise ValueError(
+            f"test(residuals, groups) must return one p-value in [0, 1], not {pvalue!r}."
+        )
+    return float(pvalue)
+
+
+def absolute_deviations(residuals: Floats) -> tuple[Floats, Floats]:
+    """Sum each row's absolute and squared deviations from its median, in place."""
+    half, odd = divmod(residuals.shape[1], 2)
+    residuals.partition(half, axis=1)
+    lower, upper = residuals[:, :half], residuals[:, half + odd :]
+    median = residuals[:, half]
+    if not odd:
+        median = (median + lower.max(axis=1)) / 2
+    residuals -= median[:, None].copy()
+    return upper.sum(axis=1) - lower.sum(axis=1), np.vecdot(residuals, residuals)
+
+
+def brown_forsythe(
+    deviations: Iterable[tuple[Floats, Floats]], sizes: Indices, tolerance: float
+) -> tuple[Floats, Floats]:
+    """Test equal spread, from each environment's :func:`absolute_deviations`."""
+    sums, squares = map(np.array, zip(*deviations, strict=True))
+    means = sums / sizes[:, None]
+    between = sizes @ (means - sums.sum(axis=0) / sizes.sum()) ** 2
+    within = (squares - sums * means).sum(axis=0)
+    # Residuals of one size, up to rounding, have nothing to compare.
+    between = np.where(between > 1e-14 * squares.sum(axis=0), between, 0)
+    return f_test(between, within, len(sizes) - 1, sizes.sum() - len(sizes), tolerance)
+
+
+def welch_and_f(
+    means: Floats, scatter: Floats, sizes: Indices, *, compare_variances: bool = True
+) -> Floats:
+    """Compare each environment with the rest, as R's InvariantCausalPrediction does.
+
+    ``means`` and ``scatter``, the sums of squares about them, have the shape
+    (n_environments, n_sets).
+    """
+    inside = sizes[:, None].astype(float)
+    outside = inside.sum() - inside
+    centred = means - (inside * means).sum(axis=0) / inside.sum()
+    gap = centred * (inside.sum() / outside)
+    total = (scatter + inside * centred**2).sum(axis=0)
+    floor = 1e-30 * total + 1e-150
+    variance = np.maximum(scatter, floor) / (inside - 1)
+    rest = np.maximum(total - scatter - inside * centred * gap, floor) / (outside - 1)
+    if len(sizes) == 2:  # the second comparison mirrors the first
+        gap, variance, rest = gap[:1], variance[:1], rest[:1]
+        inside, outside = inside[:1], outside[:1]
+
+    error = variance / inside + rest / outside
+    share = variance / inside / error
+    df = 1 / (share**2 / (inside - 1) + (1 - share) ** 2 / (outside - 1))
+    pvalue = 2 * special.stdtr(df, -np.abs(gap) / np.sqrt(error))
+    if compare_variances:
+        # Swapping the two samples turns an upper tail into a precise lower one.
+        larger = variance > rest
+        tail = special.fdtr(
+            np.where(larger, outside, inside) - 1,
+            np.where(larger, inside, outside) - 1,
+            np.minimum(variance, rest) / np.maximum(variance, rest),
+        )
+        pvalue = 2 * np.minimum(pvalue, 2 * np.minimum(tail, 1 - tail))
+    return np.minimum((len(sizes) - 1) * pvalue.min(axis=0), 1)
+
+
+def kolmogorov_smirnov(residuals: Floats, environments: Environments) -> Floats:
+    """Compare each environment's distribution with the rest, as R does."""
+    n_sets, n_samples = residuals.shape
+    order = np.argsort(residuals, axis=1)
+    codes = environments.codes[order]
+    # Distribution functions are compared only after the last of tied values.
+    ordered = np.take_along_axis(residuals, order, axis=1)
+    ends_tie = np.diff(ordered, axis=1, append=np.inf) > 0
+    ranks = np.arange(1, n_samples + 1)
+    sizes = environments.sizes.tolist()
+    smallest = np.ones(n_sets)
+    for code, size in enumerate(sizes[:1] if len(sizes) == 2 else sizes):
+        product = size * (n_samples - size)
+        if product < 10_000:
+            inside = environments.codes == code
+            pvalue = stats.ks_2samp(
+                residuals[:, inside], residuals[:, ~inside], axis=1, method="exact"
+            ).pvalue
+        else:
+            gaps = np.cumsum(codes == code, axis=1) * n_samples - ranks * size
+            distance = (np.abs(gaps) * ends_tie).max(axis=1) / product
+            pvalue = special.kolmogorov(np.sqrt(product / n_samples) * distance)
+        smallest = np.minimum(smallest, pvalue)
+    return np.minimum((len(sizes) - 1) * smallest, 1)
