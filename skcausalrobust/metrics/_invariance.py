@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
 from .._algorithms.invariance.predictions import judge_predictions
-from .._algorithms.invariance.problem import TEST_NAMES, Problem, Test
+from .._algorithms.invariance.problem import TEST_NAMES, Criterion, Problem
 from .._algorithms.invariance.ranges import as_discrete
 from .._core.environments import read_environments
 from .._core.sklearn_private import Interval, StrOptions, validate_params
@@ -48,7 +48,7 @@ def invariance_test(
     y_pred: Any,
     groups: Any = None,
     *,
-    test: Test = "robust",
+    test: Criterion = "robust",
     tolerance: float = 0.0,
     labels: Any = None,
     environment_type: str = "auto",

@@ -12,7 +12,7 @@ from ..._core.environments import Environments
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Masks = NDArray[np.bool_]
-Test = str | Callable[[Floats, Indices], float]
+Criterion = str | Callable[[Floats, Indices], float]
 
 TEST_NAMES = {"robust", "chow", "normal", "ks"}
 
@@ -25,7 +25,7 @@ class Problem:
     y: NDArray[Any]
     environments: Environments
     n_classes: int = 0
-    test: Test = "robust"
+    test: Criterion = "robust"
     tolerance: float = 0.0
 
     def __post_init__(self) -> None:
@@ -69,7 +69,7 @@ class Verdicts:
     resolve: Callable[[Indices], None] | None = None
 
 
-class Tester(Protocol):
+class SetTester(Protocol):
     """Tests sets of columns for invariance."""
 
     problem: Problem
