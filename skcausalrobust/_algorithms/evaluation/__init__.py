@@ -1,0 +1,1 @@
+"""Scores, intervals, splits and tests behind the evaluation tools."""

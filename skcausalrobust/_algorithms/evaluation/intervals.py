@@ -1,0 +1,266 @@
+"""Intervals for scores in, and across, environments. Higher scores are better.
+
+Two kinds of uncertainty are kept apart. The score of a fitted model in one environment
+is uncertain because its rows are a sample. What holds in a *new* environment is
+uncertain because the environments themselves are a sample, and usually a small one.
+
+``alpha`` is the probability that a two-sided interval misses.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
+
+Floats = NDArray[np.float64]
+
+_WEIGHTS_IN_MEMORY = 2_000_000
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+UNKNOWN = Estimate(np.nan, np.nan, np.nan)
+
+
+def bootstrap_weights(
+    units: NDArray[np.intp], n_resamples: int, seed: int
+) -> Iterator[Floats]:
+    """Yield row weights that resample whole units, a few resamples at a time."""
+    rng = np.random.default_rng(seed)
+    n_units = units.max() + 1
+    batch = max(1, _WEIGHTS_IN_MEMORY // len(units))
+    for start in range(0, n_resamples, batch):
+        size = min(batch, n_resamples - start)
+        draws = rng.integers(n_units, size=(size, n_units))
+        draws += n_units * np.arange(size)[:, None]
+        counts = np.bincount(draws.ravel(), minlength=size * n_units)
+        yield counts.reshape(size, n_units)[:, units].astype(np.float64)
+
+
+@dataclass(frozen=True)
+class BootstrappedScores:
+    """One estimator's score in each environment, with its resampled values.
+
+    Intervals come from the bootstrap's standard error and Student's t. Percentiles
+    would cover too rarely with few subjects, and need many more resamples.
+    """
+
+    values: Floats  # (n_environments,)
+    resampled: Floats  # (n_environments, n_resamples), NaN where undefined
+    n_units: Floats  # independent units behind each score
+    exact: NDArray[np.bool_]  # no sample could score otherwise: a constant's AUC
+    limits: tuple[float, float]  # the worst and the best possible score
+
+    def take(self, which: NDArray[np.bool_]) -> "BootstrappedScores":
+        return BootstrappedScores(
+            self.values[which],
+            self.resampled[which],
+            self.n_units[which],
+            self.exact[which],
+            self.limits,
+        )
+
+    def bounds(self, alpha: float) -> tuple[Floats, Floats]:
+        """Return the interval of each environment's score."""
+        n_valid = np.isfinite(self.resampled).sum(axis=1)
+        known = (self.n_units > 1) & (n_valid > 1)
+        units, resamples = np.maximum(self.n_units, 2), np.maximum(n_valid, 2)
+        worst, best = self.limits
+        bounded = np.isfinite(worst) and np.isfinite(best)
+        # Unbounded losses have heavy tails, which make their variance less sure. So
+        # does the bootstrap's own noise: few resamples cost width, not coverage.
+        of_units = (units - 1) / (1 if bounded else 2)
+        degrees = np.maximum(1 / (1 / of_units + 1 / (resamples - 1)), 1)
+        quantile = stdtrit(degrees, 1 - alpha / 2)
+        variance = _variance(self.resampled) * units / (units - 1)
+
+        if bounded:
+            low, high = _wilson(self.values, variance, units, quantile, self.limits)
+        else:
+            low, high = _around(self.values, quantile * np.sqrt(variance), best)
+        low, high = np.where(known, low, worst), np.where(known, high, best)
+        fixed = self.exact | np.isnan(self.values)
+        return np.where(fixed, self.values, low), np.where(fixed, self.values, high)
+
+
+def _variance(resampled: Floats) -> Floats:
+    """Return each row's variance over its finite entries; zero if it has under two."""
+    valid = np.isfinite(resampled)
+    n_valid = valid.sum(axis=1)
+    largest = resampled.max(axis=1, keepdims=True, where=valid, initial=-np.inf)
+    shifted = np.where(valid, resampled - largest, 0)  # equal entries give exactly 0
+    squares = (shifted**2).sum(axis=1) - shifted.sum(axis=1) ** 2 / n_valid.clip(1)
+    return squares.clip(0) / (n_valid - 1).clip(1)
+
+
+def _wilson(
+    values: Floats,
+    variance: Floats,
+    n_units: Floats,
+    quantile: Floats,
+    limits: tuple[float, float],
+) -> tuple[Floats, Floats]:
+    """Treat a bounded score as a proportion of as many trials as its variance implies.
+
+    Unlike the bootstrap alone, this leaves room below a perfect score.
+    """
+    worst, best = limits
+    span = best - worst
+    share = np.clip((values - worst) / span, 0, 1)
+    spread = share * (1 - share)
+    informative = (variance > 0) & (spread > 0)
+    trials = np.divide(spread * span**2, variance, out=n_units * 1.0, where=informative)
+    pull = quantile**2 / trials
+    centre = (share + pull / 2) / (1 + pull)
+    margin = np.sqrt(pull * spread + pull**2 / 4) / (1 + pull)
+    low, high = worst + span * (centre - margin), worst + span * (centre + margin)
+    return np.clip(low, worst, values), np.clip(high, values, best)
+
+
+def _around(values: Floats, margin: Floats, best: float) -> tuple[Floats, Floats]:
+    """Put a margin around scores; for losses, which are skewed, on the log scale."""
+    if not np.isfinite(best):
+        return values - margin, values + margin
+    loss = np.maximum(best - values, 0)
+    relative = np.divide(margin, loss, out=np.zeros_like(loss), where=loss > 0)
+    factor = np.exp(np.minimum(relative, 50))
+    return best - loss * factor, best - loss / factor
+
+
+def worst_score(scores: BootstrappedScores, alpha: float) -> Estimate:
+    """Estimate the lowest true score among these environments.
+
+    The lowest observed score is partly bad luck, so its own interval lies too low.
+    Only the upper end has to allow for picking one of many: the lower end fails only
+    if that of the truly worst environment does.
+    """
+    low, _ = scores.bounds(alpha)
+    _, high = scores.bounds(alpha / len(scores.values))
+    return Estimate(scores.values.min(), low.min(), high.min())
+
+
+def paired_bounds(
+    first: BootstrappedScores, second: BootstrappedScores, alpha: float
+) -> tuple[Floats, Floats]:
+    """Return the interval of ``first`` less ``second`` in each environment."""
+    return (
+        _difference_lows(first, second, alpha).diagonal(),
+        -_difference_lows(second, first, alpha).diagonal(),
+    )
+
+
+def worst_difference(
+    first: BootstrappedScores, second: BootstrappedScores, alpha: float
+) -> Estimate:
+    """Estimate the worst true score of ``first`` less that of ``second``."""
+    # min(a) - min(b) is the minimum over i of the maximum over j of a[i] - b[j]. Only
+    # the maximum needs a Bonferroni correction.
+    alpha /= len(first.values)
+    return Estimate(
+        first.values.min() - second.values.min(),
+        _difference_lows(first, second, alpha).max(axis=1).min(),
+        -_difference_lows(second, first, alpha).max(axis=1).min(),
+    )
+
+
+def _difference_lows(
+    first: BootstrappedScores, second: BootstrappedScores, alpha: float
+) -> Floats:
+    """Return the lower end for ``first[i] - second[j]``, for every i and j."""
+    # A pair's margin combines the two scores' own, which are correlated where i == j,
+    # since the rows are then the same.
+    below = first.values - first.bounds(alpha)[0]
+    above = second.bounds(alpha)[1] - second.values
+    squared = below[:, None] ** 2 + above**2
+    correlation = _correlation(first.resampled, second.resampled)
+    paired = np.flatnonzero(np.isfinite(below + above))
+    squared[paired, paired] -= 2 * correlation[paired] * below[paired] * above[paired]
+    return first.values[:, None] - second.values - np.sqrt(np.maximum(squared, 0))
+
+
+def _correlation(first: Floats, second: Floats) -> Floats:
+    a, b = _variance(first), _variance(second)
+    covariance = (a + b - _variance(first - second)) / 2
+    scale = np.sqrt(a * b)
+    ratio = np.divide(covariance, scale, out=np.zeros_like(a), where=scale > 0)
+    return ratio.clip(-1, 1)
+
+
+def mean_score(
+    values: Floats,
+    alpha: float,
+    limits: tuple[float, float],
+    resampled: Floats | None = None,
+) -> Estimate:
+    """Estimate the expected score in a new environment, from held-out ones.
+
+    Each environment helps to train the models that are tested in the others, so the k
+    scores are correlated. When environments shift the target, their squared errors
+    have correlation 1 / (k - 1)**2, which inflates the variance of the mean by
+    (k - 1) / (k - 2). Two environments get the factor of `mean_difference`.
+    """
+    k = len(values)
+    inflation = (k - 1) / (k - 2) if k > 2 else 3
+    margin = _margin(values, resampled, inflation / k, alpha)
+    return _clipped(values.mean(), margin, limits)
+
+
+def next_score(scores: BootstrappedScores, alpha: float) -> Estimate:
+    """Predict the score of one more environment, of the size of these."""
+    k = len(scores.values)
+    margin = _margin(scores.values, scores.resampled, 1 + 1 / k, alpha)
+    return _clipped(scores.values.mean(), margin, scores.limits)
+
+
+def mean_difference(
+    differences: Floats, alpha: float, resampled: Floats | None = None
+) -> tuple[Estimate, float]:
+    """Estimate the expected paired difference in a new environment, with a p-value.
+
+    Between two equally good methods, much of the difference is the luck of training
+    rows that all the fits share. Adding the ratio of test to training data,
+    1 / (k - 1), to the usual 1 / k allows for that.
+    """
+    k, mean = len(differences), differences.mean()
+    if k < 2:
+        return Estimate(mean, -np.inf, np.inf), 1.0
+    share = 1 / k + 1 / (k - 1)
+    margin = _margin(differences, resampled, share, alpha)
+    between, within = _standard_errors(differences, resampled, share)
+    with np.errstate(divide="ignore"):
+        size = np.abs(mean) / np.array([between, within]) if mean else np.zeros(2)
+    p_value = 2 * max(stdtr(k - 1, -size[0]), ndtr(-size[1]))
+    return Estimate(mean, mean - margin, mean + margin), float(p_value)
+
+
+def _standard_errors(
+    values: Floats, resampled: Floats | None, share: float
+) -> tuple[float, float]:
+    within = 0.0 if resampled is None else _variance(resampled).mean()
+    return np.sqrt(share * values.var(ddof=1)), np.sqrt(share * within)
+
+
+def _margin(
+    values: Floats, resampled: Floats | None, share: float, alpha: float
+) -> float:
+    """Return Student's margin, but no less than the sampling of rows alone implies.
+
+    A few scores can agree by chance far more closely than their own noise.
+    """
+    if len(values) < 2:
+        return np.inf
+    between, within = _standard_errors(values, resampled, share)
+    level = 1 - alpha / 2
+    return max(stdtrit(len(values) - 1, level) * between, ndtri(level) * within)
+
+
+def _clipped(value: float, margin: float, limits: tuple[float, float]) -> Estimate:
+    worst, best = limits
+    return Estimate(value, max(value - margin, worst), min(value + margin, best))

@@ -1,0 +1,67 @@
+"""Permutation tests of whether columns are alike in all environments."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+Floats = NDArray[np.float64]
+Codes = NDArray[np.intp]
+
+
+def centred_ranks(values: Floats) -> Floats:
+    """Return each column's ranks between -1/2 and 1/2, and 0 where it is missing."""
+    ranks = pd.DataFrame(values).rank(pct=True)
+    return (ranks - ranks.mean()).fillna(0).to_numpy()
+
+
+def between_share(values: Floats, environments: Codes) -> Floats:
+    """Return the share of each column's variance that lies between environments.
+
+    The share that chance alone would give is taken off (Kelley's epsilon squared).
+    """
+    n, k = len(environments), len(np.unique(environments))
+    share = _between_squares(_standardised(values), environments) / n
+    return np.clip(1 - (1 - share) * (n - 1) / max(n - k, 1), 0, 1)
+
+
+def permutation_pvalues(
+    values: Floats,
+    environments: Codes,
+    units: Codes,
+    n_permutations: int,
+    rng: np.random.Generator,
+) -> Floats:
+    """Test each column for equal means, corrected for the number of columns.
+
+    Whole units are dealt to the environments at random, and each column is set against
+    the largest statistic of each deal. Unlike an F-test, that stays exact for rare
+    categories in tiny environments. Each unit must lie in one environment.
+    """
+    _, first_rows, units = np.unique(units, return_index=True, return_inverse=True)
+    means = _indicator(units) @ values / np.bincount(units)[:, None]
+    means, environments = _standardised(means), environments[first_rows]
+    observed = _between_squares(means, environments)
+    largest = [
+        _between_squares(means, rng.permutation(environments)).max()
+        for _ in range(n_permutations)
+    ]
+    as_large = np.array(largest)[:, None] >= observed * (1 - 1e-9)
+    return (1 + as_large.sum(axis=0)) / (1 + n_permutations)
+
+
+def _indicator(codes: Codes) -> sparse.csc_array:
+    n = len(codes)
+    return sparse.csc_array((np.ones(n), codes, np.arange(n + 1)), (codes.max() + 1, n))
+
+
+def _standardised(values: Floats) -> Floats:
+    scale = values.std(axis=0)
+    varies = scale > 1e-12 * np.abs(values).max(axis=0)
+    centred = values - values.mean(axis=0)
+    return np.ascontiguousarray(centred / np.where(varies, scale, np.inf))
+
+
+def _between_squares(centred: Floats, environments: Codes) -> Floats:
+    sums = _indicator(environments) @ centred
+    return (sums**2 / np.maximum(np.bincount(environments), 1)[:, None]).sum(axis=0)

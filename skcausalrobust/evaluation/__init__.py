@@ -1,0 +1,19 @@
+"""How models fare in environments that they were not trained on."""
+
+from ._compare import compare
+from ._diversity import diversity_curve
+from ._plot_diversity import DiversityCurveDisplay
+from ._plot_report import RobustnessDisplay
+from ._plot_transfer import TransferMatrixDisplay
+from ._report import RobustnessReport
+from ._transfer import transfer_matrix
+
+__all__ = [
+    "DiversityCurveDisplay",
+    "RobustnessDisplay",
+    "RobustnessReport",
+    "TransferMatrixDisplay",
+    "compare",
+    "diversity_curve",
+    "transfer_matrix",
+]

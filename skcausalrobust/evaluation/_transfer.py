@@ -1,0 +1,155 @@
+"""Train on each environment, and test on every one."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .._algorithms.evaluation.splits import Rows, Split
+from .._core.seeds import RandomStateLike, draw_seeds
+from .._core.sklearn_private import HasMethods, Interval, validate_params
+from ._data import Data, check_data
+from ._fitting import SHARED_CONSTRAINTS, fit_on, mean_of, run_jobs, score_frame, seeded
+from ._predictions import join
+from ._scoring import FAILED, Metric, Score, choose_metric
+
+MAX_ENVIRONMENTS = 500
+
+Fold = tuple[Score, dict[str, NDArray]]
+
+
+@validate_params(
+    {
+        "estimator": [HasMethods(["fit"])],
+        "n_splits": [Interval(Integral, 2, None, closed="left"), None],
+        **SHARED_CONSTRAINTS,
+    },
+    prefer_skip_nested_validation=False,
+)
+def transfer_matrix(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    groups: Any = None,
+    *,
+    subjects: Any = None,
+    scoring: Any = None,
+    n_splits: int | None = None,
+    n_jobs: int | None = None,
+    random_state: RandomStateLike = 0,
+    verbose: int = 0,
+) -> pd.DataFrame:
+    """Score a model trained on each environment alone, in every environment.
+
+    The diagonal is cross-validated within the environment. Its held-out predictions
+    are scored together, so that a column's cells are all scores of the same rows, and
+    a subject with one class counts. The mean of all cells is the leave-datasets-out
+    score of Hasthanasombat (2022, equation 4.1).
+
+    Parameters
+    ----------
+    estimator : estimator
+        A classifier or regressor that can be fitted on one environment. It is cloned.
+    X : array-like, DataFrame or sparse matrix of shape (n_samples, ...)
+        The features, in any form that the estimator accepts.
+    y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        The target.
+    groups : array-like of shape (n_samples,) or (n_samples, n_columns), default=None
+        The environment of each row, at most 500 different ones. Needed unless ``y``
+        comes from :func:`~skcausalrobust.with_environments`.
+    subjects : array-like of shape (n_samples,), default=None
+        The person, or other unit, that each row comes from. The diagonal never splits
+        one. Labels need only be unique within an environment.
+    scoring : str or callable, default=None
+        As in :func:`compare`, with the same default. A plain function, which may need
+        the fitted model, is averaged over the diagonal's folds.
+    n_splits : int, default=None
+        The number of folds on the diagonal. By default one for each subject, or 5
+        without ``subjects``.
+    n_jobs : int, default=None
+        The number of fits to run at once. It does not change the scores.
+    random_state : int, RandomState, Generator or None, default=0
+        Seeds the folds, and every ``random_state`` that is None in the estimator.
+    verbose : int, default=0
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    matrix : DataFrame of shape (n_environments, n_environments)
+        Rows are trained on, columns tested on; higher is better. ``attrs`` holds
+        ``"scoring"``, ``"fit_time"`` (seconds, by training environment) and
+        ``"problems"``, the reason for each NaN. Any NaN also gives a warning.
+
+    See Also
+    --------
+    TransferMatrixDisplay : Draw the matrix.
+    compare : Train on all environments but one.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from skcausalrobust import transfer_matrix
+    >>> from skcausalrobust.datasets import make_hospitals
+    >>> X, y, hospital = make_hospitals(300, {"A": 0.9, "B": 0.1}, random_state=0)
+    >>> model = LogisticRegression(solver="newton-cholesky")
+    >>> transfer_matrix(model, X, y, groups=hospital) > 0.5
+    test       A      B
+    train
+    A       True  False
+    B      False   True
+    """
+    data = check_data(
+        [estimator], X, y, groups, subjects, "transfer_matrix", MAX_ENVIRONMENTS
+    )
+    metric = choose_metric(scoring, [estimator], data)
+    model_seed, split_seed = draw_seeds(random_state, 2)
+    model = seeded(estimator, model_seed)
+
+    environments = data.environments.rows()
+    splits = [
+        data.splits(
+            rows, n_splits or (len(rows) if data.has_subjects else 5), split_seed
+        )
+        for rows in environments
+    ]
+    jobs: list[tuple[Any, ...]] = [
+        (_train_on, model, data, metric, source) for source in range(len(environments))
+    ]
+    jobs += [(_fold, model, data, metric, *split) for own in splits for split in own]
+    outcomes = iter(run_jobs(jobs, "transfer_matrix", n_jobs, verbose))
+
+    scores, seconds = zip(*[next(outcomes) for _ in environments], strict=True)
+    for source, own in enumerate(splits):
+        folds = [next(outcomes) for _ in own]
+        scores[source].insert(source, _diagonal(model, data, metric, own, folds))
+    labels = data.environments.labels
+    matrix = score_frame(
+        list(scores), labels.rename("train"), labels.rename("test"), metric
+    )
+    matrix.attrs["fit_time"] = dict(zip(labels.tolist(), seconds, strict=True))
+    return matrix
+
+
+def _train_on(
+    estimator: Any, data: Data, metric: Metric, source: int
+) -> tuple[list[Score], float]:
+    others = data.environments.rows()
+    fit = fit_on(estimator, data, others.pop(source))
+    return [fit.score(metric, data, rows) for rows in others], fit.seconds
+
+
+def _fold(estimator: Any, data: Data, metric: Metric, train: Rows, test: Rows) -> Fold:
+    predictions = fit_on(estimator, data, train).predictions(data, test)
+    return metric.score(predictions, data, test), predictions.stored
+
+
+def _diagonal(
+    estimator: Any, data: Data, metric: Metric, splits: list[Split], folds: list[Fold]
+) -> Score:
+    scores = [score for score, _ in folds]
+    if metric.custom or not folds or any(score.status == FAILED for score in scores):
+        return mean_of(scores)
+    predictions = join([stored for _, stored in folds], estimator, data.classes)
+    return metric.score(predictions, data, np.concatenate([t for _, t in splits]))
