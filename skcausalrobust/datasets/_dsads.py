@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ._files import DataFile, PathLike
+from ._parsing import parse_table
 from ._recordings import Activities, Recording, SensorFormat, load_recordings
 
 _NAMES = [
@@ -19,7 +20,7 @@ _RIGHT_ARM = [9, 10, 11]
 
 
 def _read(file: DataFile) -> Iterator[Recording]:
-    values = file.table(45, n_rows=125)[_RIGHT_ARM].to_numpy()
+    values = parse_table(file, 45, n_rows=125)[_RIGHT_ARM].to_numpy()
     name = "{activity}-p{subject}-s{segment}".format(**file.parts)
     yield Recording(file.parts["subject"], file.parts["activity"], name, values)
 

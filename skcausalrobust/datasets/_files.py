@@ -1,10 +1,9 @@
-"""Finding a publisher's files in a folder or an archive, and parsing them strictly.
+"""Finding a publisher's files in a folder or an archive.
 
 Archives are read in memory and never unpacked, so their names cannot reach the disk.
 """
 
 import gzip
-import io
 import os
 import re
 import tarfile
@@ -15,9 +14,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
-
-import numpy as np
-import pandas as pd
 
 PathLike = str | os.PathLike[str]
 
@@ -52,69 +48,6 @@ class DataFile:
         if len(content) == _MAX_BYTES:
             raise self.error(f"is larger than the limit of {_MAX_BYTES:,} bytes")
         return content
-
-    def table(
-        self,
-        columns: int | list[str],
-        *,
-        separator: str = ",",
-        text: tuple[str, ...] = (),
-        missing: str | None = None,
-        n_rows: int | None = None,
-    ) -> pd.DataFrame:
-        """Parse a table of numbers, with a header if ``columns`` are names.
-
-        Only the ``text`` columns may hold anything else, apart from ``missing``.
-        """
-        content = io.BytesIO(self.read())
-        try:
-            frame = pd.read_csv(
-                content,
-                sep=separator,
-                header=None if isinstance(columns, int) else 0,
-                dtype=dict.fromkeys(text, "category"),
-                # An empty cell is what a line that was cut short looks like.
-                keep_default_na=False,
-                na_values=missing,
-                low_memory=False,
-            )
-        except ValueError as error:
-            raise self.error(f"cannot be parsed: {str(error).strip()}") from error
-
-        self._check_layout(frame, columns, separator)
-        for position, (name, column) in enumerate(frame.items(), start=1):
-            if name in text:
-                continue
-            numbers = pd.to_numeric(column, errors="coerce")
-            bad = np.flatnonzero(~np.isfinite(numbers) & column.notna())
-            if len(bad):
-                raise self.error(
-                    f"has {str(column.iloc[bad[0]])[:40]!r} instead of a number in "
-                    f"row {bad[0] + 1}, column {position}"
-                )
-            frame[name] = numbers
-        if frame.empty or n_rows not in (None, len(frame)):
-            raise self.error(f"has {len(frame)} rows instead of {n_rows or 'some'}")
-        return frame
-
-    def _check_layout(
-        self, frame: pd.DataFrame, columns: int | list[str], separator: str
-    ) -> None:
-        kind = "commas" if separator == "," else "spaces or tabs"
-        if isinstance(columns, int):
-            if frame.shape[1] != columns:
-                raise self.error(
-                    f"starts with {frame.shape[1]} value(s) a line instead of "
-                    f"{columns} separated by {kind}"
-                )
-            return
-        frame.columns = frame.columns.str.strip().str.lower()
-        # pandas makes an index of values that the header has no name for.
-        if not (set(columns) <= set(frame) and isinstance(frame.index, pd.RangeIndex)):
-            raise self.error(
-                f"does not have the columns {','.join(columns)}, named in its first "
-                f"line and separated by {kind}"
-            )
 
 
 def find_files(path: PathLike, pattern: str, expected: str) -> Iterator[DataFile]:

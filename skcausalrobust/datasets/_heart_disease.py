@@ -5,6 +5,7 @@ import pandas as pd
 
 from ._download import download
 from ._files import PathLike, find_files
+from ._parsing import parse_table
 
 _URL = "https://archive.ics.uci.edu/static/public/45/heart+disease.zip"
 _SHA256 = "b17cd273da9ce1caa4710fce80227ea454d4dbf9fcbc8e6a9121672751563adc"
@@ -57,7 +58,9 @@ def load_heart_disease(
     tables = {}
     for file in find_files(path, pattern, expected):
         hospital = file.parts["hospital"]
-        table = file.table(len(_COLUMNS), missing="?", n_rows=_N_PATIENTS[hospital])
+        table = parse_table(
+            file, len(_COLUMNS), missing="?", n_rows=_N_PATIENTS[hospital]
+        )
         tables[hospital] = table.set_axis(_COLUMNS, axis=1).assign(hospital=hospital)
         if not tables[hospital]["num"].isin(range(5)).all():
             raise file.error("has a diagnosis other than 0 to 4 in its last column")

@@ -6,6 +6,7 @@ from typing import Any
 from .._core.sklearn_private import Interval, validate_params
 from ._download import download
 from ._files import PathLike, find_files
+from ._parsing import parse_table
 
 _URL = (
     "https://raw.githubusercontent.com/AMLab-Amsterdam/CEVAE/master/datasets/IHDP/csv/"
@@ -92,7 +93,7 @@ def load_ihdp(
     digits = r"\d+" if names_a_file and replication is None else number
     files = find_files(path, rf"ihdp_npci_{digits}\.csv", f"ihdp_npci_{number}.csv")
     columns = ["treatment", *_OUTCOMES, *_COVARIATES]
-    (frame,) = (file.table(len(columns), n_rows=747) for file in files)
+    (frame,) = (parse_table(file, len(columns), n_rows=747) for file in files)
     frame.columns = columns
     frame["first"] -= 1  # The only indicator that is coded 1 and 2.
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ._download import download
 from ._files import DataFile, PathLike
+from ._parsing import parse_table
 from ._recordings import (
     Activities,
     Recording,
@@ -26,7 +27,7 @@ _RIGHT_LOWER_ARM = [14, 15, 16]
 
 
 def _read(file: DataFile) -> Iterator[Recording]:
-    frame = file.table(24, separator=r"\s+")
+    frame = parse_table(file, 24)
     name = f"subject{file.parts['subject']}"
     values = frame[_RIGHT_LOWER_ARM].to_numpy()
     times = np.arange(len(frame)) / _FORMAT.sampling_rate

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ._files import DataFile, PathLike
+from ._parsing import parse_table
 from ._recordings import (
     Activities,
     Recording,
@@ -37,7 +38,7 @@ _HAND_16G = [4, 5, 6]
 
 
 def _read(file: DataFile) -> Iterator[Recording]:
-    frame = file.table(54, separator=r"\s+", missing="NaN")
+    frame = parse_table(file, 54, missing="NaN")
     name = f"{file.parts['session'] or 'protocol'}-{file.parts['subject']}"
     values, times = frame[_HAND_16G].to_numpy(), frame[0].to_numpy()
     return split_by_activity(file, name, frame[1], values, times, _ACTIVITIES)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from .._core.progress import progress
 from ._files import DataFile, PathLike, find_files
+from ._parsing import parse_table
 
 Activities = str | Iterable[str] | None
 
@@ -93,12 +94,12 @@ def _find_joined_table(layout: SensorFormat, path: Path) -> Path | None:
 
 
 def _read_joined_table(layout: SensorFormat, file: DataFile) -> Iterator[Recording]:
-    frame = file.table([*_LABELS, *_AXES], text=_LABELS)
+    frame = parse_table(file, [*_LABELS, *_AXES], text=_LABELS)
     values = frame[_AXES].to_numpy()
     keys = [*_LABELS, "segment"] if "segment" in frame else list(_LABELS)
     for key, rows in frame.groupby(keys, observed=True).indices.items():
         subject, label, name, *segment = map(str, key)
-        label = layout.joined_names.get(label, label)
+        label = layout.joined_names.get(label.lower(), label.lower())
         if label not in layout.activities:
             raise file.error(f"has the unknown activity {label!r}")
         name += "".join(f"-s{number:0>2}" for number in segment)

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.constants import g
 
 from ._files import DataFile, PathLike
+from ._parsing import parse_table
 from ._recordings import Activities, Recording, SensorFormat, load_recordings
 
 _ACTIVITIES = {
@@ -19,7 +20,7 @@ _ACTIVITIES = {
 
 
 def _read(file: DataFile) -> Iterator[Recording]:
-    frame = file.table(["time", "x", "y", "z"], text=("time",))
+    frame = parse_table(file, ["time", "x", "y", "z"], text=("time",))
     text = frame["time"].astype(str)
     dates = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
     if len(unread := np.flatnonzero(dates.isna())):

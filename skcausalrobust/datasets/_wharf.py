@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 from scipy.constants import g
 
 from ._files import DataFile, PathLike
+from ._parsing import parse_table
 from ._recordings import Activities, Recording, SensorFormat, load_recordings
 
 _ACTIVITIES = {
@@ -23,13 +25,11 @@ _ACTIVITIES = {
 
 
 def _read(file: DataFile) -> Iterator[Recording]:
-    codes = file.table(3, separator=r"\s+")
-    if not codes.isin(range(64)).all(axis=None):
+    codes = parse_table(file, 3).to_numpy()
+    if not np.isin(codes, range(64)).all():
         raise file.error("has values other than the sensor's codes, 0 to 63")
     parts = file.parts
-    yield Recording(
-        parts["subject"], parts["activity"], parts["name"], codes.to_numpy()
-    )
+    yield Recording(parts["subject"], parts["activity"], parts["name"], codes)
 
 
 _FORMAT = SensorFormat(

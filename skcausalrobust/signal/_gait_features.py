@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import Tags
+from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.validation import check_is_fitted
 
 from .._algorithms.signal.gait import STOP_HZ, describe_gait
@@ -108,6 +108,7 @@ class GaitFeatures(WindowTransformer):
             Powers and the step rate are logarithms.
         """
         windows = self._validate_windows(X, reset=False)
+        assert_all_finite(windows, input_name="X")
         _check_gravity(windows)
         return self._at_speed(windows, 1.0)
 
@@ -149,8 +150,7 @@ class GaitFeatures(WindowTransformer):
 
 def _check_gravity(windows: NDArray) -> None:
     sample = np.asarray(windows[:: len(windows) // 1000 + 1], dtype=np.float64)
-    with np.errstate(invalid="ignore"):
-        gravity = np.linalg.norm(sample.mean(axis=2), axis=1)
+    gravity = np.linalg.norm(sample.mean(axis=2), axis=1)
     total = np.linalg.norm(sample, axis=(1, 2)) / np.sqrt(sample.shape[2])
     if np.mean(gravity < _MIN_GRAVITY_SHARE * total) > 0.5:
         raise ValueError(

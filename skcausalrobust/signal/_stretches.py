@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 from .._algorithms.signal import clock
 from ._table import SampleTable
 
+# By default, a gap is bridged if it is within either of these.
+_BRIDGED_SECONDS, _BRIDGED_PERIODS = 0.1, 3.5
+
 
 class Stretch(NamedTuple):
     """Table rows in time order, their times, and the usual step between those."""
@@ -38,7 +41,7 @@ def find_stretches(table: SampleTable, max_gap: float | None) -> Iterator[Stretc
             if not len(kept):
                 yield Stretch.unusable(rows, period)
                 continue
-            limit = max(0.1, 3.5 * period) if max_gap is None else max_gap
+            limit = max_gap or max(_BRIDGED_SECONDS, _BRIDGED_PERIODS * period)
             is_gap = np.diff(times[kept]) > limit + 1e-3 * period
             breaks = np.flatnonzero(is_gap | (np.diff(n_changes[kept]) != 0)) + 1
             for part in np.split(kept, breaks):
@@ -56,7 +59,7 @@ def _timed_sessions(table: SampleTable, rows: NDArray[np.intp]) -> Iterator[Stre
         unstamped = rows[~is_stamped]
         period = max(sessions, key=lambda session: len(session.rows)).period
         codes = table.label_codes[unstamped]
-        for code in np.unique(codes):
+        for code in np.flatnonzero(np.bincount(codes) > _BRIDGED_PERIODS):
             yield Stretch.unusable(unstamped[codes == code], period)
     elif np.isfinite(rate):
         # With no clock, nothing says that rows apart in the table join up.

@@ -33,6 +33,7 @@ class Motion:
     """
 
     def __init__(self, values: Array, duration: float) -> None:
+        self.duration = duration
         self.hertz = np.arange(values.shape[-1]) / (2 * duration)
         self.series = fft.dct(values, norm="forward")
         self.series *= _ramp(self.hertz, _POSTURE_HZ / 2, _POSTURE_HZ * 1.5)
@@ -76,7 +77,7 @@ def describe_gait(windows: NDArray, sampling_rate: float) -> dict[str, Array]:
     length = np.linalg.norm(vectors, axis=1)
     magnitude, vertical = Motion(length, duration), Motion(along, duration)
     horizontal = [Motion(across[:, axis], duration) for axis in range(3)]
-    step_rate = _step_rate(magnitude, horizontal, duration)
+    step_rate = _step_rate(magnitude, horizontal)
 
     features = {"pace_step_rate": np.log(step_rate)}
     for name, motion in {"magnitude": magnitude, "vertical": vertical}.items():
@@ -98,9 +99,9 @@ def _in_common_form(windows: NDArray, duration: float) -> Array:
     return vectors / np.where(gravity > 0, gravity, 1)[:, None, None]
 
 
-def _step_rate(magnitude: Motion, horizontal: list[Motion], duration: float) -> Array:
+def _step_rate(magnitude: Motion, horizontal: list[Motion]) -> Array:
     """Find the rate with bounce at it and at twice it, and arm swing at half of it."""
-    n = len(magnitude.hertz)
+    n, duration = len(magnitude.hertz), magnitude.duration
     time = (np.arange(n) + 0.5) * duration / n
     taper = np.sin(np.pi * time / duration)[:, None] / n
 
@@ -190,9 +191,19 @@ def _swing(
 
 
 def _correlation(motions: list[Motion], lag: Array) -> Array:
-    waves = np.cos(2 * np.pi * motions[0].hertz * lag[:, None])
-    covariance = sum(2 * np.vecdot(motion.series**2, waves) for motion in motions)
-    return covariance / sum(motion.power for motion in motions)
+    """Correlate with the signal ``lag`` seconds on, as far as the window reaches."""
+    values = np.stack([motion.values for motion in motions])
+    n = values.shape[-1]
+    position = np.arange(n) + lag[:, None] * n / motions[0].duration
+    left = np.minimum(position.astype(int), n - 2)[None]
+    before, after = (np.take_along_axis(values, left + i, axis=2) for i in (0, 1))
+    inside = position < n - 1
+    now, later = (
+        values * inside,
+        (before + (position - left) * (after - before)) * inside,
+    )
+    powers = _mean_square(now).sum(axis=0) * _mean_square(later).sum(axis=0)
+    return np.vecdot(now, later).sum(axis=0) / n / np.sqrt(powers)
 
 
 def _locking(envelope: Array, turn: NDArray) -> NDArray:

@@ -1,0 +1,203 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+from skcausalrobust import make_windows
+
+
+def wave(time):
+    return 9.8 + np.sin(2 * np.pi * 1.3 * time)
+
+
+def table(seconds=20, rate=100, time=None, **labels):
+    time = np.arange(round(seconds * rate)) / rate if time is None else time
+    columns = {"time": time, "x": wave(time), "y": time, "z": 0.0}
+    return pd.DataFrame(columns | {"subject": "a", "activity": "walk"} | labels)
+
+
+def assert_follows_wave(windows, labels, atol):
+    time = labels["window_start"].to_numpy()[:, None] + np.arange(250) / 50
+    assert_allclose(windows[:, 0], wave(time), atol=atol)
+
+
+@pytest.mark.parametrize("rate", [20, 25, 32, 50, 51.2, 97, 100, 512])
+def test_any_rate_gives_the_same_windows(rate):
+    windows, labels = make_windows(table(rate=rate))
+    assert labels["window_start"].tolist() == [0, 2.5, 5, 7.5, 10, 12.5, 15]
+    assert_follows_wave(windows, labels, atol=0.03)
+
+
+@pytest.mark.parametrize("rate", [100, 128, 400])
+def test_fast_vibration_does_not_alias(rate):
+    samples = table(rate=rate)
+    samples["x"] += np.sin(2 * np.pi * 41 * samples["time"])  # would fold to 9 Hz
+    windows, labels = make_windows(samples)
+    assert_follows_wave(windows[1:-1], labels[1:-1], atol=0.02)
+
+
+def test_rates_may_differ_by_subject_with_no_clock():
+    parts = [
+        table(rate=rate, subject=rate, sampling_rate=rate).drop(columns="time")
+        for rate in (25, 100)
+    ]
+    windows, labels = make_windows(pd.concat(parts))
+    assert labels["subject"].tolist() == [25] * 7 + [100] * 7
+    assert_follows_wave(windows, labels, atol=0.02)
+
+
+def test_irregular_stamps():
+    time = np.cumsum(np.random.default_rng(0).uniform(0.002, 0.03, 1500))
+    assert_follows_wave(*make_windows(table(time=time)), atol=0.02)
+
+
+START = pd.Timestamp("2024-03-31 00:59:50", tz="UTC")
+
+
+def dates(samples):
+    return START + pd.to_timedelta(samples["time"], unit="s")
+
+
+SAME_CONTENT = {
+    "shuffled": lambda t: t.sample(frac=1, random_state=0),
+    "reversed": lambda t: t[::-1],
+    "rows doubled": lambda t: t.loc[t.index.repeat(2)],
+    "some rows doubled": lambda t: pd.concat([t, t[::7]]).sort_index(),
+    "file doubled": lambda t: pd.concat([t, t]),
+    "packets": lambda t: t.assign(time=t.index // 10 / 10),
+    "whole seconds": lambda t: t.assign(time=t.index // 100),
+    "epoch": lambda t: t.assign(time=t["time"] + 1.7e9),
+    "dates": lambda t: t.assign(time=dates(t)),
+    "summer time": lambda t: t.assign(time=dates(t).dt.tz_convert("Europe/Oslo")),
+    "text": lambda t: t.assign(time=dates(t).astype(str)),
+    "spans": lambda t: t.assign(time=dates(t) - START),
+    "nullable": lambda t: t.convert_dtypes(),
+    "categorical": lambda t: t.astype({"activity": "category"}),
+    "columns reversed": lambda t: t.iloc[:, ::-1],
+    "zero stamps, known rate": lambda t: t.assign(time=0, sampling_rate=100),
+    "one NaN": lambda t: t.assign(x=t["x"].mask(t.index == 700)),
+    "one infinity": lambda t: t.assign(x=t["x"].mask(t.index == 700, np.inf)),
+    "polars": lambda t: pytest.importorskip("polars").DataFrame(t.to_dict("list")),
+}
+
+
+@pytest.mark.parametrize("change", SAME_CONTENT.values(), ids=SAME_CONTENT)
+def test_untidy_tables_give_the_same_windows(change):
+    windows, labels = make_windows(change(table()))
+    assert_allclose(windows, make_windows(table())[0], atol=2e-3)
+    assert labels["activity"].tolist() == ["walk"] * 7
+
+
+def test_the_table_is_not_changed():
+    samples = table()[::-1]
+    before = samples.copy()
+    make_windows(samples)[0][:] = 0
+    assert_frame_equal(samples, before)
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(
+        st.tuples(st.integers(1, 14), st.sampled_from(["gap", "nan", "label", "file"])),
+        min_size=1,
+        max_size=6,
+    )
+)
+def test_no_window_crosses_a_break_and_nothing_is_lost(pieces):
+    pieces, parts, clock, n_labels, n_files = [(6, "gap"), *pieces], [], 0, 0, 0
+    for number, (seconds, kind) in enumerate(pieces):
+        labels = {"activity": n_labels % 2, "recording": n_files}
+        parts.append(table(time=clock + np.arange(25 * seconds) / 25, **labels))
+        parts[-1]["z"] = float(number)
+        clock += seconds
+        if kind == "nan":
+            parts.append(table(time=clock + np.arange(25) / 25, z=np.nan, **labels))
+        clock += kind in ("gap", "nan")
+        n_labels += kind == "label"
+        n_files += kind == "file"
+
+    windows, _, skipped = make_windows(pd.concat(parts), return_skipped=True)
+    counts = [max(0, int((seconds - 5) // 2.5) + 1) for seconds, _ in pieces]
+    expected = np.repeat(np.arange(len(pieces)), counts)
+    assert_allclose(windows[:, 2], np.tile(expected[:, None], 250), atol=1e-9)
+    assert_allclose(skipped["seconds"], [s for s, _ in pieces if s < 5])
+
+
+def test_a_clock_that_restarts_begins_a_new_stretch():
+    windows, _ = make_windows(pd.concat([table(10, z=1.0), table(10, z=2.0)]))
+    assert_allclose(windows[:, 2], np.repeat([[1] * 250, [2] * 250], 3, axis=0))
+
+
+def test_rows_apart_in_a_table_with_no_clock_are_not_joined():
+    parts = [table(3), table(5, subject="b"), table(3)]
+    samples = pd.concat(parts).drop(columns="time")
+    _, labels, skipped = make_windows(samples, source_rate=100, return_skipped=True)
+    assert labels["subject"].tolist() == ["b"]
+    assert skipped["subject"].tolist() == ["a", "a"]
+
+
+@pytest.mark.parametrize("unknown", [0, np.nan])
+def test_rows_without_a_stamp_leave_a_gap_and_are_counted(unknown):
+    samples = table(30)
+    samples.loc[1000:1999, "time"] = unknown
+    windows, labels, skipped = make_windows(samples, return_skipped=True)
+    assert labels["window_start"].tolist() == [0, 2.5, 5, 20, 22.5, 25]
+    assert skipped["seconds"].tolist() == pytest.approx([10])
+    assert_follows_wave(windows, labels, atol=0.02)
+
+
+def test_short_and_empty_recordings_are_counted_in_a_warning():
+    parts = [table(), table(2, subject="b"), table(8, subject="c", x=np.nan)]
+    with pytest.warns(UserWarning, match=r"2 recording.*10\.0 s.*subject=b") as caught:
+        make_windows(pd.concat(parts))
+    assert caught[0].filename == __file__
+
+
+def test_max_gap_bridges_dropouts():
+    samples = table().drop(range(1000, 1020))
+    assert len(make_windows(samples)[0]) == 5
+    assert len(make_windows(samples, max_gap=0.3)[0]) == 7
+
+
+def test_other_column_names_and_window_sizes():
+    samples = table().rename(columns={"time": "t", "subject": "user"})
+    windows, labels = make_windows(
+        samples,
+        channels="x",
+        labels="activity",
+        recording="user",
+        time="t",
+        sampling_rate=20,
+        duration=4,
+        step=4,
+    )
+    assert windows.shape == (5, 1, 80)
+    assert labels.columns.tolist() == ["user", "activity", "window_start"]
+
+
+@pytest.mark.parametrize(
+    ("change", "params", "message"),
+    [
+        (lambda t: t[:0], {}, "no rows"),
+        (lambda t: t[:300], {}, "longest has 3 s"),
+        (lambda t: t.drop(columns="z"), {}, "no column 'z'"),
+        (lambda t: t.drop(columns="time"), {}, "source_rate="),
+        (lambda t: t.assign(time=0), {}, "missing or all equal"),
+        (lambda t: t.assign(time=t["time"] * 1000), {}, "must be in seconds"),
+        (lambda t: t, {"source_rate": 10}, "imply 100 Hz"),
+        (lambda t: t.assign(time="01/02/2024"), {}, "ISO 8601"),
+        (lambda t: t.assign(x="1,5"), {}, "'x' must hold numbers"),
+        (lambda t: t.assign(gyro=t["y"]), {}, "'gyro' differs in most rows"),
+        (lambda t: t.assign(pulse=t.index // 100), {}, "'pulse' changes most often"),
+        (lambda t: t.assign(sampling_rate=0), {}, "positive rates"),
+        (lambda t: t.rename(columns={"y": "x"}), {}, "several columns named 'x'"),
+        (lambda t: t, {"channels": []}, "channels is empty"),
+        (lambda t: t, {"duration": 0.01}, "both are in seconds"),
+    ],
+)
+def test_errors_name_the_cause(change, params, message):
+    with pytest.raises(ValueError, match=message):
+        make_windows(change(table()), **params)
