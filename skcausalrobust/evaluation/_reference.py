@@ -58,7 +58,7 @@ def reference_predictions(
     if not classification:
         return y, predicted[:, 0], targets - predicted
     # The forest knows nothing of the bounds, and must not make an outcome impossible.
-    predicted = np.maximum(predicted, linear / 2) + 1e-6
+    predicted = np.maximum(predicted, np.clip(linear, 1e-6, 0.01))
     predicted /= predicted.sum(axis=1, keepdims=True)
     return y, predicted, (targets - predicted)[:, int(targets.shape[1] == 2) :]
 

@@ -143,7 +143,7 @@ def write_notes(results: Results, tables: dict[str, Any]) -> tuple[str, ...]:
     """Return what failed, what is undefined, and what limits the findings."""
     notes = _on_problems(tables["problems"], results) + _on_data(results)
     n_scored = tables["summary"]["n_scored"].max()
-    if 2 <= n_scored <= 3:
+    if results.rivals and 2 <= n_scored <= 3:
         notes.append(
             f"With {n_scored} scored environments, only a large and consistent "
             "difference can show up in the mean."
