@@ -400,8 +400,7 @@ class ICPSelector(SelectorMixin, BaseEstimator):
         smallest = np.argsort(accepted.sum(axis=1), kind="stable")[:_MAX_LISTED_SETS]
         self.accepted_sets_ = listed(accepted[smallest])
         (self.causal_set_,) = listed(shared[None])
-        # If every column is constant, any one is as good as another.
-        self.stable_set_ = listed(tally.best_set[None])[0] or (0,)
+        (self.stable_set_,) = listed(tally.best_set[None])
         defining = tally.column_masks(defining_sets(accepted))
         defining[:, : len(tally.forced)] = False
         self.defining_sets_ = as_tuples(defining, tally.columns)

@@ -13,6 +13,10 @@ def read_candidates(
     always_include: Any, feature_groups: Any, names: Sequence[str] | None, varies: Masks
 ) -> tuple[Indices, list[Indices]]:
     """Return the forced columns, and the columns of each candidate that varies."""
+    if not varies.any():
+        raise ValueError(
+            "Every column of X is constant, so there is nothing to select."
+        )
     n_features = len(varies)
     forced = _positions(always_include, "always_include", names, n_features)
     groups = []
@@ -71,11 +75,10 @@ def as_tuples(masks: Masks, columns: Indices) -> list[tuple[int, ...]]:
     """List the columns of each set, ordered by size and then lexicographically."""
     order = np.argsort(columns)
     masks, columns, sizes = masks[:, order], columns[order], masks.sum(axis=1)
-    tuples: list[tuple[int, ...]] = []
-    for size in np.unique(sizes):
-        same_size = masks[sizes == size]
-        members = columns[same_size.nonzero()[1]].reshape(len(same_size), size)
-        if size:
-            members = members[np.lexsort(members.T[::-1])]
-        tuples.extend(map(tuple, members.tolist()))
+    tuples: list[tuple[int, ...]] = [()] * int(np.sum(sizes == 0))
+    for size in np.unique(sizes[sizes > 0]):
+        flat = np.flatnonzero(masks[sizes == size])
+        members = columns[flat % len(columns)].reshape(-1, size).T
+        members = members[:, np.lexsort(members[::-1])]
+        tuples.extend(zip(*members.tolist(), strict=True))
     return tuples

@@ -46,7 +46,7 @@ class CrossFittedTester:
         ]
         self._estimator.set_params(**dict.fromkeys(unseeded, self._seed))
 
-    def seconds_per_set(self, n_columns: int, n_candidates: int) -> float:
+    def seconds_per_set(self, n_columns: int, width: float) -> float:
         # The model's speed is unknown. This allows 256 sets, and fewer on many rows.
         return 0.1 * max(len(self.problem.y) / 20_000, 1)
 

@@ -13,7 +13,7 @@ from .._algorithms.invariance.problem import TEST_NAMES, Criterion, Problem
 from .._algorithms.invariance.ranges import as_discrete
 from .._core.environments import read_environments
 from .._core.sklearn_private import Interval, StrOptions, validate_params
-from .._core.targets import holds_classes
+from .._core.targets import TARGET_TYPES, holds_classes
 
 
 class InvarianceResult(NamedTuple):
@@ -39,6 +39,7 @@ class InvarianceResult(NamedTuple):
         "test": [StrOptions(TEST_NAMES), callable],
         "tolerance": [Interval(Real, 0, 1, closed="left")],
         "labels": ["array-like", None],
+        "target_type": [StrOptions(TARGET_TYPES)],
         "environment_type": [StrOptions({"auto", "discrete", "continuous"})],
     },
     prefer_skip_nested_validation=True,
@@ -51,6 +52,7 @@ def invariance_test(
     test: Criterion = "robust",
     tolerance: float = 0.0,
     labels: Any = None,
+    target_type: str = "auto",
     environment_type: str = "auto",
 ) -> InvarianceResult:
     """Test whether a model's predictions mean the same in every environment.
@@ -78,6 +80,9 @@ def invariance_test(
     labels : array-like of shape (n_classes,), default=None
         The class of each column of ``y_pred``, such as the model's ``classes_``. By
         default, the sorted values of ``y_true``.
+    target_type : {"auto", "continuous", "classes"}, default="auto"
+        "auto" takes ``y_true`` as classes if ``y_pred`` has several columns, or if
+        ``y_true`` is text or two whole numbers.
     environment_type : {"auto", "discrete", "continuous"}, default="auto"
         Whether ``groups`` holds labels or a measured variable, such as time.
 
@@ -115,16 +120,31 @@ def invariance_test(
     )
     environments = as_discrete(environments, environment_type)
 
-    is_binary = target.nunique() == 2 and holds_classes(target)
-    is_numeric = pd.api.types.is_numeric_dtype(target)
-    if labels is not None or predictions.shape[1] > 1 or is_binary or not is_numeric:
+    if target_type == "auto":
+        is_classes = labels is not None or _looks_like_classes(target, predictions)
+    else:
+        is_classes = target_type == "classes"
+    if is_classes:
         y, predictions = _read_classes(target, predictions, labels)
         n_classes = predictions.shape[1]
     else:
         y = check_array(target, dtype=np.float64, ensure_2d=False, input_name="y_true")
-        n_classes = 0
+        predictions, n_classes = (
+            column_or_1d(predictions, input_name="y_pred")[:, None],
+            0,
+        )
     problem = Problem(predictions, y, environments, n_classes, test, tolerance)
     return InvarianceResult(*judge_predictions(problem))
+
+
+def _looks_like_classes(target: pd.Series, predictions: NDArray[np.float64]) -> bool:
+    if predictions.shape[1] > 1 or not pd.api.types.is_numeric_dtype(target):
+        return True
+    if not holds_classes(target):
+        return False
+    # Predicted labels must not be mistaken for a regressor's output.
+    predicts_labels = np.ptp(predictions) > 0 and np.isin(predictions, target).all()
+    return target.nunique() == 2 or bool(predicts_labels)
 
 
 def _read_classes(
@@ -137,7 +157,8 @@ def _read_classes(
     if probabilities.shape[1] != len(classes):
         raise ValueError(
             f"y_pred has {probabilities.shape[1]} column(s) for {len(classes)} "
-            "classes. Pass the output of predict_proba, with labels=model.classes_."
+            "classes. Pass the output of predict_proba, with labels=model.classes_. "
+            "If y_true is a quantity, pass one column and target_type='continuous'."
         )
     if (
         probabilities.min() < -1e-6

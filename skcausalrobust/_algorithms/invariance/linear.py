@@ -37,11 +37,10 @@ class LinearTester:
         self.problem = problem
         self._share_for_spread = min(max_spread_rows / len(problem.y), 1)
 
-    def seconds_per_set(self, n_columns: int, n_candidates: int) -> float:
+    def seconds_per_set(self, n_columns: int, width: float) -> float:
         problem = self.problem
         n_rows, n_environments = len(problem.y), problem.environments.n_environments
-        width = n_columns / max(n_candidates, 1)
-        seconds = 1e-7 * (n_environments + 5) * width**3
+        seconds = 1e-7 * (n_environments * width + n_columns / 4) * width**2
         if problem.test == "robust":
             return seconds + 2e-10 * width * n_rows * self._share_for_spread
         if problem.test == "ks":

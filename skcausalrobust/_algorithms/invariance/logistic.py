@@ -28,7 +28,7 @@ class LogisticTester:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
 
-    def seconds_per_set(self, n_columns: int, n_candidates: int) -> float:
+    def seconds_per_set(self, n_columns: int, width: float) -> float:
         problem = self.problem
         n_outputs, size = problem.n_classes - 1, n_columns + 1
         per_row = 5e-8 * n_outputs + 2e-10 * (n_outputs * size) ** 2
@@ -89,9 +89,9 @@ class LogisticTester:
     def _test(self, used: Indices, masks: Masks) -> tuple[Floats, ...]:
         problem, n_outputs = self.problem, len(self._targets)
         columns = np.append(0, used + 1)
-        design = self._design[columns]
+        sample = multinomial.Sample(self._design, columns, self._targets)
         masks = np.column_stack([np.ones(len(masks), dtype=bool), masks])
-        coef = multinomial.fit(design, self._targets, masks)
+        coef = multinomial.fit(sample, masks)
 
         free = np.tile(masks, n_outputs)
         gram = np.kron(np.eye(n_outputs), self._gram[np.ix_(columns, columns)])
@@ -99,9 +99,7 @@ class LogisticTester:
         deviance, statistic, df = np.zeros((3, len(masks)))
         pooled, absorbed = np.zeros((2, *prior.shape))
         for rows in self._slices:
-            part, score, information = multinomial.derivatives(
-                design[:, rows], self._targets[:, rows], coef
-            )
+            part, score, information = multinomial.derivatives(sample.take(rows), coef)
             score, information = (
                 score * free,
                 multinomial.restrict(information, free, 0),
@@ -123,15 +121,15 @@ class LogisticTester:
         )
 
         if problem.compares_residuals:
-            own_pvalue = self._compare_residuals(design, coef)
+            own_pvalue = self._compare_residuals(sample, coef)
             pvalue = np.maximum(pvalue, own_pvalue) if problem.tolerance else own_pvalue
         pvalue[deviance < _SEPARATED] = 1
         variance = np.diagonal(covariance, axis1=1, axis2=2) * free
         return pvalue, effect, deviance, coef, np.sqrt(variance).reshape(coef.shape)
 
-    def _compare_residuals(self, design: Floats, coef: Floats) -> Floats:
+    def _compare_residuals(self, sample: multinomial.Sample, coef: Floats) -> Floats:
         residuals = np.empty((len(coef), *self._targets.shape))
-        fitted = multinomial.probabilities(design, coef)
+        fitted = multinomial.probabilities(sample, coef)
         residuals[..., self._order] = self._targets - fitted
         if residuals.shape[1] > 1:
             first_class = -residuals.sum(axis=1, keepdims=True)

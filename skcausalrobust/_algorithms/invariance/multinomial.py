@@ -1,37 +1,54 @@
 """Multinomial logistic regression for many sets of columns at once.
 
-A design has the shape (n_columns, n_rows), with ones in its first row. Targets are
-indicators of every class but the first, shape (n_outputs, n_rows). Coefficients have
-the shape (n_sets, n_outputs, n_columns).
+Coefficients have the shape (n_sets, n_outputs, n_columns), with an output for every
+class but the first.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from .problem import Floats, Masks
+from .problem import Floats, Indices, Masks
 
 # Keeps separated classes finite, and moves other standardised fits by about 1e-8.
 RIDGE = 1e-6
 _MAX_LOGIT = 300
 _MAX_STEPS = 60
-_CACHE_CELLS = 2**14
+_MIN_SETS_TO_SHARE = 12
+_CACHE_CELLS = 2**15
 
 
-def fit(design: Floats, targets: Floats, masks: Masks, ridge: float = RIDGE) -> Floats:
-    """Run Newton's method from the class frequencies, halving steps that overshoot."""
+class Sample(NamedTuple):
+    """Some ``columns`` of a design that starts with ones, and class indicators.
+
+    Both arrays have rows of data along their last axis.
+    """
+
+    design: Floats
+    columns: Indices
+    targets: Floats
+
+    def take(self, rows: slice) -> "Sample":
+        return Sample(self.design[:, rows], self.columns, self.targets[:, rows])
+
+
+def fit(sample: Sample, masks: Masks, ridge: float = RIDGE) -> Floats:
+    """Run Newton's method for each row of ``masks``, halving steps that overshoot."""
+    targets = sample.targets
     n_sets, n_outputs = len(masks), len(targets)
     free = np.tile(masks, n_outputs)
-    shares = targets.mean(axis=1)
-    coef = np.zeros((n_sets, n_outputs, len(design)))
-    coef[:, :, 0] = np.log(shares / (1 - shares.sum()))
+    shares = np.append(1 - targets.mean(axis=1).sum(), targets.mean(axis=1))
+    coef = np.zeros((n_sets, n_outputs, len(sample.columns)))
+    coef[:, :, 0] = np.log(shares[1:] / shares[0])
     step, best = np.zeros_like(coef), np.full(n_sets, np.inf)
+    if n_sets >= _MIN_SETS_TO_SHARE:
+        step = _projected_fit(sample, free, ridge).reshape(coef.shape) - coef
+        best[:] = -2 * targets.shape[1] * shares @ np.log(shares) + 1
     active = np.arange(n_sets)
     for iteration in range(_MAX_STEPS):
         trial = coef[active] + step[active]
-        # Every set starts from the same point.
-        start = trial if iteration else trial[:1]
-        deviance, score, information = derivatives(design, targets, start)
+        deviance, score, information = derivatives(sample, trial)
         flat = trial.reshape(len(active), -1)
         loss = deviance + ridge * np.vecdot(flat, flat)
         score = (score - ridge * flat) * free[active]
@@ -39,7 +56,8 @@ def fit(design: Floats, targets: Floats, masks: Masks, ridge: float = RIDGE) -> 
         newton = np.linalg.solve(information, score[..., None])[..., 0]
 
         improved = loss <= best[active] + 1e-8
-        step[active[~improved]] /= 2
+        # A first guess that is worse than the class frequencies is dropped.
+        step[active[~improved]] *= 0.5 if iteration else 0
         moved = active[improved]
         coef[moved], best[moved] = trial[improved], loss[improved]
         step[moved] = newton[improved].reshape(-1, *coef.shape[1:])
@@ -52,32 +70,38 @@ def fit(design: Floats, targets: Floats, masks: Masks, ridge: float = RIDGE) -> 
     return coef
 
 
+def _projected_fit(sample: Sample, free: Masks, ridge: float) -> Floats:
+    """Guess each set's fit from the quadratic approximation at the fit of all columns."""
+    full = fit(sample, np.ones((1, len(sample.columns)), dtype=bool), ridge)
+    information = derivatives(sample, full)[2]
+    pull = information[0] @ full.ravel() * free
+    return np.linalg.solve(restrict(information, free, ridge), pull[..., None])
+
+
 def restrict(information: Floats, free: Masks, ridge: float) -> Floats:
     """Zero the rows and columns of parameters that are not free, and add a ridge."""
     inside = free[:, :, None] & free[:, None, :]
     return information * inside + ridge * np.eye(free.shape[1])
 
 
-def probabilities(design: Floats, coef: Floats) -> Floats:
-    odds = np.exp(_logits(design, coef))
+def probabilities(sample: Sample, coef: Floats) -> Floats:
+    odds = np.exp(_logits(sample.design[sample.columns], coef))
     return odds / (1 + odds.sum(axis=1, keepdims=True))
 
 
-def derivatives(
-    design: Floats, targets: Floats, coef: Floats
-) -> tuple[Floats, Floats, Floats]:
+def derivatives(sample: Sample, coef: Floats) -> tuple[Floats, Floats, Floats]:
     """Return each set's deviance, score and information, over all the columns."""
     n_sets, n_outputs, n_columns = coef.shape
     first, second = np.triu_indices(n_outputs)
     left, right = np.triu_indices(n_columns)
     likelihood, score = np.zeros(n_sets), np.zeros(coef.shape)
     packed = np.zeros((n_sets * len(first), len(left)))
-    for rows in _chunks(design.shape[1], len(packed)):
-        x, y = design[:, rows], targets[:, rows]
+    for rows in _chunks(sample.targets.shape[1], len(packed)):
+        x, y = sample.design[sample.columns, rows], sample.targets[:, rows]
         logits = _logits(x, coef)
         likelihood += logits.reshape(n_sets, -1) @ y.ravel()
         fitted = np.exp(logits, out=logits)
-        total = fitted.sum(axis=1, keepdims=True, initial=1)
+        total = 1 + (fitted if n_outputs == 1 else fitted.sum(axis=1, keepdims=True))
         fitted /= total
         likelihood -= np.log(total, out=total).sum(axis=(1, 2))
         score += ((y - fitted).reshape(-1, x.shape[1]) @ x.T).reshape(coef.shape)

@@ -115,9 +115,10 @@ def _calibration_test(problem: Problem, columns: Floats | None) -> tuple[float, 
             shared.append(columns)
         design = orthonormal(np.column_stack(shared), np.full(n_rows, 1 / n_rows)).T
         target = (problem.y == code)[None].astype(float)
+        sample = multinomial.Sample(design, np.arange(len(design)), target)
         every_column = np.ones((1, len(design)), dtype=bool)
-        coef = multinomial.fit(design, target, every_column, ridge=PRIOR_INFORMATION)
-        fitted = multinomial.probabilities(design, coef)[0, 0]
+        coef = multinomial.fit(sample, every_column, ridge=PRIOR_INFORMATION)
+        fitted = multinomial.probabilities(sample, coef)[0, 0]
         weights = np.maximum(fitted * (1 - fitted), 1e-8)
         statistic, df = explained_by_environments(
             target[0] - fitted,

@@ -74,8 +74,8 @@ class SetTester(Protocol):
 
     problem: Problem
 
-    def seconds_per_set(self, n_columns: int, n_candidates: int) -> float:
-        """Estimate the cost from sizes alone, so that budgets are repeatable."""
+    def seconds_per_set(self, n_columns: int, width: float) -> float:
+        """Estimate the cost of a set whose candidates have ``width`` columns each."""
 
     def prepare(self, columns: Indices) -> None:
         """Fix the columns of ``X`` that the masks refer to."""

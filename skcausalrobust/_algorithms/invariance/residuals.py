@@ -79,6 +79,7 @@ def welch_and_f(
     ``means`` and ``scatter``, the sums of squares about them, have the shape
     (n_environments, n_sets).
     """
+    scatter = scatter.clip(0)
     inside = sizes[:, None].astype(float)
     outside = inside.sum() - inside
     centred = means - (inside * means).sum(axis=0) / inside.sum()
@@ -94,17 +95,38 @@ def welch_and_f(
     error = variance / inside + rest / outside
     share = variance / inside / error
     df = 1 / (share**2 / (inside - 1) + (1 - share) ** 2 / (outside - 1))
-    pvalue = 2 * special.stdtr(df, -np.abs(gap) / np.sqrt(error))
+    t = np.abs(gap) / np.sqrt(error)
+    df_in, df_out = (np.broadcast_to(n - 1, t.shape) for n in (inside, outside))
+    ratio = variance / rest
+
+    # Exact tails are slow, and only each set's smallest is wanted. The root of the
+    # likelihood ratio statistic is within `slack` of the z-score of that tail.
+    slack = 1.5 / np.sqrt(np.minimum(inside, outside) - 1)
+    z_mean, z_spread = np.sqrt(df * np.log1p(t**2 / df)), np.full(t.shape, -np.inf)
     if compare_variances:
-        # Swapping the two samples turns an upper tail into a precise lower one.
-        larger = variance > rest
-        tail = special.fdtr(
-            np.where(larger, outside, inside) - 1,
-            np.where(larger, inside, outside) - 1,
-            np.minimum(variance, rest) / np.maximum(variance, rest),
-        )
-        pvalue = 2 * np.minimum(pvalue, 2 * np.minimum(tail, 1 - tail))
-    return np.minimum((len(sizes) - 1) * pvalue.min(axis=0), 1)
+        pooled = (df_in * ratio + df_out) / (df_in + df_out)
+        deviance = (df_in + df_out) * np.log(pooled) - df_in * np.log(ratio)
+        z_spread = np.sqrt(deviance.clip(0))
+    surely_reached = (np.maximum(z_mean, z_spread) - slack).max(axis=0)
+
+    tail = np.ones(t.shape)
+    at = z_mean + slack >= surely_reached
+    tail[at] = special.stdtr(df[at], -t[at])
+    at = z_spread + slack >= surely_reached
+    tail[at] = np.minimum(tail[at], _nearer_f_tail(df_in[at], df_out[at], ratio[at]))
+    n_comparisons = (len(sizes) - 1) * (2 if compare_variances else 1)
+    return np.minimum(n_comparisons * 2 * tail.min(axis=0), 1)
+
+
+def _nearer_f_tail(df: Floats, other_df: Floats, ratio: Floats) -> Floats:
+    # Swapping the two samples turns an upper tail into a precise lower one.
+    swap = ratio > 1
+    tail = special.fdtr(
+        np.where(swap, other_df, df),
+        np.where(swap, df, other_df),
+        np.where(swap, 1 / ratio, ratio),
+    )
+    return np.minimum(tail, 1 - tail)
 
 
 def kolmogorov_smirnov(residuals: Floats, environments: Environments) -> Floats:

@@ -5,7 +5,7 @@ import numpy as np
 from .moments import ranges
 from .problem import Floats, Indices, Problem
 
-_MAX_CELLS = 2**24
+_MAX_CELLS = 2**22
 _STAND_IN_CORRELATION = 0.5
 
 
@@ -31,7 +31,7 @@ def forward_selection(
     nothing to the prediction, but either of the two may be the cause.
     """
     n_columns = problem.X.shape[1]
-    rows = thinned_rows(len(problem.y), max(_MAX_CELLS // n_columns, 1000))
+    rows = thinned_rows(len(problem.y), max(_MAX_CELLS // n_columns, 10_000))
     X, y = _unit_columns(problem.X[rows]), problem.y[rows, None]
     residuals = _unit_columns(y == np.unique(y) if problem.n_classes else y)
     price = size_penalty(len(rows), n_columns)

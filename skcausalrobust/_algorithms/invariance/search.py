@@ -17,10 +17,11 @@ Screen = Callable[[Indices, int], tuple[Indices, int]]
 # Budgets are in the testers' estimated seconds, never the clock's, so results repeat.
 _EXHAUSTIVE_SECONDS = 30.0
 _SCREENED_SECONDS = 0.5
-_MAX_SETS = 2**22
+_MAX_MASK_CELLS = 2**27  # all sets of 22 candidates
 _MAX_SCREENED_SETS = 2**16
 _MIN_SCREENED_SETS = 2**8
 _MAX_SHORTLIST = 64
+_MAX_SHORTLIST_COLUMNS = 512
 _MAX_GRAM_CELLS = 2**26
 _BATCH = 2**12
 
@@ -86,14 +87,14 @@ class Search:
     def _seconds_per_set(self, candidates: list[Indices]) -> float:
         largest = self._largest(len(candidates))
         widest = sorted(map(len, candidates), reverse=True)[:largest]
-        seconds = self.tester.seconds_per_set(len(self.forced) + sum(widest), largest)
+        width = sum(widest) / max(largest, 1)
+        seconds = self.tester.seconds_per_set(len(self.forced) + sum(widest), width)
         # The tally reads every candidate of every set.
-        return seconds + 2e-8 * len(candidates)
+        return seconds + 2e-8 * (len(candidates) + 1)
 
     def _affordable(self, candidates: list[Indices]) -> int:
-        return min(
-            int(_EXHAUSTIVE_SECONDS / self._seconds_per_set(candidates)), _MAX_SETS
-        )
+        in_time = int(_EXHAUSTIVE_SECONDS / self._seconds_per_set(candidates))
+        return min(in_time, _MAX_MASK_CELLS // (len(candidates) + 1))
 
     def _half_budget(self, candidates: list[Indices]) -> int:
         """Once the guarantee is lost, many more sets buy little, so spend less."""
@@ -111,6 +112,8 @@ class Search:
         owner = {c: i for i, each in enumerate(self.candidates) for c in each.tolist()}
         ranked = [owner[column] for column in columns.tolist() if column in owner]
         order = list(dict.fromkeys([*ranked, *range(len(self.candidates))]))[:limit]
+        n_columns = np.cumsum([len(self.candidates[i]) for i in order])
+        order = order[: max(np.sum(n_columns <= _MAX_SHORTLIST_COLUMNS), 2)]
         return [self.candidates[i] for i in order], len(set(ranked[:n_useful]))
 
     def _test_all(self, tally: Tally, n_core: int, bar: tqdm) -> None:
