@@ -1,5 +1,6 @@
 """Select features by a known causal graph."""
 
+import unicodedata
 from collections.abc import Hashable, Iterable
 from typing import Any, Self
 
@@ -154,11 +155,11 @@ class GraphSelector(SelectorMixin, BaseEstimator):
         every = range(self.n_features_in_)
         if labels is None or list(labels) == list(every):
             labels = [f"x{position}" for position in every]
-        positions = dict(zip(labels, every, strict=True))
+        positions = dict(zip(map(_composed, labels), every, strict=True))
         if all(isinstance(label, str) for label in labels):
             positions |= {position: position for position in every}
         for node in nodes:
-            if node not in positions:
+            if _composed(node) not in positions:
                 advice = suggestion(node, labels)
                 if not hasattr(self, "feature_names_in_"):
                     advice += (
@@ -169,7 +170,7 @@ class GraphSelector(SelectorMixin, BaseEstimator):
                     f"The node {node!r} matches no column of X. {advice} If it was "
                     'not measured, mark it observed="no" in the graph.'
                 )
-        return positions
+        return {node: positions[_composed(node)] for node in nodes}
 
     def _get_support_mask(self) -> NDArray[np.bool_]:
         check_is_fitted(self, "support_")
@@ -182,3 +183,8 @@ class GraphSelector(SelectorMixin, BaseEstimator):
         tags.input_tags.string = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _composed(name: Hashable) -> Hashable:
+    """Make "é" equal to "e" followed by an accent, which looks the same."""
+    return unicodedata.normalize("NFC", name) if isinstance(name, str) else name

@@ -18,13 +18,14 @@ from ._limits import MAX_DOT_TOKENS, check_depth, check_size
 QUOTED = r'"(?:\\.|[^"\\])*+"'
 COMMENT = r"(?://|\#)[^\r\n]*|/\*.*?(?:\*/|\Z)"
 
-_NAME = rf"(?:{QUOTED}|[\w.]++)"
+_WORD = r"(?:[\w.]|[^\x00-\x7f\s])++"
+_NAME = rf"(?:{QUOTED}|{_WORD})"
 _HEADER = re.compile(rf"\s*+(?:strict\s++)?(\w++)\s*+{_NAME}?\s*", re.I | re.S)
 _TOKEN = re.compile(
     rf"""(?P<skipped>\s+|;|{COMMENT}|subgraph\b\s*+{_NAME}?)
     |(?P<arrow>[<@-]-[>@]|@--|<-|->|--)
     |(?P<html><)
-    |(?P<other>{QUOTED}?|-?[\w.]+|.)""",
+    |(?P<other>{QUOTED}?|-?{_WORD}|.)""",
     re.I | re.S | re.X,
 )
 _ANGLE = re.compile("[<>]")
@@ -119,4 +120,6 @@ def _translate(kind: str | None, token: str) -> list[str]:
         return [f":<{_DIRECTIONS.get(token, 'none')}>", "->"]
     if kind == "html":
         return ['"' + re.sub(r'["\\]', r"\\\g<0>", token[1:-1]) + '"']
-    return [f'"{token}"' if token in _RESERVED else token]
+    # pydot takes no combining marks in a bare name, though many scripts need them.
+    is_foreign_word = not token.isascii() and f"_{token}".replace(".", "").isidentifier()
+    return [f'"{token}"' if is_foreign_word or token in _RESERVED else token]

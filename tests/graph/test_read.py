@@ -141,6 +141,7 @@ def test_the_callers_graph_is_left_alone():
         ("digraph { a -> b }\ndigraph { c }", "Line 2 has 'digraph' after"),
         ("Our model\ndigraph { a -> b }", "starts with 'Our model digraph'"),
         ("digraph { a [observed=maybe] }", "observed='maybe'"),
+        ("digraph { a → b }", "near '→'"),
         ("a -> b", "Expected DOT"),
         ("", "Expected DOT"),
         ("digraph {}", "empty"),

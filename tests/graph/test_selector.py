@@ -134,6 +134,12 @@ def test_columns_without_names(container, node):
         GraphSelector(FREE_TIME, "free_time").fit(container([[1, 2, 3]]))
 
 
+def test_accents_match_however_they_are_stored():
+    X = pd.DataFrame({"other": [1], "dur\u00e9e": [2], "आयु": [3]})
+    selector = GraphSelector("dag { dure\u0301e -> y <- आयु }", "y")
+    assert selector.fit_transform(X).tolist() == [[2, 3]]
+
+
 def test_integer_labels_are_not_positions():
     X = pd.DataFrame([[1, 2, 3]], columns=[1, 2, 0])
     assert GraphSelector([(1, "y")], "y").fit_transform(X).tolist() == [[1]]
