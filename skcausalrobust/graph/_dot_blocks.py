@@ -121,5 +121,7 @@ def _translate(kind: str | None, token: str) -> list[str]:
     if kind == "html":
         return ['"' + re.sub(r'["\\]', r"\\\g<0>", token[1:-1]) + '"']
     # pydot takes no combining marks in a bare name, though many scripts need them.
-    is_foreign_word = not token.isascii() and f"_{token}".replace(".", "").isidentifier()
+    is_foreign_word = (
+        not token.isascii() and f"_{token}".replace(".", "").isidentifier()
+    )
     return [f'"{token}"' if is_foreign_word or token in _RESERVED else token]

@@ -41,9 +41,8 @@ def invariant_blanket(graph: nx.DiGraph, target: Hashable, mutable: Nodes) -> No
     search = _Search(graph, target, mutable)
     search.grow()
     # What is left tells nothing more. It comes last, so as to displace nothing.
-    for node in graph:
-        if node in blanket:
-            search.add_if_safe(node)
+    for node in search.in_order(blanket):
+        search.add_if_safe(node)
     return blanket & search.included
 
 
@@ -58,6 +57,8 @@ class _Search:
         self.graph = graph
         self.mutable = mutable
         self.unconditioned = hidden_nodes(graph) | {target}
+        # Trying causes first settles ties, and finds an unsafe ancestor only once.
+        self.rank = {node: at for at, node in enumerate(nx.topological_sort(graph))}
         self.included: Nodes = set()
         self.linked: Nodes = set()
         self.open: dict[Hashable, None] = {}  # ordered, so that ties break alike
@@ -73,7 +74,7 @@ class _Search:
         """Add each observed variable that informs on the target, if that is safe."""
         queue, seen = deque(self.open), set(self.open)
         while queue:
-            for child in self.graph.successors(queue.popleft()):
+            for child in self.in_order(self.graph.successors(queue.popleft())):
                 if child in self.unconditioned:
                     found = [child]
                 else:
@@ -90,13 +91,16 @@ class _Search:
         self.included |= new
         starts = [n for n in new if any(p in self.open for p in self.graph.pred[n])]
         linked = []
-        for reached in self._reach(sorted(starts, key=repr)):
+        for reached in self._reach(self.in_order(starts)):
             if reached in self.mutable:
                 self.included -= new
                 self.unsafe.add(node)
                 return []
             linked.append(reached)
         return self._link(linked)
+
+    def in_order(self, nodes: Iterable[Hashable]) -> list[Hashable]:
+        return sorted(nodes, key=self.rank.__getitem__)
 
     def observed_members(self, families: Iterable[Hashable]) -> Nodes:
         return set(self._members(families)) - self.unconditioned
@@ -121,7 +125,8 @@ class _Search:
 
     def _reach(self, starts: list[Hashable]) -> Iterator[Hashable]:
         """Yield the included families, not linked yet, that paths from these reach."""
-        queue, seen, crossed = deque(starts), set(starts), set()
+        queue, seen = deque(starts), set(starts)
+        crossed: Nodes = set()
         while queue:
             yield (family := queue.popleft())
             for member in self._members([family]):

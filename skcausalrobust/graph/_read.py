@@ -16,6 +16,7 @@ from ._gml import read_gml
 from ._limits import MAX_CHARACTERS, check_size
 
 _FIRST_BRACKET = re.compile(rf"(?:{QUOTED}|{COMMENT}|[^\"{{\[])*+([{{\[])", re.S)
+_LONGEST_PATH = 4096
 _EDGE_COLUMNS = [("cause", "effect"), ("source", "target"), ("from", "to")]
 
 
@@ -75,6 +76,8 @@ def read_graph(source: Any) -> nx.DiGraph:
 
 
 def _is_path(source: str) -> bool:
+    if len(source) > _LONGEST_PATH:
+        return False
     looks_like_text = re.search(r"[{\[\n]|->|<-|\A\s*\Z", source)
     return not looks_like_text or os.path.isfile(source)
 

@@ -87,23 +87,25 @@ class StressTestResult:
         strengths = self.table.columns
         errors = self._worst["score_se"].unstack("strength")[strengths]
         lines, names = [], []
-        for rank, (variable, means) in enumerate(self.table.iterrows()):
-            if rank >= _MAX_NAMED_LINES:
+        # Colours follow the model's order, so that they agree between two plots.
+        worst = set(self.table.index[:_MAX_NAMED_LINES])
+        named = [name for name in self.scores["variable"].unique() if name in worst]
+        for variable, means in self.table.iterrows():
+            if variable not in worst:
                 ax.plot(strengths, means, color="0.8", linewidth=1, zorder=1)
                 continue
-            (line,) = ax.plot(strengths, means, marker="o", markersize=4)
+            colour = f"C{named.index(variable)}"
+            (line,) = ax.plot(strengths, means, color=colour, marker="o", markersize=4)
             error = errors.loc[variable]
             low, high = means - error, means + error
-            ax.fill_between(
-                strengths, low, high, color=line.get_color(), alpha=0.2, lw=0
-            )
+            ax.fill_between(strengths, low, high, color=colour, alpha=0.2, lw=0)
             lines.append(line)
             names.append(str(variable))
         legend = ax.legend(lines, names, title="Intervened on")
         for text in legend.get_texts():
             text.set_parse_math(False)  # a name may hold dollar signs
         ax.set_xlabel("Strength of the intervention")
-        ax.set_ylabel(f"{self.scoring} (higher is better)")
+        ax.set_ylabel(f"{self.scoring}\n(higher is better)")
         return ax
 
     def __repr__(self) -> str:

@@ -6,6 +6,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 from skcausalrobust.graph import adjustment_set
+from skcausalrobust.sampling import InvariantExactMatchingSampler
 from skcausalrobust.scm import SCM
 
 
@@ -61,6 +62,16 @@ def test_adjusting_recovers_the_total_effect():
     X, y, _ = scm.sample(20_000, random_state=0)
     model = LinearRegression().fit(X[["dose", *adjustment_set(scm, "dose", "y")]], y)
     assert model.coef_[0] == pytest.approx(2, abs=0.04)
+
+
+def test_the_sampler_matches_on_it():
+    scm = SCM.random_linear(4, edge_probability=0.7, random_state=0)
+    X, y, groups = scm.sample(30, [{}, {}], random_state=0)
+    columns = adjustment_set("dag { x0 -> y; {x1 x3} -> {x0 y} }", "x0", "y")
+    sampler = InvariantExactMatchingSampler(match_on=columns)
+    expected = InvariantExactMatchingSampler().fit(X[["x1", "x3"]], y, groups=groups)
+    found = sampler.fit(X, y, groups=groups)
+    assert found.sample_indices_.tolist() == expected.sample_indices_.tolist()
 
 
 def test_several_treatments():
