@@ -9,7 +9,14 @@ import pytest
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 
-from skcausalrobust import SCM, GraphSelector, read_graph, stress_test
+from skcausalrobust import (
+    SCM,
+    GraphSelector,
+    ICPSelector,
+    graph_from_icp,
+    read_graph,
+    stress_test,
+)
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")
@@ -73,3 +80,39 @@ def test_what_a_gcm_stress_test_needs(fitted_gcm):
         stress_test(model, gcm.StructuralCausalModel(MODEL.graph), "y")
     with pytest.raises(ValueError, match="no feature names"):
         stress_test(LinearRegression().fit(X.to_numpy(), Y), fitted_gcm, "y")
+
+
+def fit_icp(*shifted):
+    environments = [{}, *({"shift": {name: 2}} for name in shifted)]
+    X, y, groups = MODEL.sample(1000, environments, random_state=0)
+    return ICPSelector(select="all").fit(X, y, groups=groups), X.join(y)
+
+
+@pytest.mark.filterwarnings("ignore:The copy keyword")  # DoWhy's use of pandas
+def test_from_icp_to_the_known_effect():
+    selector, data = fit_icp("age", "dose", "cost")
+    graph = graph_from_icp(selector, "dose", "y")
+    assert set(graph.edges) == {("age", "dose"), ("age", "y"), ("dose", "y")}
+    model = dowhy.CausalModel(data[list(graph)], "dose", "y", graph=graph)
+    estimate = model.estimate_effect(
+        model.identify_effect(), method_name="backdoor.linear_regression"
+    )
+    assert estimate.value == pytest.approx(2, abs=0.05)
+    with pytest.raises(ValueError, match="did not identify 'cost'"):
+        graph_from_icp(selector, "cost", "y")
+    with pytest.raises(ValueError, match="Did you mean 'dose'"):
+        graph_from_icp(selector, "dosis", "y")
+    with pytest.raises(ValueError, match="is a feature"):
+        graph_from_icp(selector, "dose", "age")
+
+
+def test_icp_gives_no_graph_that_lacks_a_confounder():
+    # A near copy of the confounder does as well, so ICP is sure of neither.
+    environments = [{}, {"shift": {"age": 2}}, {"shift": {"dose": 2}}]
+    X, y, groups = MODEL.sample(1000, environments, random_state=0)
+    X = X[["dose", "age"]].assign(age_in_records=X.age.round(2))
+    selector = ICPSelector().fit(X, y, groups=groups)
+    with pytest.raises(ValueError, match="not invariant by themselves"):
+        graph_from_icp(selector, "dose", "y")
+    selector.set_params(always_include=["age"]).fit(X, y, groups=groups)
+    assert graph_from_icp(selector, "dose", "y").has_edge("age", "dose")
