@@ -236,6 +236,11 @@ class InvariantExactMatchingSampler(BaseSampler):
             delta=float(self.delta),
             cap=1.0 if as_classes else np.inf,
         )
+        if not problem.has_finite_weights():
+            raise ValueError(
+                f"The range of y divided by delta={self.delta} overflows. Raise delta, "
+                "or rescale y."
+            )
         from .._algorithms.matching.solvers import match  # loads numba
 
         self.matching_, self.weights_, self.upper_bound_ = match(
@@ -244,6 +249,11 @@ class InvariantExactMatchingSampler(BaseSampler):
             n_jobs=self.n_jobs,
             verbose=self.verbose,
         )
+        if not len(self.matching_):
+            raise ValueError(
+                "No pair of positive weight was found: almost no rows differ in both "
+                "y and environment. Check the labels, or pass solver='exact'."
+            )
         one_label = as_classes and problem.Y.shape[1] == 1
         classes = problem.Y[:, 0].astype(np.intp) if one_label else None
         self.sample_indices_ = np.sort(self._heavy_pairs(classes), axis=None)

@@ -27,6 +27,12 @@ class Problem:
         X, Y = self.X.take(rows, axis=0), self.Y.take(rows, axis=0)
         return replace(self, X=X, Y=Y, environments=self.environments[rows])
 
+    def has_finite_weights(self) -> bool:
+        """Tell whether even a sum of the heaviest possible pairs is finite."""
+        with np.errstate(over="ignore"):
+            heaviest = np.ptp(self.Y, axis=0).sum() / self.delta
+            return bool(np.isfinite(heaviest * len(self)))
+
     def weights(self, pairs: NDArray[np.intp]) -> NDArray[np.float64]:
         i, j = pairs.T
         contrast = np.minimum(np.abs(self.Y[i] - self.Y[j]), self.cap).sum(axis=1)

@@ -20,14 +20,15 @@ class SparseMatching:
     of ``shared`` between the places of i and j in ``order``, is at least its weight.
     """
 
-    def __init__(self, n: int) -> None:
+    def __init__(self, prices: NDArray[np.float64]) -> None:
+        n = len(prices)
         self.edges = csr_array((n, n))
         self.mates = np.full(n, NONE, dtype=np.int32)
         self.duals = np.zeros(n)
         self.shared = np.zeros(n)
         self.order = np.arange(n)
-        self._exponent = 0
-        self._folded = np.zeros(n, dtype=np.int64)
+        self._exponent = math.frexp(prices.max())[1] - _BITS
+        self._folded = np.ldexp(prices, -self._exponent).astype(np.int64)
 
     @property
     def prices(self) -> NDArray[np.float64]:
@@ -43,13 +44,27 @@ class SparseMatching:
         new.sum_duplicates()
         self.edges = self.edges.maximum(new.maximum(new.T))
 
+    def prune(self, degree: int) -> None:
+        """Drop the slackest edges, down to about ``degree`` per row. Tight ones stay."""
+        edges = self.edges
+        share = degree * len(self.mates) / max(edges.nnz, 1)
+        if share < 1:
+            cover = np.repeat(self.duals, np.diff(edges.indptr))
+            cover += self.duals[edges.indices]
+            cover /= edges.data
+            edges.data[cover > max(np.quantile(cover[::17], share), 1 + 1e-9)] = 0
+            edges.eliminate_zeros()
+
     def solve(self, max_scans: int = NEVER) -> None:
         """Match optimally, or as well as searches of ``max_scans`` vertices can."""
         edges, n = self.edges, len(self.mates)
         if not edges.nnz:
             return
         exponent = math.frexp(edges.data.max())[1] - _BITS
-        duals = self._folded >> min(max(exponent - self._exponent, 0), 63)
+        duals = self._folded
+        if exponent != self._exponent:
+            capped = np.minimum(self.prices, edges.data.max())
+            duals = np.ldexp(capped, -exponent).astype(np.int64)
         self._exponent = exponent
         graph = edges.indptr, edges.indices, edges.data, 2.0**-exponent
         # A row that many others want has too low a dual. Raising it first parts one
@@ -59,7 +74,6 @@ class SparseMatching:
 
         vertices, nodes = single_vertices(duals, self.mates)
         roots = np.flatnonzero((self.mates == NONE) & (duals > 0))
-        self.nroots = len(roots)
         while len(roots):
             roots = roots[grow_trees(graph, vertices, nodes, roots, max_scans) :]
 
