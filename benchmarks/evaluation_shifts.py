@@ -1,6 +1,6 @@
 """How often ``compare`` finds that the label, the features or y given X differ.
 
-    python benchmarks/evaluation_shifts.py --runs 40
+python benchmarks/evaluation_shifts.py --runs 40
 """
 
 import argparse

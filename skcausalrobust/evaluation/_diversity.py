@@ -179,9 +179,9 @@ def _training_pool(
         )
     largest_first = np.sort(sizes[usable])[::-1]
     if n_samples is None:
-        # Environments under 100 rows may be passed over if six others remain, or if
+        # Environments under 100 rows may be passed over if nine others remain, or if
         # they are far below the rest.
-        small = min(100, max(largest_first[:6][-1], np.median(largest_first) / 2))
+        small = min(100, max(largest_first[:9][-1], np.median(largest_first) / 2))
         smallest = min(largest_first[largest_first >= small][-1], largest_first[most])
         n_samples = fewest * int(smallest)
     pool = usable[fewest * sizes[usable] >= n_samples]

@@ -10,6 +10,7 @@ from scipy import sparse
 
 MAX_FEATURES = 200
 _MAX_CATEGORIES = 12
+_NUMBERS = {"boolean", "decimal", "floating", "integer", "mixed-integer-float"}
 
 
 class Column(NamedTuple):
@@ -28,25 +29,29 @@ def as_frame(X: Any) -> tuple[pd.DataFrame, int]:
     if hasattr(X, "get_columns"):  # polars
         X = pd.DataFrame({part.name: part.to_numpy() for part in X.get_columns()})
     elif not isinstance(X, pd.DataFrame):
-        if np.ndim(X[:1]) > 2 and len({np.shape(row) for row in X}) == 1:
-            X = _channel_summaries(np.asarray(X))
+        if np.ndim(X[:1]) > 2:
+            X = _channel_summaries(X)
         else:
-            X = pd.DataFrame(X if isinstance(X, list) else np.asarray(X)).add_prefix(
-                "x"
+            table = pd.DataFrame(X if isinstance(X, list) else np.asarray(X))
+            X = table.rename(
+                columns=lambda key: f"x{key}" if isinstance(key, int) else key
             )
     kept = np.linspace(0, X.shape[1] - 1, min(X.shape[1], MAX_FEATURES)).astype(int)
     return X.iloc[:, kept].infer_objects(), X.shape[1]
 
 
-def _channel_summaries(windows: NDArray) -> pd.DataFrame:
-    columns = {}
-    for channel in range(windows.shape[1]):
-        samples = windows[:, channel].reshape(len(windows), -1).astype(np.float64)
+def _channel_summaries(windows: Any) -> pd.DataFrame:
+    """Describe each window, of any length, by three numbers a channel."""
+    rows = []
+    for window in windows:
+        samples = np.asarray(window, dtype=np.float64).reshape(len(window), -1)
         steps = np.abs(np.diff(samples, prepend=samples[:, :1]))
-        columns[f"channel {channel} mean"] = samples.mean(axis=1)
-        columns[f"channel {channel} amplitude"] = samples.std(axis=1)
-        columns[f"channel {channel} roughness"] = steps.mean(axis=1)
-    return pd.DataFrame(columns)
+        summaries = [samples.mean(axis=1), samples.std(axis=1), steps.mean(axis=1)]
+        rows.append(np.column_stack(summaries).ravel())
+    aspects = ("mean", "amplitude", "roughness")
+    return pd.DataFrame(rows).rename(
+        columns=lambda i: f"channel {i // 3} {aspects[i % 3]}"
+    )
 
 
 def numeric_columns(frame: pd.DataFrame) -> list[Column]:
@@ -64,7 +69,7 @@ def _coded(name: Any, series: pd.Series) -> Iterator[Column]:
     yield Column(name, "missing values", missing.astype(np.float64))
     if series.dtype.kind in "mM":
         yield Column(name, "values", series.rank().to_numpy(np.float64))
-    elif series.dtype.kind in "biuf":
+    elif pd.api.types.infer_dtype(series) in _NUMBERS:
         values = series.to_numpy(np.float64, na_value=np.nan)
         yield Column(name, "values", np.where(np.isfinite(values), values, np.nan))
     else:

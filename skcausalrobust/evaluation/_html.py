@@ -57,9 +57,9 @@ def as_page(layout: Layout) -> str:
         layout,
         _table(layout.differences()),
         _table(layout.shifts()),
+        _notes(layout),
         _table(layout.environments(brief=False, intervals=True)),
         _picture(layout, "environments"),
-        _notes(layout),
         _tag("h2", "How to read this") + _tag("p", _HOW_TO_READ),
     )
     return _PAGE.format(title=_tag("title", layout.headline()), body=body)

@@ -19,7 +19,7 @@ from ._plotting import (
     tidy,
 )
 from ._scoring import OK
-from ._wording import Scale
+from ._wording import Scale, place
 
 if TYPE_CHECKING:
     from ._report import RobustnessReport
@@ -130,7 +130,7 @@ def _by_estimator(ax: Any, report: "RobustnessReport", scale: Scale) -> None:
         worst = scale.sign * row["worst"]
         ax.scatter(worst, y, 60, color=RED, zorder=5, label="worst")
         ax.hlines(y, shuffled[y], worst, color=RED, alpha=0.14, linewidth=9)
-        name = literal(row["worst_environment"], 22)
+        name = literal(place(row["worst_environment"]), 22)
         worst_text, claim = f"{scale(row['worst'])} in {name}", scale(row["shuffled"])
         if abs(worst - shuffled[y]) > 0.3 * (right - left):
             write(worst_text, worst, y, RED, "left" if worst < shuffled[y] else "right")

@@ -9,7 +9,6 @@ import warnings
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.ensemble import ExtraTreesRegressor
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, RidgeCV
 
 from .._algorithms.evaluation.splits import Rows, shuffled_splits
@@ -67,8 +66,8 @@ def _class_probabilities(X: Floats, y: Rows, train: Rows) -> Floats:
     probabilities, seen = np.zeros((len(y), y.max() + 1)), np.unique(y[train])
     probabilities[:, seen] = 1
     if len(seen) > 1:
-        # A rough fit is enough, since the forest makes up for it.
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        # A fit that has not converged is enough, since the forest makes up for it.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
             model = LogisticRegression(max_iter=50).fit(X[train], y[train])
         probabilities[:, seen] = model.predict_proba(X)
     return probabilities

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ._scoring import FAILED, OK, UNDEFINED
 from ._tables import BETTER, NO_EVIDENCE, NOT_COMPARED, WORSE, Results
-from ._wording import Scale, label, listing
+from ._wording import Scale, label, listing, place
 
 
 def write_verdict(results: Results, tables: dict[str, Any]) -> str:
@@ -16,7 +16,8 @@ def write_verdict(results: Results, tables: dict[str, Any]) -> str:
     scale = Scale(results.metric.name, tables["scores"]["score"])
     rivals = tables["differences"].loc[results.rivals]
     rivals["everywhere"] = [
-        _everywhere(tables["scores"].loc[n]) for n in results.rivals
+        _everywhere(tables["scores"].loc[name], rivals.loc[name])
+        for name in results.rivals
     ]
     summary = tables["summary"]
     lines = [_on_baseline(results, summary, scale)]
@@ -25,20 +26,28 @@ def write_verdict(results: Results, tables: dict[str, Any]) -> str:
     return "\n".join(filter(None, lines))
 
 
-def _everywhere(scores: pd.DataFrame) -> str:
+def _quoted(name: Any) -> str:
+    return f'"{label(name)}"'
+
+
+def _everywhere(scores: pd.DataFrame, overall: pd.Series) -> str:
     """Tell if a rival wins, or loses, beyond chance in every scored environment."""
-    scores = scores.dropna(subset="difference")
-    if len(scores) > 1 and (scores["difference_low"] > 0).all():
-        return BETTER
-    return WORSE if len(scores) > 1 and (scores["difference_high"] < 0).all() else ""
+    n_scored = scores["difference"].count()
+    for finding, n_seen, is_clear in (
+        (BETTER, overall["n_better"], scores["difference_low"] > 0),
+        (WORSE, overall["n_worse"], scores["difference_high"] < 0),
+    ):
+        if 1 < n_scored == n_seen == is_clear.sum():
+            return finding
+    return ""
 
 
 def _unscored(results: Results, name: str) -> str:
     statuses = [outcome.score.status for outcome in results.held_out[name]]
     if FAILED not in statuses:
-        return f"{label(name)} has no defined score in any environment."
+        return f"{_quoted(name)} has no defined score in any environment."
     return (
-        f"{label(name)} failed with {statuses.count(FAILED)} of {len(statuses)} "
+        f"{_quoted(name)} failed with {statuses.count(FAILED)} of {len(statuses)} "
         "environments held out, so it has no overall score."
     )
 
@@ -50,7 +59,7 @@ def _on_baseline(results: Results, summary: pd.DataFrame, scale: Scale) -> str:
     text = (
         f"{label(name)}: {scale.name} {scale(row['mean'])} on average in held-out "
         f"environments, and {scale(row['worst'])} in the worst "
-        f"({label(row['worst_environment'])})"
+        f"({place(row['worst_environment'])})"
     )
     if row["n_scored"] > 2 and row["worst_high"] >= row["mean"]:
         text += ", though that may be bad luck"
@@ -64,7 +73,9 @@ def _on_baseline(results: Results, summary: pd.DataFrame, scale: Scale) -> str:
     if against_constant <= 0:
         return f"{text} On average it does not beat a constant prediction."
     if beaten := _beaten_by_constant(results, name):
-        return f"{text} In {listing(beaten)}, a constant prediction beats it."
+        return (
+            f"{text} In {listing(map(place, beaten))}, a constant prediction beats it."
+        )
     return text
 
 
@@ -97,12 +108,12 @@ def _on_rival(
         f"{scale.change_interval(row['mean_low'], row['mean_high'])})"
     )
     text = (
-        f"{label(name)}: {row['verdict']} {link} {label(results.baseline)} on average "
+        f"{label(name)}: {row['verdict']} {link} {_quoted(results.baseline)} on average "
         f"{interval}."
     )
     if row["verdict"] == NO_EVIDENCE and row["everywhere"]:
         text = (
-            f"{label(name)}: {row['everywhere']} than {label(results.baseline)} in "
+            f"{label(name)}: {row['everywhere']} than {_quoted(results.baseline)} in "
             "each of these environments, though they are too few or too unlike to be "
             f"sure of new ones {interval}."
         )
@@ -127,13 +138,13 @@ def _advice(results: Results, summary: pd.DataFrame, rivals: pd.DataFrame) -> st
     rivals = rivals[useful[rivals.index]]
     wins = (rivals["verdict"] == BETTER) | (rivals["everywhere"] == BETTER)
     at_worst = rivals.loc[rivals["worst_verdict"] == BETTER, "worst"]
-    baseline = label(results.baseline)
+    baseline = _quoted(results.baseline)
     if wins.any():
         winner = rivals.loc[wins, "mean"].idxmax()
-        return f"The evidence favours {label(winner)} over {baseline}."
+        return f"The evidence favours {_quoted(winner)} over {baseline}."
     if at_worst.size:
         return (
-            f"If the worst case matters most, prefer {label(at_worst.idxmax())} to "
+            f"If the worst case matters most, prefer {_quoted(at_worst.idxmax())} to "
             f"{baseline}."
         )
     return f"Nothing here gives a reason to replace {baseline}."
@@ -156,7 +167,7 @@ def _on_problems(problems: pd.DataFrame, results: Results) -> list[str]:
     failed = problems[problems["status"] == FAILED]
     for name, rows in failed.groupby("estimator", sort=False):
         notes.append(
-            f"{label(name)} failed for {listing(rows['environment'])}, in "
+            f"{_quoted(name)} failed for {listing(rows['environment'])}, in "
             f"{label(shorten(rows['detail'].iloc[0], 190, placeholder=' ...'))}"
         )
     undefined = problems[problems["status"] == UNDEFINED]
@@ -165,7 +176,7 @@ def _on_problems(problems: pd.DataFrame, results: Results) -> list[str]:
         whose = "" if len(names) == len(results.held_out) else f" of {listing(names)}"
         notes.append(
             f"The score{whose} is undefined, and left out, in "
-            f"{listing(rows['environment'].unique())}: {label(detail).rstrip('.')}."
+            f"{listing(map(place, rows['environment'].unique()))}: {label(detail).rstrip('.')}."
         )
     return notes
 

@@ -1,6 +1,7 @@
 """Numbers and names as a report writes them."""
 
 from collections.abc import Iterable
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,12 @@ def label(name: Any, width: int = 200) -> str:
     if len(text) > width:  # similar names tend to differ at one end
         text = f"{text[: width // 2 - 1]}...{text[2 - width // 2 :]}"
     return "".join(c if c.isprintable() else "\N{REPLACEMENT CHARACTER}" for c in text)
+
+
+def place(environment: Any) -> str:
+    """Name an environment, so that a number does not read as a score."""
+    text = label(environment)
+    return f"environment {text}" if isinstance(environment, Real) else text
 
 
 def listing(names: Iterable[Any], limit: int = 3) -> str:

@@ -16,7 +16,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.metrics import f1_score, make_scorer, r2_score
-from sklearn.model_selection import GridSearchCV, ShuffleSplit, LeaveOneGroupOut, cross_val_score
+from sklearn.model_selection import (
+    GridSearchCV,
+    ShuffleSplit,
+    LeaveOneGroupOut,
+    cross_val_score,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeRegressor
@@ -137,8 +142,8 @@ def test_verdicts(numbers):
     assert report.differences.loc["full", ["n_better", "n_worse"]].tolist() == [5, 0]
     significant = report.differences["p_value"] < 0.05
     assert significant.tolist() == [True, True, False, False, True]
-    assert "padded: no evidence of a difference from pooled" in report.verdict
-    assert report.verdict.endswith("The evidence favours full over pooled.")
+    assert 'padded: no evidence of a difference from "pooled"' in report.verdict
+    assert report.verdict.endswith('The evidence favours "full" over "pooled".')
 
 
 def test_uneven_wins_in_few_environments_are_told_as_such():
@@ -148,7 +153,7 @@ def test_uneven_wins_in_few_environments_are_told_as_such():
     y = X.sum(axis=1) + rng.normal(size=1500)
     report = compare({"pooled": only(0), "full": LinearRegression()}, X, y, site)
     assert report.differences.loc["full", "verdict"] == "no evidence of a difference"
-    assert "full: better than pooled in each of these environments" in report.verdict
+    assert 'full: better than "pooled" in each of these environments' in report.verdict
 
 
 def test_says_when_nothing_beats_a_constant(numbers):
@@ -182,7 +187,7 @@ def test_failures_are_reported_and_leave_no_mean(numbers):
         *("fit", "a", "failed", "fit: RuntimeError: no site a")
     ]
     assert report.differences.loc["fit", "verdict"] == "not compared"
-    assert "fit failed with 1 of 3" in report.verdict
+    assert '"fit" failed with 1 of 3' in report.verdict
     assert "predict returned NaN" in report.notes[1]
 
 
