@@ -1,3 +1,6 @@
-from .._core.exports import finder
+"""Selectors that keep causes, or features that stay useful."""
 
-__getattr__ = finder(__name__, __file__)
+from ._graph import GraphSelector
+from ._icp import ICPSelector
+
+__all__ = ['GraphSelector', 'ICPSelector']

@@ -1,3 +1,6 @@
-from .._core.exports import finder
+"""Estimators that wrap another estimator."""
 
-__getattr__ = finder(__name__, __file__)
+from ._matching_regressor import InvariantMatchingRegressor
+from ._robust import RobustClassifier, RobustRegressor
+
+__all__ = ['InvariantMatchingRegressor', 'RobustClassifier', 'RobustRegressor']

@@ -1,0 +1,170 @@
+"""How far the best use of some predictors differs between environments.
+
+Only the conditional mean counts here. Noise that differs between environments fails
+a test of invariance, but it is no reason to predict differently.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import chi2
+
+Array = NDArray[np.float64]
+
+# Gram matrices square the condition number, so this cuts at 1e-5 of a column's scale.
+_RANK_CUT = 1e-10
+
+
+@dataclass(frozen=True)
+class Discrepancy:
+    """The squared error per row that separate fits save over one pooled fit.
+
+    ``size`` is corrected for chance, so it can be negative. ``standard_error`` and
+    ``pvalue`` hold where the true size is zero.
+    """
+
+    size: float
+    standard_error: float
+    pvalue: float
+
+
+class SeparateFits:
+    """Regressions of ``outcome`` on ``predictors``, by environment.
+
+    ``outcome`` has shape (n_samples, n_outputs), and so has each predictor. Outputs
+    share a predictor's slope and have their own intercepts.
+    """
+
+    def __init__(
+        self, outcome: Array, predictors: Sequence[Array], rows: list[NDArray[np.intp]]
+    ) -> None:
+        order = np.concatenate(rows)
+        self._ends = np.cumsum([len(part) for part in rows])[:-1]
+        self._outcome = (outcome - outcome.mean(axis=0))[order]
+        self._n_outputs = outcome.shape[1]
+        intercepts = [
+            np.broadcast_to(unit, outcome.shape) for unit in np.eye(self._n_outputs)
+        ]
+        slopes = [_standardize(predictor)[order] for predictor in predictors]
+        self._basis = np.stack(intercepts + slopes)
+
+    def discrepancy(self) -> Discrepancy:
+        """Compare the separate fits with a pooled one."""
+        basis, grams = self._basis, self._products(self._basis)
+        pooled_inverse = _inverse(grams.sum(axis=0))
+        pooled = pooled_inverse @ np.tensordot(basis, self._outcome)
+        residuals = self._outcome - np.tensordot(pooled, basis, axes=1)
+
+        row_scores = np.einsum("qnk,nk->qn", basis, residuals)
+        scores = np.add.reduceat(row_scores, np.r_[0, self._ends], axis=1).T
+        covariances = self._products(row_scores)
+
+        inverses = _inverse(grams)
+        saved = np.einsum("ep,epq,eq->", scores, inverses, scores)
+        chance = inverses @ covariances
+        expected = np.einsum("epp->", chance) - np.sum(
+            pooled_inverse * covariances.sum(axis=0)
+        )
+        variance = 2 * np.einsum("epq,eqp->", chance, chance) * (1 - 1 / len(scores))
+        n_samples = len(residuals)
+        return Discrepancy(
+            size=float(saved - expected) / n_samples,
+            standard_error=float(np.sqrt(abs(variance))) / n_samples,
+            pvalue=_overidentification_pvalue(scores, grams, covariances),
+        )
+
+    def unstable_predictors(self) -> list[list[int]]:
+        """Return what the best stable subset leaves out: strictly stable, then nearly.
+
+        It scores every subset at once, taking the noise as equal, so it only proposes.
+        """
+        data = np.concatenate([self._basis, self._outcome[None]])
+        grams = self._products(data)
+        errors, ranks = _fit_every_subset(
+            np.concatenate([grams, grams.sum(axis=0)[None]]), self._n_outputs
+        )
+        pooled = errors[:, -1]
+        noise = pooled / self._outcome.size
+        freedom = ranks[:, :-1].sum(axis=1) - ranks[:, -1]
+        sizes = pooled - errors[:, :-1].sum(axis=1) - freedom * noise
+        beyond_chance = sizes - 3 * np.sqrt(2 * freedom.clip(0)) * noise
+
+        least = max(0.0, beyond_chance.min())
+        proposals = []
+        for allowed in least, least + 0.1 * max(0.0, sizes[-1] - least):
+            best = int(np.argmin(np.where(beyond_chance <= allowed, pooled, np.inf)))
+            predictors = range(len(self._basis) - self._n_outputs)
+            proposals.append([j for j in predictors if not best >> j & 1])
+        return proposals
+
+    def _products(self, columns: Array) -> Array:
+        parts = (
+            part.reshape(len(columns), -1)
+            for part in np.split(columns, self._ends, axis=1)
+        )
+        return np.stack([part @ part.T for part in parts])
+
+
+def _fit_every_subset(grams: Array, n_forced: int) -> tuple[Array, NDArray[np.intp]]:
+    """Regress the last column on the first ``n_forced`` and each subset of the rest.
+
+    Returns squared errors and ranks of shape (n_subsets, n_grams). Bit ``j`` of a
+    row's number says whether it uses free column ``j``.
+    """
+    floors = _RANK_CUT * np.einsum("gii->ig", grams)
+    rests, ranks = grams[None], np.zeros((1, len(grams)), dtype=np.intp)
+    for position, floor in enumerate(floors[:-1]):
+        pivots, column, skipped = (
+            rests[..., 0, 0],
+            rests[..., 1:, 0],
+            rests[..., 1:, 1:],
+        )
+        usable = pivots > floor
+        scaled = column / np.where(usable, pivots, np.inf)[..., None]
+        used = skipped - scaled[..., :, None] * column[..., None, :]
+        if position < n_forced:
+            rests, ranks = used, ranks + usable
+        else:
+            rests = np.concatenate([skipped, used])
+            ranks = np.concatenate([ranks, ranks + usable])
+    return rests[..., 0, 0].clip(0), ranks
+
+
+def _standardize(predictor: Array) -> Array:
+    centred = predictor - predictor.mean(axis=0)
+    return centred / (centred.std() or 1.0)
+
+
+def _inverse(symmetric: Array) -> Array:
+    return np.linalg.pinv(symmetric, rcond=_RANK_CUT, hermitian=True)
+
+
+def _rank(symmetric: Array) -> int:
+    return int(np.sum(np.linalg.matrix_rank(symmetric, rtol=_RANK_CUT, hermitian=True)))
+
+
+def _overidentification_pvalue(
+    scores: Array, grams: Array, covariances: Array
+) -> float:
+    """Hansen's (1982) test that one fit zeroes every environment's score.
+
+    Unlike Chow's test it holds with unequal noise, and so for class indicators.
+    """
+    weights = _inverse(covariances)
+    pull = np.einsum("epq,eq->p", grams @ weights, scores)
+    curvature = np.sum(grams @ weights @ grams, axis=0)
+    statistic = np.einsum("ep,epq,eq->", scores, weights, scores)
+    statistic -= pull @ _inverse(curvature) @ pull
+    freedom = _rank(covariances) - _rank(curvature)
+    return float(chi2.sf(statistic, freedom)) if freedom > 0 else 1.0
+
+
+def spread_of_means(values: Array, codes: NDArray[np.intp]) -> float:
+    """Return the standard deviation of the environments' means, less chance."""
+    sizes = np.bincount(codes)
+    means = np.bincount(codes, values) / sizes
+    between = sizes @ (means - values.mean()) ** 2
+    chance = (len(sizes) - 1) * np.var(values - means[codes])
+    return float(np.sqrt(max(0.0, between - chance) / len(values)))

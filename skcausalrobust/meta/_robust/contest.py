@@ -1,0 +1,130 @@
+"""Try the other methods on training environments that are held out in turn."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from sklearn.base import clone
+from sklearn.linear_model import LinearRegression, Ridge, RidgeCV
+from sklearn.pipeline import Pipeline
+
+from ..._algorithms.shortcuts import spread_of_means
+from ...linear_model import AnchorRegressor
+from ...sampling import InvariantExactMatchingSampler
+from .._matching_regressor import InvariantMatchingRegressor
+from .problem import Array, Candidate, Problem
+from .shortcuts import ShortcutSearch
+
+_MAX_FOLDS = 5
+_LEVEL = 0.05
+_MIN_GAIN = 0.05
+_SITE_MARKER_SHARE = 0.8
+# 0 distrusts what differs between the environments, and 5 relies on it.
+_GAMMAS = (0, 5)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A candidate's mean loss in unseen environments, and whether it beat pooling."""
+
+    candidate: Candidate
+    loss: float
+    wins: bool
+
+
+def hold_contest(problem: Problem, search: ShortcutSearch) -> list[Entry]:
+    """Return the pooled model's entry and its challengers', if there are any."""
+    folds = problem.environment_folds(_MAX_FOLDS)
+    challengers = _challengers(problem, search)
+    # Each training set needs two environments, and two classes.
+    if not challengers or len(folds) < 3 or _a_fold_takes_a_class(problem, folds):
+        return []
+
+    def environment_losses(candidate: Candidate) -> Array:
+        row_losses = problem.cross_fit(candidate, folds).row_losses
+        environments = problem.environments
+        return np.bincount(environments.codes, row_losses) / environments.sizes
+
+    pooled = environment_losses(search.pooled.candidate)
+    entries = [Entry(search.pooled.candidate, pooled.mean(), wins=False)]
+    for candidate in challengers:
+        losses = environment_losses(candidate)
+        wins = _clearly_lower(losses, pooled, _LEVEL / len(challengers))
+        entries.append(Entry(candidate, losses.mean(), wins))
+    return entries
+
+
+def _a_fold_takes_a_class(problem: Problem, folds: list[Any]) -> bool:
+    return problem.classes is not None and any(
+        len(pd.unique(np.delete(problem.y, fold))) < 2 for fold in folds
+    )
+
+
+def _clearly_lower(losses: Array, pooled: Array, level: float) -> bool:
+    if losses.mean() >= (1 - _MIN_GAIN) * pooled.mean():
+        return False
+    # Relative gains, so that one very bad environment does not swamp the rest.
+    gains = (pooled - losses) / np.maximum(pooled + losses, np.finfo(float).tiny)
+    margin = stats.t.isf(level, len(gains) - 1) * gains.std(ddof=1)
+    return bool(gains.mean() * np.sqrt(len(gains)) > margin)
+
+
+def _challengers(problem: Problem, search: ShortcutSearch) -> list[Candidate]:
+    model = search.pooled.candidate.model
+    challengers = []
+    if markers := _site_markers(problem, search):
+        challengers.append(Candidate("subset", model, markers))
+    if search.discrepancy.pvalue > search.alpha:
+        return challengers
+    if search.cases:
+        steadiest = min(search.cases.values(), key=lambda case: case.rest.size)
+        if steadiest.reduced.candidate.ignored != markers:
+            challengers.append(steadiest.reduced.candidate)
+    if problem.classes is None:
+        for gamma in _GAMMAS:
+            if anchored := _with_anchors(model, gamma):
+                setting = f" with gamma={gamma}"
+                challengers.append(Candidate("anchor", anchored, setting=setting))
+        if _all_finite_numbers(problem):
+            sampler = InvariantExactMatchingSampler(
+                solver="approximate", target_type="continuous"
+            )
+            matched = InvariantMatchingRegressor(model, sampler=sampler)
+            challengers.append(Candidate("matching", matched))
+    return challengers
+
+
+def _site_markers(problem: Problem, search: ShortcutSearch) -> tuple[int, ...]:
+    """Features that give the environment away pass every test of invariance."""
+    codes = problem.environments.codes
+    return tuple(
+        feature
+        for feature, added in sorted(search.contributions.items())
+        if sum(spread_of_means(output, codes) ** 2 for output in added.T)
+        > _SITE_MARKER_SHARE * added.var(axis=0).sum()
+    )
+
+
+def _with_anchors(model: Any, gamma: float) -> Any:
+    """Return ``model`` with anchor regression for least squares, if it has that."""
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        anchored = _with_anchors(last, gamma)
+        return anchored and clone(model).set_params(**{name: anchored})
+    is_plain = (
+        type(model) in (LinearRegression, Ridge, RidgeCV)
+        and model.fit_intercept
+        and not getattr(model, "positive", False)
+    )
+    if not is_plain:
+        return None
+    alpha = float(np.mean(getattr(model, "alpha", 0.0)))
+    return AnchorRegressor(gamma, alpha=alpha, environment_type="discrete")
+
+
+def _all_finite_numbers(problem: Problem) -> bool:
+    frame = pd.DataFrame(problem.X)
+    numeric = all(map(pd.api.types.is_numeric_dtype, frame.dtypes))
+    return numeric and np.isfinite(frame.to_numpy(float, na_value=np.nan)).all()

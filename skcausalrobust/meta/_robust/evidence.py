@@ -1,0 +1,107 @@
+"""Whether some features are shortcuts, against the other ways to explain the data."""
+
+import numpy as np
+
+from ..._algorithms.shortcuts import Discrepancy, spread_of_means
+from .problem import Array, Problem, Trial
+
+# Below this p-value the environments still differ, if by enough to matter.
+STILL_DIFFERENT = 0.01
+
+
+class Case:
+    """The case against the features that ``full`` sees and ``reduced`` does not.
+
+    ``before`` and ``after`` are the discrepancies with and without what they add to the
+    prediction. ``rest`` lets each main feature of ``reduced`` vary by itself.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        full: Trial,
+        reduced: Trial,
+        rest: Discrepancy,
+        *,
+        level: float,
+        max_shift: float,
+    ) -> None:
+        self.problem, self.full, self.reduced, self.rest = problem, full, reduced, rest
+        self.added = full.predictions - reduced.predictions
+        self.price = reduced.loss - full.loss
+        self.before = problem.separate_fits(
+            reduced.predictions, self.added
+        ).discrepancy()
+        self.after = problem.separate_fits(reduced.predictions).discrepancy()
+        self.objection = self._first_objection(level, max_shift)
+
+    def _first_objection(self, level: float, max_shift: float) -> str | None:
+        before, after = self.before, self.after
+        if before.pvalue > level:
+            return "too little evidence that these features act differently"
+        noisy_copy = self._is_noisy_copy()
+        # Many rows reject a remainder that does not matter, and few miss one that does.
+        if (after.size > before.size / 3 and not noisy_copy) or any(
+            left.pvalue < STILL_DIFFERENT and left.size > before.size / 10
+            for left in (after, self.rest)
+        ):
+            return "the environments still differ without these features"
+
+        harm = (
+            self._spread(self.full) if noisy_copy else before.size - max(after.size, 0)
+        )
+        if (
+            self.price > max_shift**2 * harm
+        ):  # squared error grows with a shift's square
+            return "these features add too much for the little that they differ"
+
+        mostly_offset = self._along(self.reduced.predictions) > before.size / 2
+        if mostly_offset and after.size + 2 * after.standard_error > before.size / 3:
+            return "the added noise may only hide the difference"
+        if self.problem.classes is not None:
+            if not mostly_offset and self._is_label_noise():
+                return "all features weaken together, as they do under noisier labels"
+        elif not noisy_copy and self._is_varying_cause():
+            return "these features look like causes whose strength varies"
+        return None
+
+    def _is_varying_cause(self) -> bool:
+        """Hiding a cause whose slope varies leaves unequal noise; an effect does not.
+
+        The losses would spread by twice the unit, so one unit parts the two cases.
+        """
+        matters = self.price > 0.02 * self.reduced.loss
+        return matters and self._spread(self.reduced) > self._spread_unit()
+
+    def _is_noisy_copy(self) -> bool:
+        """An effect with unequal noise follows y by the same slope everywhere.
+
+        It spreads the full model's losses by one unit or more. That spread, and not
+        the far smaller discrepancy, is what grows in a noisier environment.
+        """
+        if self.problem.classes is not None:
+            return False
+        unexplained = self.problem.outcome - self.reduced.predictions
+        backwards = self.problem.separate_fits(unexplained, outcome=self.added)
+        return (
+            backwards.discrepancy().size < self.before.size / 4
+            and self._spread(self.full) > self._spread_unit() / 2 > 0
+        )
+
+    def _is_label_noise(self) -> bool:
+        """Noise scales the whole prediction, and a shortcut only its own part."""
+        advantage = self._along(self.added) - self._along(self.full.predictions)
+        return advantage < 2 * self.before.standard_error
+
+    def _spread_unit(self) -> float:
+        """The scale on which this much change of slope spreads the losses."""
+        return float(np.sqrt(max(self.before.size, 0) * max(self.price, 0)))
+
+    def _spread(self, trial: Trial) -> float:
+        return spread_of_means(trial.row_losses, self.problem.environments.codes)
+
+    def _along(self, direction: Array) -> float:
+        """Return the discrepancy that an offset and one slope account for."""
+        residuals = self.problem.outcome - self.full.predictions
+        fits = self.problem.separate_fits(direction, outcome=residuals)
+        return fits.discrepancy().size

@@ -1,0 +1,182 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import root_mean_squared_error
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import LinearSVC
+
+from skcausalrobust import AnchorRegressor, RobustClassifier, RobustRegressor
+from skcausalrobust.datasets import make_hospitals, make_shifted_child, make_two_bit
+
+
+def linear(**settings):
+    return RobustRegressor(LinearRegression(), random_state=0, **settings)
+
+
+def logistic():
+    return RobustClassifier(LogisticRegression(), random_state=0)
+
+
+@pytest.mark.parametrize("model", [None, LogisticRegression(), LinearSVC()])
+def test_survives_the_reversal_of_a_shortcut(model):
+    robust = RobustClassifier(model, random_state=0)
+    robust.fit(*make_two_bit(2000, n_noise=2, random_state=0))
+    X, y, _ = make_two_bit(agreement=[0.1], n_noise=2, random_state=1)
+    assert robust.ignored_features_.tolist() == ["spurious"]
+    assert robust.score(X, y) > 0.72
+    assert robust.report_["chosen"].sum() == 1
+    assert robust.report_["chosen"].idxmax() == "without spurious"
+    assert "without spurious" in robust.reason_
+
+
+@pytest.mark.parametrize("mechanism", ["linear", "nonlinear"])
+@pytest.mark.parametrize(
+    "shift", [{"child_noise": [0.2, 0.5]}, {"child_shift": [0, 1]}], ids=str
+)
+def test_nears_the_true_mechanism_despite_a_shifting_child(mechanism, shift):
+    train = make_shifted_child(mechanism=mechanism, random_state=0, **shift)
+    X, y, _ = make_shifted_child(
+        child_noise=[5], child_shift=5, mechanism=mechanism, random_state=1
+    )
+    robust = RobustRegressor(random_state=0).fit(*train)
+    assert root_mean_squared_error(y, robust.predict(X)) < 1.2
+
+
+def test_finds_several_shortcuts_among_shifted_causes():
+    rng = np.random.default_rng(0)
+    groups = np.repeat(range(4), 500)
+    causes = rng.normal(size=(2000, 3)) + rng.normal(size=(4, 3))[groups]
+    y = causes.sum(axis=1) + rng.normal(size=2000)
+    children = y[:, None] + rng.normal(size=(2000, 3)) + rng.normal(size=(4, 3))[groups]
+    robust = linear().fit(np.c_[causes, children], y, groups)
+    assert robust.ignored_features_.tolist() == ["x3", "x4", "x5"]
+
+
+def test_finds_a_shortcut_in_a_wide_table():
+    X, y, groups = make_shifted_child(n_noise=220, random_state=0)
+    assert linear().fit(X.to_numpy(), y, groups).ignored_features_.tolist() == ["x2"]
+
+
+def test_several_classes():
+    rng = np.random.default_rng(0)
+    groups = np.repeat([0, 1], 3000)
+
+    def copy(labels, rate):
+        return np.where(rng.random(6000) < rate, labels, rng.integers(3, size=6000))
+
+    cause = rng.integers(3, size=6000)
+    y = copy(cause, 0.6)
+    X = pd.DataFrame({"cause": cause, "effect": copy(y, 0.9 - 0.3 * groups)}).astype(
+        str
+    )
+    names = np.array(["low", "mid", "high"])[y]
+    robust = RobustClassifier(random_state=0).fit(X, names, groups)
+    assert robust.ignored_features_.tolist() == ["effect"]
+    assert robust.classes_.tolist() == ["high", "low", "mid"]
+    best = robust.classes_[robust.predict_proba(X).argmax(axis=1)]
+    assert_array_equal(best, robust.predict(X))
+
+
+@pytest.mark.parametrize("differs", ["nothing", "causes", "offset", "noise", "slope"])
+def test_keeps_strong_causes_whatever_else_differs(differs):
+    sign = np.repeat([-1, 1], 800)
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(1600, 4)) + (differs == "causes") * sign[:, None]
+        y = (2 + (differs == "slope") * 0.4 * sign) * X[:, 0] + X[:, 1]
+        y += (differs == "offset") * 0.12 * sign
+        y += (1 + (differs == "noise") * 0.5 * sign) * rng.normal(size=1600)
+        robust = linear().fit(X, y, sign)
+        assert robust.choice_ == "pooled"
+    assert_allclose(robust.predict(X), LinearRegression().fit(X, y).predict(X))
+
+
+def test_noisier_labels_are_not_taken_for_a_shortcut():
+    groups = np.repeat([0, 1], 2000)
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(4000, 3))
+        y = X @ [2, 1, 0] + (0.7 + 0.7 * groups) * rng.logistic(size=4000) > 0
+        robust = logistic().fit(X, y, groups)
+        assert robust.choice_ == "pooled"
+        assert "no method was shown to help" in robust.reason_
+
+
+def test_anchor_regression_wins_where_site_offsets_mislead_least_squares():
+    rng = np.random.default_rng(0)
+    groups = np.repeat(range(12), 100)
+    X = rng.normal(size=(1200, 10)) + 1.5 * rng.normal(size=(12, 10))[groups]
+    y = X.sum(axis=1) + 8 * rng.normal(size=12)[groups] + rng.normal(size=1200)
+    robust = linear().fit(X, y, groups)
+    assert robust.choice_ == "anchor"
+    assert_allclose(robust.estimator_.coef_, 1, atol=0.1)
+    assert robust.report_.loc["matching", "unseen_loss"] > 0
+
+
+def test_drops_a_feature_that_only_names_the_site():
+    rng = np.random.default_rng(0)
+    groups = np.repeat(range(10), 150)
+    cause = rng.normal(size=1500)
+    y = cause + np.tile([-1, 1], 5)[groups] + rng.normal(size=1500)
+    X = pd.DataFrame({"cause": cause, "scanner": groups})
+    robust = RobustRegressor(random_state=0).fit(X, y, groups)
+    assert robust.ignored_features_.tolist() == ["scanner"]
+    losses = robust.report_["unseen_loss"]
+    assert losses["without scanner"] < 0.8 * losses["pooled"]
+
+
+def test_a_pipeline_that_picks_columns_by_name_still_gets_them():
+    X, y, groups = make_hospitals(600, random_state=0)
+    X["ward_a"] = X["ward_a"].map({0: "B", 1: "A"}).astype("category")
+    encode = make_column_transformer(
+        (OneHotEncoder(), ["ward_a"]), remainder=StandardScaler()
+    )
+    model = make_pipeline(encode, LogisticRegression())
+    robust = RobustClassifier(model, random_state=0).fit(X, y, groups)
+    assert robust.ignored_features_.tolist() == ["ward_a"]
+    unseen = X.assign(ward_a=pd.Categorical(["C"] * len(X)))
+    assert_array_equal(robust.predict_proba(unseen), robust.predict_proba(X))
+    assert_array_equal(robust.estimator_.predict(X), robust.predict(X))
+
+
+def test_the_wrapped_model_gets_the_environments():
+    X, y, groups = make_shifted_child(100, [1, 1], random_state=0)
+    robust = RobustRegressor(AnchorRegressor(), random_state=0).fit(X, y, groups)
+    assert_allclose(robust.estimator_.coef_, AnchorRegressor().fit(X, y, groups).coef_)
+
+
+def test_max_shift_sets_the_price_of_robustness():
+    train = make_shifted_child(child_shift=[0, 1], random_state=0)
+    assert linear(max_shift=1).fit(*train).choice_ == "pooled"
+    assert linear(max_shift=10).fit(*train).choice_ == "subset"
+
+
+def test_few_rows_give_pooled_training_and_say_so():
+    robust = linear().fit(*make_shifted_child(10, random_state=0))
+    assert robust.choice_ == "pooled"
+    assert "too few rows" in robust.reason_
+
+
+def test_the_default_model_takes_text_and_gaps():
+    X, y, groups = make_hospitals(300, random_state=0)
+    X["smoker"] = X["smoker"].map({0: "no", 1: "yes"}).mask(X.index % 7 == 0)
+    X["age"] = X["age"].round().astype("Int64").mask(X.index % 5 == 0)
+    robust = RobustClassifier(random_state=0).fit(X, y, groups)
+    assert robust.ignored_features_.tolist() == ["ward_a"]
+    assert robust.score(X, y) > 0.6
+
+
+def test_errors_name_the_fix():
+    X, y, groups = make_two_bit(50, random_state=0)
+    with pytest.raises(ValueError, match="Use RobustRegressor"):
+        RobustClassifier(LinearRegression()).fit(X, y, groups)
+    with pytest.raises(ValueError, match="such as DFTFeatures"):
+        logistic().fit(np.zeros((100, 3, 50)), y, groups)
+    with pytest.raises(ValueError, match="dates in column 'day'"):
+        RobustClassifier().fit(X.assign(day=pd.Timestamp("2020")), y, groups)
+    with pytest.raises(ValueError, match="coarser labels"):
+        logistic().fit(X, y, np.arange(100))
