@@ -1,6 +1,105 @@
+"""scikit-learn estimators for models that keep working in a new environment."""
+
+from importlib import import_module
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+# imblearn adds fit_resample to metadata routing, which must precede any request.
 import imblearn  # noqa: F401
 
-from ._core.environments import with_environments as with_environments
-from ._core.exports import finder
+from . import datasets
+from .evaluation import (
+    DiversityCurveDisplay,
+    RobustnessDisplay,
+    RobustnessReport,
+    TransferMatrixDisplay,
+    compare,
+    diversity_curve,
+    transfer_matrix,
+)
+from .feature_selection import GraphSelector, ICPSelector
+from .graph import adjustment_set, graph_from_icp, read_graph
+from .linear_model import AnchorRegressor
+from .meta import InvariantMatchingRegressor, RobustClassifier, RobustRegressor
+from .metrics import (
+    InvarianceResult,
+    environment_scores,
+    invariance_test,
+    worst_environment_scorer,
+)
+from .model_selection import LeaveDatasetsOut, refit_worst_split, with_environments
+from .sampling import InvariantExactMatchingSampler
+from .scm import SCM, StressTestResult, stress_test
+from .signal import DFTFeatures, GaitClassifier, GaitFeatures, make_windows
 
-__getattr__ = finder(__name__, __file__)
+if TYPE_CHECKING:
+    from .neural import (
+        MLP,
+        ConvLSTM,
+        ConvNet,
+        GroupDROClassifier,
+        GroupDRORegressor,
+        IRMClassifier,
+        IRMRegressor,
+        VRExClassifier,
+        VRExRegressor,
+    )
+
+__version__ = version("skcausalrobust")
+
+__all__ = [
+    "MLP",
+    "SCM",
+    "AnchorRegressor",
+    "ConvLSTM",
+    "ConvNet",
+    "DFTFeatures",
+    "DiversityCurveDisplay",
+    "GaitClassifier",
+    "GaitFeatures",
+    "GraphSelector",
+    "GroupDROClassifier",
+    "GroupDRORegressor",
+    "ICPSelector",
+    "IRMClassifier",
+    "IRMRegressor",
+    "InvarianceResult",
+    "InvariantExactMatchingSampler",
+    "InvariantMatchingRegressor",
+    "LeaveDatasetsOut",
+    "RobustClassifier",
+    "RobustRegressor",
+    "RobustnessDisplay",
+    "RobustnessReport",
+    "StressTestResult",
+    "TransferMatrixDisplay",
+    "VRExClassifier",
+    "VRExRegressor",
+    "adjustment_set",
+    "compare",
+    "datasets",
+    "diversity_curve",
+    "environment_scores",
+    "graph_from_icp",
+    "invariance_test",
+    "make_windows",
+    "read_graph",
+    "refit_worst_split",
+    "stress_test",
+    "transfer_matrix",
+    "with_environments",
+    "worst_environment_scorer",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Whatever is public and not imported above is neural, and torch is slow to load.
+    if name == "neural":
+        return import_module(".neural", __name__)
+    if name in __all__:
+        return getattr(import_module(".neural", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

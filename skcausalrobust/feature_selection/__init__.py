@@ -3,4 +3,4 @@
 from ._graph import GraphSelector
 from ._icp import ICPSelector
 
-__all__ = ['GraphSelector', 'ICPSelector']
+__all__ = ["GraphSelector", "ICPSelector"]

@@ -3,4 +3,4 @@
 from ._matching_regressor import InvariantMatchingRegressor
 from ._robust import RobustClassifier, RobustRegressor
 
-__all__ = ['InvariantMatchingRegressor', 'RobustClassifier', 'RobustRegressor']
+__all__ = ["InvariantMatchingRegressor", "RobustClassifier", "RobustRegressor"]

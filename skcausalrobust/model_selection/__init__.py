@@ -1,4 +1,7 @@
-from .._core.environments import with_environments as with_environments
-from .._core.exports import finder
+"""Splitting and choosing by environment."""
 
-__getattr__ = finder(__name__, __file__)
+from .._core.environments import with_environments
+from ._split import LeaveDatasetsOut
+from ._worst_split import refit_worst_split
+
+__all__ = ["LeaveDatasetsOut", "refit_worst_split", "with_environments"]

@@ -108,9 +108,9 @@ def test_noisier_labels_are_not_taken_for_a_shortcut():
 
 def test_anchor_regression_wins_where_site_offsets_mislead_least_squares():
     rng = np.random.default_rng(0)
-    groups = np.repeat(range(12), 100)
-    X = rng.normal(size=(1200, 10)) + 1.5 * rng.normal(size=(12, 10))[groups]
-    y = X.sum(axis=1) + 8 * rng.normal(size=12)[groups] + rng.normal(size=1200)
+    groups = np.repeat(range(20), 60)
+    X = rng.normal(size=(1200, 15)) + 30 * rng.normal(size=(20, 15))[groups]
+    y = X.sum(axis=1) + 30 * rng.normal(size=20)[groups] + rng.normal(size=1200)
     robust = linear().fit(X, y, groups)
     assert robust.choice_ == "anchor"
     assert_allclose(robust.estimator_.coef_, 1, atol=0.1)

@@ -122,6 +122,7 @@ def _frame(rows: dict[str, dict[str, Any]], chosen: str) -> pd.DataFrame:
     )
     frame.insert(0, "chosen", frame.index == chosen)
     frame["objection"] = [
-        "" if label == chosen else row.get("objection", "") for label, row in rows.items()
+        "" if label == chosen else row.get("objection", "")
+        for label, row in rows.items()
     ]
     return frame

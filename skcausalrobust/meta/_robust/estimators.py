@@ -18,6 +18,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from ..._core.docstrings import fill_docstring
 from ..._core.environments import read_environments
 from ..._core.seeds import RandomStateLike, as_generator, draw_seeds
 from ..._core.sklearn_private import (
@@ -80,11 +81,6 @@ _SHARED_DOC = """
         Number of features seen in ``fit``.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Their names, if ``X`` had string column names."""
-
-
-def _with_shared_doc(cls: type) -> Any:
-    cls.__doc__ = cls.__doc__ and cls.__doc__.replace("{shared}", _SHARED_DOC.strip())
-    return cls
 
 
 class _Robust(MetaEstimatorMixin, BaseEstimator):
@@ -267,7 +263,7 @@ def _model_has(method: str) -> Any:
     return check
 
 
-@_with_shared_doc
+@fill_docstring(shared=_SHARED_DOC)
 class RobustClassifier(ClassifierMixin, _Robust):
     """A classifier that drops shortcuts when the environments give them away.
 
@@ -319,7 +315,7 @@ class RobustClassifier(ClassifierMixin, _Robust):
         return self._delegate("decision_function", X)
 
 
-@_with_shared_doc
+@fill_docstring(shared=_SHARED_DOC)
 class RobustRegressor(RegressorMixin, _Robust):
     """A regressor that picks a robust method when the environments call for one.
 
