@@ -1,6 +1,6 @@
 """How often ICP selects a false cause, finds a true one, and covers the coefficients.
 
-Usage: python benchmarks/icp_error_rates.py linear|binary|nonlinear [--models 1000]
+Usage: python benchmarks/icp_error_rates.py linear robust normal [--models 1000]
 """
 
 import argparse
@@ -9,6 +9,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from icp_models import Draw, draw
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -16,14 +17,31 @@ from skcausalrobust import ICPSelector
 
 ROWS = {3: 300, 10: 100}
 NOISES = ["gaussian", "t", "lognormal"]
-TESTS = {"robust": {}, "normal": {"test": "normal"}}
+
+
+class AdditiveRegressor(RegressorMixin, BaseEstimator):
+    """A broken line in each feature, quick enough for half a million fits."""
+
+    def fit(self, X, y):
+        self.knots_ = np.sort(X, axis=0)[len(X) * np.arange(1, 10) // 10]
+        basis = self._basis(X)
+        gram = basis.T @ basis + 0.1 * np.eye(basis.shape[1])
+        self.coef_ = np.linalg.solve(gram, basis.T @ y)
+        return self
+
+    def predict(self, X):
+        return self._basis(X) @ self.coef_
+
+    def _basis(self, X):
+        hinges = np.maximum(X[:, None] - self.knots_, 0).reshape(len(X), -1)
+        return np.column_stack([np.ones(len(X)), X, hinges])
+
+
 METHODS = {
-    "linear": TESTS,
-    "binary": TESTS,
-    "nonlinear": {
-        "20 neighbours": {"estimator": KNeighborsRegressor(20)},
-        "linear": {},
-    },
+    "robust": {},
+    "normal": {"test": "normal"},
+    "additive": {"estimator": AdditiveRegressor()},
+    "neighbours": {"estimator": KNeighborsRegressor(20)},
 }
 
 
@@ -43,28 +61,27 @@ def judge(data: Draw, settings: dict) -> dict[str, float]:
     }
 
 
-def one_model(mechanism: str, n_environments: int, noise: str, seed: int) -> list[dict]:
-    n_features = 4 if mechanism == "nonlinear" else 5
-    data = draw(
-        seed, n_environments, ROWS[n_environments], noise, mechanism, n_features
-    )
-    return [
-        {"Method": name, **judge(data, settings)}
-        for name, settings in METHODS[mechanism].items()
-    ]
+def one_model(
+    args: argparse.Namespace, n_environments: int, noise: str, seed: int
+) -> list[dict]:
+    n_rows = ROWS[n_environments]
+    data = draw(seed, n_environments, n_rows, noise, args.mechanism, args.features)
+    return [{"Method": name, **judge(data, METHODS[name])} for name in args.methods]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("mechanism", choices=METHODS)
+    parser.add_argument("mechanism", choices=["linear", "binary", "nonlinear"])
+    parser.add_argument("methods", nargs="+", choices=METHODS)
     parser.add_argument("--models", type=int, default=1000)
+    parser.add_argument("--features", type=int, default=5)
     parser.add_argument("--jobs", type=int)
     args = parser.parse_args()
 
     cells = {}
     for cell, (n_environments, noise) in enumerate(product(ROWS, NOISES), start=1):
         results = Parallel(args.jobs)(
-            delayed(one_model)(args.mechanism, n_environments, noise, cell * 10**6 + k)
+            delayed(one_model)(args, n_environments, noise, cell * 10**6 + k)
             for k in range(args.models)
         )
         table = pd.DataFrame([row for rows in results for row in rows])

@@ -32,7 +32,10 @@ def draw(
     by U(0.5, 2), with probability 0.4. The target's mechanism never changes.
     """
     rng = np.random.default_rng(seed)
-    scm = SCM.random_linear(n_features, noise=noise, random_state=rng)
+    density = min(0.4, 3 / n_features)
+    scm = SCM.random_linear(
+        n_features, edge_probability=density, noise=noise, random_state=rng
+    )
     slopes = {name: edge["coefficient"] for name, edge in scm.graph.pred["y"].items()}
     if mechanism != "linear":
         curves = [np.positive] * len(slopes)

@@ -323,13 +323,18 @@ class ICPSelector(SelectorMixin, BaseEstimator):
         title = (
             f"{100 * max(1 - 2 * self.alpha, 0):g}% intervals for causal coefficients"
         )
-        return draw_intervals(
+        ax = draw_intervals(
             summary,
             self.confidence_intervals_.reshape(self.n_features_in_, -1, 2),
             self._contrasts(),
             title if self.exhaustive_ else f"{title}, after screening",
             ax,
         )
+        unit = (
+            "" if self.classes_ is None else f" (log odds against {self.classes_[0]})"
+        )
+        ax.set_xlabel(f"Coefficient{unit}", parse_math=False)
+        return ax
 
     def _read_problem(self, X: Any, y: Any, groups: Any) -> Problem:
         X, target = validate_data(self, X, y, dtype=[np.float64, np.float32])
@@ -429,10 +434,11 @@ class ICPSelector(SelectorMixin, BaseEstimator):
         start = f"ICPSelector selected {nothing}, with status_={self.status_!r}: "
         if self.status_ == "rejected":
             return start + (
-                f"no set of features is invariant (best p-value {self.best_pvalue_:.2g})"
-                ". The environments may act on y itself, a cause may be missing, or the "
-                "model may be too simple. Try tolerance=0.02, estimator= for a nonlinear "
-                "model, or select='stable' for the least rejected set."
+                "no set of features is invariant; the best p-value is "
+                f"{self.best_pvalue_:.2g}. The environments may act on y itself, a "
+                "cause may be missing, or the model may be too simple. Try "
+                "tolerance=0.02, estimator= for a nonlinear model, or select='stable' "
+                "for the least rejected set."
             )
         return start + (
             f"{self.n_accepted_} set(s) are invariant, but they share no feature, so "
@@ -441,7 +447,7 @@ class ICPSelector(SelectorMixin, BaseEstimator):
         )
 
     def _contrasts(self) -> list[str]:
-        """Name the classes that have coefficients of their own, if there are several."""
+        """Name the classes with coefficients of their own, if there are several."""
         if self.classes_ is None or len(self.classes_) == 2:
             return [""]
         return [str(label) for label in self.classes_[1:]]

@@ -66,7 +66,8 @@ def _positions(
                 else f", or names such as {list(by_name)[:10]}"
             )
             raise ValueError(
-                f"{parameter} holds {column!r}, which is not a column of X. Use {known}."
+                f"{parameter} holds {column!r}, which is not a column of X. "
+                f"Use {known}."
             )
     return np.unique(np.array(positions, dtype=np.intp))
 

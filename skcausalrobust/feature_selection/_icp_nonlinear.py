@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 from scipy import stats
+from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
-from sklearn.metrics.pairwise import rbf_kernel
 
 from .._algorithms.invariance.predictions import judge_predictions
 from .._algorithms.invariance.problem import Floats, Indices, Masks, Problem, Verdicts
@@ -133,5 +133,5 @@ def _cross_fit(
 def _smooth_basis(X: Floats, landmarks: Indices) -> Floats:
     """Return the columns, and Gaussian bumps on their ranks, which ignore outliers."""
     quantiles = stats.rankdata(X, axis=0) / len(X)
-    bumps = rbf_kernel(quantiles, quantiles[landmarks], gamma=8 / X.shape[1] ** 2)
-    return np.column_stack([X - X[0], bumps])
+    distances = cdist(quantiles, quantiles[landmarks], "sqeuclidean")
+    return np.column_stack([X - X[0], np.exp(-8 * distances / X.shape[1] ** 2)])

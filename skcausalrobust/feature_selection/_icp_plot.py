@@ -44,7 +44,9 @@ def draw_intervals(
                 (lower + upper) / 2,
                 rows[chosen] + offset,
                 xerr=(upper - lower) / 2,
-                fmt="none",
+                # The dot keeps an interval of zero width visible.
+                fmt="o",
+                markersize=5,
                 color=f"C{position}",
                 alpha=opacity,
                 elinewidth=3,
@@ -52,7 +54,7 @@ def draw_intervals(
                 label=label,
             )
     ax.set_yticks(rows, summary.index[shown], parse_math=False)
-    ax.set(ylim=(len(shown) - 0.5, -0.5), xlabel="Coefficient", title=title)
+    ax.set(ylim=(len(shown) - 0.5, -0.5), title=title)
     for text in ax.legend(fontsize="small").get_texts():
         text.set_parse_math(False)
     return ax

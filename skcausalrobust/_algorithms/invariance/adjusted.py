@@ -35,14 +35,17 @@ def explained_by_environments(
     n_rows = len(scores)
     scores = scores - weights * (shared @ (scores @ shared))
     varying = orthonormal(varying, np.full(n_rows, 1 / n_rows))
-    member = sparse.csr_array((np.ones(n_rows), (codes, np.arange(n_rows))))
+    width = varying.shape[1]
+    # One row per environment and varying column, zero outside that environment.
+    cells = (codes[:, None] * width + np.arange(width)).ravel()
+    starts = np.arange(n_rows + 1) * width
+    interactions = sparse.csc_array((varying.ravel(), cells, starts))
 
-    def totals(columns: Floats, factors: Floats) -> Floats:
-        parts = [member * (factors * column) @ columns for column in varying.T]
-        return np.stack(parts, axis=1)
+    def totals(columns: Floats) -> Floats:
+        return (interactions @ columns).reshape(-1, width, columns.shape[1])
 
-    score, cross = totals(scores[:, None], np.ones(n_rows)), totals(shared, weights)
-    inverse = np.linalg.inv(totals(varying, weights) + prior * np.eye(varying.shape[1]))
+    score, cross = totals(scores[:, None]), totals(weights[:, None] * shared)
+    inverse = np.linalg.inv(totals(weights[:, None] * varying) + prior * np.eye(width))
     slopes = (inverse @ cross).reshape(-1, shared.shape[1])
     schur = np.eye(shared.shape[1]) - cross.reshape(slopes.shape).T @ slopes
     passed_on = score.ravel() @ slopes

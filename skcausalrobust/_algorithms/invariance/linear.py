@@ -16,6 +16,7 @@ from .residuals import (
     residual_pvalues,
     welch_and_f,
 )
+from .screening import thinned_rows
 
 # Below this share of the target's variance, a Gram matrix holds mostly rounding.
 _NOISELESS = 1e-11
@@ -50,6 +51,7 @@ class LinearTester:
     def prepare(self, columns: Indices) -> None:
         problem, rows = self.problem, self.problem.environments.rows()
         self._moments = moments = Moments(problem.X, problem.y, columns, rows)
+        self._unit = np.ptp(problem.y)
         self._needs_chow = not problem.compares_residuals or problem.tolerance > 0
         grams, sizes = moments.pooled[None], np.array([len(problem.y)])
         if self._needs_chow:
@@ -94,8 +96,7 @@ class LinearTester:
             own_pvalue = self._compare_residuals(weights)
         own_pvalue[noiseless] = 1
 
-        unit = moments.scale[-1] if np.isfinite(moments.scale[-1]) else 0
-        units = (unit / moments.scale[:-1])[:, None]
+        units = (self._unit / moments.scale[:-1])[:, None]
         variance = rss / np.maximum(n_rows - rank - 1, 1)
         verdicts = Verdicts(
             pvalue=np.maximum(pvalue, own_pvalue),
@@ -113,8 +114,8 @@ class LinearTester:
         return verdicts
 
     def _thinned(self, rows: Indices) -> Indices:
-        kept = max(round(len(rows) * self._share_for_spread), min(len(rows), 100))
-        return rows[np.arange(kept) * len(rows) // kept]
+        limit = max(round(len(rows) * self._share_for_spread), 100)
+        return rows[thinned_rows(len(rows), limit)]
 
     def _add_spread(
         self,
@@ -146,10 +147,9 @@ class LinearTester:
             return welch_and_f(
                 moments.means @ weights, np.array(scatter), moments.sizes
             )
-        unit = moments.scale[-1] if np.isfinite(moments.scale[-1]) else 0
         return np.concatenate(
             [
-                residual_pvalues(self.problem, unit * residuals[:, None])
+                residual_pvalues(self.problem, self._unit * residuals[:, None])
                 for residuals in _residuals(weights.T, self._all_rows)
             ]
         )

@@ -71,7 +71,7 @@ def fit(sample: Sample, masks: Masks, ridge: float = RIDGE) -> Floats:
 
 
 def _projected_fit(sample: Sample, free: Masks, ridge: float) -> Floats:
-    """Guess each set's fit from the quadratic approximation at the fit of all columns."""
+    """Guess each set's fit from the quadratic approximation at the full fit."""
     full = fit(sample, np.ones((1, len(sample.columns)), dtype=bool), ridge)
     information = derivatives(sample, full)[2]
     pull = information[0] @ full.ravel() * free

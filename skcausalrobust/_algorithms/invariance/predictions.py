@@ -99,7 +99,7 @@ def _adjusted_regression_test(problem: Problem, columns: Floats) -> tuple[float,
 
 
 def _calibration_test(problem: Problem, columns: Floats | None) -> tuple[float, float]:
-    """Test each class against the rest, after one recalibration for all environments."""
+    """Test each class against the rest, after one recalibration on all rows."""
     n_rows = len(problem.y)
     clipped = problem.X.clip(_MIN_PROBABILITY, 1 - _MIN_PROBABILITY)
     logits = special.logit(clipped)

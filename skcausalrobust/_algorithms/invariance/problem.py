@@ -56,8 +56,8 @@ class Verdicts:
     ``deviance`` is -2 log-likelihood up to a constant. ``coef`` and ``error``, its
     standard error, have the shape (n_columns, n_outputs, n_sets).
 
-    With ``resolve``, ``pvalue`` is only an upper bound and ``effect`` a lower one, until
-    ``resolve(positions)`` makes them exact in place. Most sets never need that.
+    With ``resolve``, ``pvalue`` is only an upper bound and ``effect`` a lower one,
+    until ``resolve(positions)`` makes them exact in place. Most sets never need that.
     """
 
     pvalue: Floats

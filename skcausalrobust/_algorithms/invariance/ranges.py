@@ -14,7 +14,7 @@ _MAX_RANGES = 32
 
 
 def as_discrete(environments: Environments, environment_type: str) -> Environments:
-    """Return discrete environments as they are, and cut continuous ones at quantiles."""
+    """Cut continuous environments at quantiles; leave discrete ones as they are."""
     if not environments.is_continuous(environment_type):
         return environments
     values = environments.as_numbers()

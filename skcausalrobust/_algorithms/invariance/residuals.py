@@ -41,7 +41,7 @@ def residual_pvalues(problem: Problem, residuals: Floats) -> Floats:
 def _checked(pvalue: float) -> float:
     if not (np.ndim(pvalue) == 0 and 0 <= pvalue <= 1):
         raise ValueError(
-            f"test(residuals, groups) must return one p-value in [0, 1], not {pvalue!r}."
+            f"test(residuals, groups) must return a p-value in [0, 1], not {pvalue!r}."
         )
     return float(pvalue)
 

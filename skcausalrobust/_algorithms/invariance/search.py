@@ -128,7 +128,7 @@ class Search:
     def _explore(
         self, tally: Tally, n_core: int, n_useful: int, budget: int, bar: tqdm
     ) -> None:
-        """Step through the whole shortlist, adding or dropping one candidate at a time.
+        """Step through the shortlist, adding or dropping one candidate at a time.
 
         More accepted sets can only shrink the intersection, so this makes it safer.
         """
@@ -162,7 +162,7 @@ class Search:
                     return
 
         def challenge() -> None:
-            """Try to replace each member of the intersection by a left-out candidate."""
+            """Try to swap each member of the intersection for a left-out candidate."""
             best = tally.best_set
             for member in np.flatnonzero(best & (tally.pvalues <= self.alpha)):
                 outside = single[n_core:][~best[n_core:]]
