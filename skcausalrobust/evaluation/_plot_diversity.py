@@ -7,7 +7,7 @@ import pandas as pd
 
 from .._algorithms.evaluation.intervals import mean_difference
 from ._plotting import COLOURS, GREY, INK, axes, axis_title, legend_above, literal, tidy
-from ._wording import Scale
+from ._wording import Scale, place
 
 
 class DiversityCurveDisplay:
@@ -63,7 +63,7 @@ class DiversityCurveDisplay:
         for position, (name, scores) in enumerate(shown.items()):
             style = {"color": GREY, "alpha": 0.25, "label": "held-out environment"}
             if shown.shape[1] <= len(COLOURS):
-                style = {"color": COLOURS[position], "label": literal(name, 18)}
+                style = {"color": COLOURS[position], "label": literal(place(name), 18)}
             ax.plot(counts, scores, ".-", linewidth=1, markersize=4, **style)
 
         complete = shown.dropna(axis=1).to_numpy()

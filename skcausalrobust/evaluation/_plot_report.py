@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ._plotting import (
     BLUE,
     COLOURS,
+    FAINT,
     GREY,
     INK,
     RED,
@@ -158,6 +159,8 @@ def _by_environment(ax: Any, report: "RobustnessReport", scale: Scale) -> None:
     left, right = _limits(scores[:-1], scale.sign * report.summary["mean"].iloc[-1])
     ax.set(xlim=(left, right), ylim=(len(rows) - 0.5, -0.5))
 
+    for row in rows[::2]:
+        ax.axhspan(row - 0.5, row + 0.5, color=FAINT, alpha=0.4, linewidth=0, zorder=0)
     offsets = np.linspace(-0.45, 0.45, len(names) + 1)[1:-1]
     for position, (offset, colour) in enumerate(zip(offsets, cycle(COLOURS))):
         low, high = np.clip(

@@ -181,7 +181,7 @@ def _default_scoring(estimators: Iterable[Any], data: Data) -> str:
         # R² would rank environments by the spread of their y, not by the error.
         return "neg_root_mean_squared_error"
     mixed = data.has_several_classes
-    if mixed.sum() < max(2, len(mixed) / 2):
+    if data.classes is None or mixed.sum() < max(2, len(mixed) / 2):
         return "accuracy"
     can_rank = all(
         hasattr(model, "predict_proba") or hasattr(model, "decision_function")

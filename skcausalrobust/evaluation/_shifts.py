@@ -18,7 +18,7 @@ from ._data import Data
 from ._features import Column, as_frame, numeric_columns
 from ._reference import reference_predictions
 from ._tables import NO_EVIDENCE
-from ._wording import Scale, label, listing
+from ._wording import Scale, label, listing, place
 
 DIFFERS, SLIGHTLY, NOT_TESTED = "differs", "differs slightly", "not tested"
 
@@ -147,7 +147,7 @@ def _label_range(data: Data) -> str:
         low, high = map(write, means.quantile([0.1, 0.9]))
         return f"{subject} runs from {low} to {high} in the middle 80% of environments"
     low, high = (
-        f"{write(means[end])} ({label(labels[end])})"
+        f"{write(means[end])} ({place(labels[end])})"
         for end in (means.idxmin(), means.idxmax())
     )
     return f"{subject} runs from {low} to {high}"

@@ -66,8 +66,9 @@ def _on_baseline(results: Results, summary: pd.DataFrame, scale: Scale) -> str:
     text += "."
     if np.isfinite(row["shuffled"]):
         text += f" A shuffled split would have claimed {scale(row['shuffled'])}"
-        if row["drop"] > 0:
-            text += f", {scale(scale.sign * row['drop'])} better than that average"
+        drop = scale(scale.sign * max(row["drop"], 0))
+        if drop != scale(0):
+            text += f", too good by {drop} on average"
         text += "."
     against_constant = row["mean"] - summary.loc[results.constant, "mean"]
     if against_constant <= 0:
