@@ -51,7 +51,7 @@ def hold_contest(problem: Problem, search: ShortcutSearch) -> list[Entry]:
     entries = [Entry(search.pooled.candidate, pooled.mean(), wins=False)]
     for candidate in challengers:
         losses = environment_losses(candidate)
-        wins = _clearly_lower(losses, pooled, _LEVEL / len(challengers))
+        wins = _clearly_lower(losses, pooled)
         entries.append(Entry(candidate, losses.mean(), wins))
     return entries
 
@@ -62,12 +62,12 @@ def _a_fold_takes_a_class(problem: Problem, folds: list[Any]) -> bool:
     )
 
 
-def _clearly_lower(losses: Array, pooled: Array, level: float) -> bool:
+def _clearly_lower(losses: Array, pooled: Array) -> bool:
     if losses.mean() >= (1 - _MIN_GAIN) * pooled.mean():
         return False
     # Relative gains, so that one very bad environment does not swamp the rest.
     gains = (pooled - losses) / np.maximum(pooled + losses, np.finfo(float).tiny)
-    margin = stats.t.isf(level, len(gains) - 1) * gains.std(ddof=1)
+    margin = stats.t.isf(_LEVEL, len(gains) - 1) * gains.std(ddof=1)
     return bool(gains.mean() * np.sqrt(len(gains)) > margin)
 
 

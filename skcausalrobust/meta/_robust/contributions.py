@@ -4,12 +4,14 @@ Contributions are numbers on the model's own scale, whatever the column holds an
 however the model bends it, so linear tests apply to them.
 """
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.special import logit
 
 from ..._core.sklearn_private import _safe_indexing
-from .columns import Table, column, hold_constant, typical_values
+from .columns import column, hold_constant, typical_values
 from .problem import Array, Problem, Rows, Trial
 
 _MAX_PROBED = 200
@@ -17,57 +19,75 @@ _PROBE_ROWS = 500
 _MAX_CONTRIBUTORS = 15
 _MIN_SHARE = 0.005
 # The search for a stable subset holds 2 ** features fits for each environment.
-_MAX_FITS = 2**22
+_MAX_FITS = 2**21
 
 
-def main_contributions(
-    problem: Problem, trial: Trial, folds: list[Rows]
-) -> dict[int, Array]:
-    """Return the contributions of the features that matter most, largest first."""
-    probe = folds[0][:: max(1, len(folds[0]) // _PROBE_ROWS)]
-    typical = typical_values(problem.X, _worth_probing(problem, trial, probe))
-    probed = _contributions(problem, trial.fitted[0], probe, typical)
-    sizes = pd.Series({j: part.var(axis=0).sum() for j, part in probed.items()})
-    main = sizes[sizes > _MIN_SHARE * sizes.sum()].astype(float)
-    affordable = int(np.log2(_MAX_FITS / problem.environments.n_environments))
-    largest = main.nlargest(min(_MAX_CONTRIBUTORS, affordable))
-    typical = {j: typical[j] for j in largest.index}
+class Contributions:
+    """The contributions of a trial's main features, largest first, in ``by_feature``.
 
-    result = {j: np.empty_like(trial.predictions) for j in typical}
-    for model, fold in zip(trial.fitted, folds, strict=True):
-        for j, part in _contributions(problem, model, fold, typical).items():
-            result[j][fold] = part
-    return result
+    ``discrepancy`` is how far the residuals follow them differently by environment.
+    """
 
+    def __init__(self, problem: Problem, trial: Trial, folds: list[Rows]) -> None:
+        self.problem, self.trial = problem, trial
+        typical = self._main_features(folds[0][:: 1 + len(folds[0]) // _PROBE_ROWS])
+        self.by_feature = {j: np.empty_like(trial.predictions) for j in typical}
+        for model, fold in zip(trial.fitted, folds, strict=True):
+            for j, part in self._measure(model, fold, typical).items():
+                self.by_feature[j][fold] = part
+        self.discrepancy = problem.separate_fits(
+            *self.by_feature.values(), outcome=problem.outcome - trial.predictions
+        ).discrepancy()
 
-def _worth_probing(problem: Problem, trial: Trial, rows: Rows) -> list[int]:
-    """Probing every column of a wide table would take time in its square."""
-    ignored = trial.candidate.ignored
-    visible = [j for j in range(problem.X.shape[1]) if j not in ignored]
-    if len(visible) <= _MAX_PROBED:
-        return visible
-    X = _safe_indexing(problem.X, rows)
-    predictions = trial.predictions[rows] - trial.predictions[rows].mean(axis=0)
+    def unstable_features(self) -> list[list[int]]:
+        """Propose sets of features without which a linear fit is stable."""
+        features, parts = list(self.by_feature), list(self.by_feature.values())
+        minor = self._additive(self.trial.predictions) - sum(parts)
+        proposals = self.problem.separate_fits(*parts, minor).unstable_predictors()
+        return [[features[j] for j in each if j < len(features)] for each in proposals]
 
-    def association(position: int) -> float:
-        ranks = pd.factorize(column(X, position), sort=True)[0]
-        return np.linalg.norm(ranks @ predictions) / (ranks.std() or 1.0)
+    def _main_features(self, rows: Rows) -> dict[int, Any]:
+        typical = typical_values(self.problem.X, self._worth_probing(rows))
+        probed = self._measure(self.trial.fitted[0], rows, typical)
+        sizes = pd.Series(
+            {j: p.var(axis=0).sum() for j, p in probed.items()}, dtype=float
+        )
+        affordable = int(np.log2(_MAX_FITS / self.problem.environments.n_environments))
+        main = sizes[sizes > _MIN_SHARE * sizes.sum()]
+        largest = main.nlargest(min(_MAX_CONTRIBUTORS, affordable))
+        return {j: typical[j] for j in largest.index}
 
-    return sorted(visible, key=association, reverse=True)[:_MAX_PROBED]
+    def _worth_probing(self, rows: Rows) -> list[int]:
+        """Probing every column of a wide table would take time in its square."""
+        X = _safe_indexing(self.problem.X, rows)
+        visible = [
+            j for j in range(X.shape[1]) if j not in self.trial.candidate.ignored
+        ]
+        if len(visible) <= _MAX_PROBED:
+            return visible
+        predictions = self.trial.predictions[rows]
+        centred = predictions - predictions.mean(axis=0)
 
+        def association(position: int) -> float:
+            ranks = pd.factorize(column(X, position), sort=True)[0]
+            return np.linalg.norm(ranks @ centred) / (ranks.std() or 1.0)
 
-def _contributions(
-    problem: Problem, model: object, rows: Rows, typical: dict[int, object]
-) -> dict[int, Array]:
-    def additive_scale(X: Table) -> Array:
-        predictions = problem.predict(model, X)
-        if problem.classes is None:
+        return sorted(visible, key=association, reverse=True)[:_MAX_PROBED]
+
+    def _measure(
+        self, model: Any, rows: Rows, typical: dict[int, Any]
+    ) -> dict[int, Array]:
+        X = _safe_indexing(self.problem.X, rows)
+
+        def predict(constant: dict[int, Any]) -> Array:
+            return self._additive(
+                self.problem.predict(model, hold_constant(X, constant))
+            )
+
+        whole = predict({})
+        return {j: whole - predict({j: value}) for j, value in typical.items()}
+
+    def _additive(self, predictions: Array) -> Array:
+        if self.problem.classes is None:
             return predictions
         return logit(predictions.clip(0.001, 0.999))
-
-    X = _safe_indexing(problem.X, rows)
-    whole = additive_scale(X)
-    return {
-        j: whole - additive_scale(hold_constant(X, {j: value}))
-        for j, value in typical.items()
-    }

@@ -3,9 +3,9 @@
 from functools import cache
 from typing import Any
 
-from .contributions import main_contributions
+from .contributions import Contributions
 from .evidence import STILL_DIFFERENT, Case
-from .problem import Array, Candidate, Problem, Rows, Trial
+from .problem import Candidate, Problem, Rows
 
 Columns = tuple[int, ...]
 
@@ -34,10 +34,9 @@ class ShortcutSearch:
         self.alpha, self.max_shift = alpha, max_shift
         self._try = cache(self._try_without)
         self.cases: dict[Columns, Case] = {}
-        self.pooled, self.contributions = self._try(())
-        self.chosen = self.pooled
-        fits = problem.separate_fits(*self.contributions.values())
-        self.discrepancy = fits.discrepancy()
+        self.contributions = self._try(()).by_feature
+        self.discrepancy = self._try(()).discrepancy
+        self.pooled = self.chosen = self._try(()).trial
 
     def run(self) -> None:
         hidden: Columns = ()
@@ -55,15 +54,13 @@ class ShortcutSearch:
             hidden = best.reduced.candidate.ignored
 
     def _suspects(self, hidden: Columns) -> list[list[int]]:
-        _, contributions = self._try(hidden)
-        fits = self.problem.separate_fits(*contributions.values())
+        contributions = self._try(hidden)
         # A loose gate that only saves time: each case is held to alpha.
-        if fits.discrepancy().pvalue > max(self.alpha, STILL_DIFFERENT):
+        if contributions.discrepancy.pvalue > max(self.alpha, STILL_DIFFERENT):
             return []
-        features = list(contributions)
-        unstable = [[features[j] for j in s] for s in fits.unstable_predictors() if s]
         # A strong shortcut leaves the true causes too little to be seen by.
-        return unstable + [[feature] for feature in features[:_SINGLE_SUSPECTS]]
+        strongest = [[j] for j in list(contributions.by_feature)[:_SINGLE_SUSPECTS]]
+        return [each for each in contributions.unstable_features() + strongest if each]
 
     def _eases(self, case: Case) -> bool:
         return case.before.pvalue < self.alpha and case.rest.size < case.before.size
@@ -80,23 +77,23 @@ class ShortcutSearch:
                     case = other
         return case
 
-    def _try_without(self, ignored: Columns) -> tuple[Trial, dict[int, Array]]:
+    def _try_without(self, ignored: Columns) -> Contributions:
         method = "subset" if ignored else "pooled"
         trials = [
             self.problem.cross_fit(Candidate(method, model, ignored), self.folds)
             for model in self.models
         ]
         best = min(trials, key=lambda trial: trial.loss)
-        return best, main_contributions(self.problem, best, self.folds)
+        return Contributions(self.problem, best, self.folds)
 
     def _weigh(self, hidden: set[int]) -> Case:
         ignored = tuple(sorted(hidden))
-        reduced, contributions = self._try(ignored)
+        reduced = self._try(ignored)
         self.cases[ignored] = Case(
             self.problem,
             self.chosen,
-            reduced,
-            self.problem.separate_fits(*contributions.values()).discrepancy(),
+            reduced.trial,
+            reduced.discrepancy,
             level=self.alpha / max(1, len(self.contributions)),
             max_shift=self.max_shift,
         )
