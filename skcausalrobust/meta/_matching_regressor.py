@@ -105,7 +105,8 @@ class InvariantMatchingRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimat
             The environment of each row.
         sample_weight : array-like of shape (n_samples,), default=None
             Weight of each row in both fits. Rows of weight zero are not matched;
-            other weights do not change the matching.
+            other weights do not change the matching. The steps of a pipeline must
+            request it, with metadata routing on.
 
         Returns
         -------
@@ -144,8 +145,7 @@ class InvariantMatchingRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimat
             None if sample_weight is None else weights[rows],
         )
         if sampler.threshold is None:  # nothing was selected, so nothing is biased
-            shape = target.shape[1:]
-            self.scale_, self.offset_ = np.ones(shape)[()], np.zeros(shape)[()]
+            self.scale_, self.offset_ = 1.0, 0.0
         else:
             predicted = np.asarray(self.estimator_.predict(table), dtype=np.float64)
             self.scale_, self.offset_ = _scale_and_offset(
@@ -167,8 +167,9 @@ class InvariantMatchingRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimat
             The recalibrated predictions.
         """
         check_is_fitted(self)
-        predicted = self.estimator_.predict(as_table(X))
-        return self.scale_ * np.asarray(predicted, dtype=np.float64) + self.offset_
+        table = validate_data(self, as_table(X), skip_check_array=True, reset=False)
+        predicted = np.asarray(self.estimator_.predict(table), dtype=np.float64)
+        return self.scale_ * predicted + self.offset_
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)

@@ -1,6 +1,7 @@
 """From the caller's X and y to the numbers that are matched on."""
 
 import math
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -12,20 +13,22 @@ from sklearn.utils import check_array
 from .._core.sklearn_private import _get_column_indices, _safe_indexing
 
 MAX_DENSIFIED_VALUES = 2**28  # 2 GB
-
-_OR_LEAVE_OUT = "or leave the column out of match_on."
+_TEXT = (str, bytes, date, pd.Period)
 
 
 def as_table(X: Any) -> Any:
     """Return X in a form that has a shape and can be indexed, values untouched."""
     if issparse(X):
-        return X if X.format in {"csr", "csc"} else X.tocsr()
-    if hasattr(X, "columns"):
-        return X
-    array = np.asarray(X)
-    # NumPy would turn the numbers of a list that also holds text into text.
-    is_mixed = isinstance(X, list | tuple) and array.dtype.kind == "U"
-    return np.asarray(X, dtype=object) if is_mixed else array
+        table = X if X.format in {"csr", "csc"} else X.tocsr()
+    elif hasattr(X, "columns"):
+        table = X
+    else:
+        table = np.asarray(X)
+        if isinstance(X, list | tuple) and table.dtype.kind == "U":
+            table = np.asarray(X, dtype=object)  # or its numbers would become text
+    if len(table.shape) < 2 or 0 in table.shape:
+        check_array(table, dtype=None, input_name="X")  # raises the usual error
+    return table
 
 
 def take_rows(data: Any, rows: NDArray[np.intp]) -> Any:
@@ -41,9 +44,13 @@ def read_features(table: Any, match_on: Any, standardize: bool) -> NDArray[np.fl
     if match_on is not None:
         table = _safe_indexing(table, _positions(table, match_on), axis=1)
     _refuse_text(table)
-    is_pandas = isinstance(table, pd.DataFrame)  # its columns may be sparse or nullable
+    columns = table
+    if isinstance(table, pd.DataFrame):  # a column may be sparse, or hold pd.NA
+        columns = np.column_stack(
+            [part.to_numpy(np.float64, na_value=np.nan) for _, part in table.items()]
+        )
     values = check_array(
-        table.astype(np.float64).to_numpy() if is_pandas else table,
+        columns,
         accept_sparse=True,
         dtype=np.float64,
         allow_nd=True,
@@ -64,7 +71,7 @@ def read_features(table: Any, match_on: Any, standardize: bool) -> NDArray[np.fl
         raise ValueError(
             f"X contains NaN or infinity, first in row {row} of "
             f"{_column_name(table, column, match_on)}, so distances are undefined. "
-            f"Put an imputer before the sampler, {_OR_LEAVE_OUT}"
+            "Put an imputer before the sampler, or leave the column out of match_on."
         )
     values = values.reshape(len(values), -1)
     values = np.compress(np.ptp(values, axis=0) > 0, values, axis=1)
@@ -76,9 +83,7 @@ def read_features(table: Any, match_on: Any, standardize: bool) -> NDArray[np.fl
 
 
 def _positions(table: Any, match_on: Any) -> list[int]:
-    key = np.atleast_1d(np.asarray(match_on, dtype=object)).tolist()
-    if isinstance(match_on, set | frozenset):
-        key = list(match_on)
+    key = [match_on] if np.isscalar(match_on) else list(match_on)
     try:
         positions = sorted(set(_get_column_indices(table, key)))
     except ValueError as error:
@@ -104,17 +109,15 @@ def _column_name(table: Any, position: int, match_on: Any) -> str:
 
 
 def _refuse_text(table: Any) -> None:
-    if hasattr(table, "columns"):
-        columns = ((f"Column {name!r}", table[name]) for name in table.columns)
-    elif table.dtype.kind in "OUSMm":
-        columns = (("X", part) for part in [table])
-    else:
+    if issparse(table):
         return
-    for name, column in columns:
-        values = np.asarray(column).ravel()
-        kind = pd.api.types.infer_dtype(values)
-        if kind in {"string", "bytes", "date", "datetime", "datetime64"} or (
-            kind.startswith("mixed") and any(isinstance(v, str) for v in values)
+    parts = {"X": table}
+    if hasattr(table, "columns"):
+        parts = {f"Column {name!r}": table[name] for name in table.columns}
+    for name, part in parts.items():
+        values = np.asarray(part)
+        if values.dtype.kind in "USMm" or (
+            values.dtype == object and any(isinstance(v, _TEXT) for v in values.flat)
         ):
             raise ValueError(
                 f"{name} holds strings or dates, which have no distance. Encode them "

@@ -1,16 +1,14 @@
 """Keep the rows that differ in y from a close row of another environment."""
 
-import warnings
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 from imblearn.base import BaseSampler
-from numpy.typing import NDArray
-from sklearn.utils import Tags, check_array, check_consistent_length
+from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import validate_data
 
-from .._algorithms.matching.problem import Problem
+from .._algorithms.matching.problem import Matching, Problem
 from .._core.environments import (
     Environments,
     has_environments,
@@ -20,7 +18,7 @@ from .._core.environments import (
 from .._core.sklearn_private import Interval, StrOptions, _fit_context
 from .._core.targets import TARGET_TYPES, holds_classes
 from ._inputs import as_table, read_features, read_target, take_rows
-from ._threshold import at_least, protect_classes
+from ._threshold import heavy_rows, restore_classes
 
 AUTO_EXACT_ROWS = 20_000
 MAX_EXACT_ROWS = 100_000
@@ -41,8 +39,8 @@ class InvariantExactMatchingSampler(BaseSampler):
     ----------
     threshold : float or None, default=60
         Keep the pairs whose weight is at or above this percentile of the matched
-        weights. A class that would keep under a quarter of its share gets the same
-        percentile of its own pairs. None keeps every row and matches nothing.
+        weights. None keeps every row and matches nothing. No class is lost: one
+        left with under a quarter of its share of the kept rows gets its full share.
     standardize : bool, default=True
         Whether distances are measured in standard deviations of each column. The
         rows returned are never scaled.
@@ -208,8 +206,6 @@ class InvariantExactMatchingSampler(BaseSampler):
                 "100. For an absolute weight, pass threshold_type='weight'."
             )
         table = as_table(X)
-        if len(table.shape) < 2 or 0 in table.shape:
-            check_array(table, dtype=None, estimator=self)  # words the usual error
         validate_data(self, table, y, skip_check_array=True)
         check_consistent_length(table, y)
         n_samples = table.shape[0]
@@ -221,13 +217,14 @@ class InvariantExactMatchingSampler(BaseSampler):
             n_blocks=self.n_blocks,
         )
         self.sampling_strategy_ = "auto"
-        self.solver_ = self._choose_solver(n_samples)
-        if self.solver_ is None:
+        if self.threshold is None:
+            self.solver_: str | None = None
             self.matching_, self.weights_ = np.empty((0, 2), np.intp), np.empty(0)
             self.upper_bound_ = self.threshold_ = np.nan
             self.sample_indices_ = np.arange(n_samples)
             return environments
 
+        self.solver_ = self._choose_solver(n_samples)
         as_classes = holds_classes(y, self.target_type)
         problem = Problem(
             read_features(table, self.match_on, self.standardize),
@@ -236,34 +233,19 @@ class InvariantExactMatchingSampler(BaseSampler):
             delta=float(self.delta),
             cap=1.0 if as_classes else np.inf,
         )
-        if not problem.has_finite_weights():
-            raise ValueError(
-                f"The range of y divided by delta={self.delta} overflows. Raise delta, "
-                "or rescale y."
-            )
-        from .._algorithms.matching.solvers import match  # loads numba
+        pairs, weights, self.upper_bound_ = self._match(problem)
+        self.matching_, self.weights_ = pairs, weights
 
-        self.matching_, self.weights_, self.upper_bound_ = match(
-            problem,
-            exact=self.solver_ == "exact",
-            n_jobs=self.n_jobs,
-            verbose=self.verbose,
-        )
-        if not len(self.matching_):
-            raise ValueError(
-                "No pair of positive weight was found: almost no rows differ in both "
-                "y and environment. Check the labels, or pass solver='exact'."
-            )
-        one_label = as_classes and problem.Y.shape[1] == 1
-        classes = problem.Y[:, 0].astype(np.intp) if one_label else None
-        self.sample_indices_ = np.sort(self._heavy_pairs(classes), axis=None)
-        if classes is not None:
-            self._warn_of_lost_classes(y, classes)
+        self.threshold_ = float(self.threshold)
+        if self.threshold_type == "percentile":
+            self.threshold_ = float(np.percentile(weights, self.threshold))
+        rows = heavy_rows(pairs, weights, self.threshold_)
+        if as_classes and problem.Y.shape[1] == 1:
+            rows = restore_classes(rows, pairs, weights, problem.Y[:, 0].astype(int))
+        self.sample_indices_ = rows
         return environments
 
-    def _choose_solver(self, n_samples: int) -> str | None:
-        if self.threshold is None:
-            return None
+    def _choose_solver(self, n_samples: int) -> str:
         if self.solver == "auto":
             return "exact" if n_samples <= AUTO_EXACT_ROWS else "approximate"
         if self.solver == "exact" and n_samples > MAX_EXACT_ROWS:
@@ -274,34 +256,22 @@ class InvariantExactMatchingSampler(BaseSampler):
             )
         return self.solver
 
-    def _heavy_pairs(self, classes: NDArray[np.intp] | None) -> NDArray[np.intp]:
-        assert self.threshold is not None
-        pairs, weights = self.matching_, self.weights_
-        if self.threshold_type == "weight":
-            self.threshold_ = float(self.threshold)
-            kept = at_least(weights, self.threshold_)
-            if not kept.any():
-                raise ValueError(
-                    f"No pair reaches the weight threshold={self.threshold}: the "
-                    f"heaviest weighs {weights.max():.6g}. Lower the threshold."
-                )
-            return pairs[kept]
-        self.threshold_ = float(np.percentile(weights, self.threshold))
-        kept = at_least(weights, self.threshold_)
-        if classes is not None:
-            kept = protect_classes(kept, weights, classes[pairs], self.threshold)
-        return pairs[kept]
+    def _match(self, problem: Problem) -> Matching:
+        from .._algorithms.matching.solvers import match  # loads numba
 
-    def _warn_of_lost_classes(self, y: Any, classes: NDArray[np.intp]) -> None:
-        lost = ~np.isin(classes, classes[self.sample_indices_])
-        if lost.any():
-            labels = dict.fromkeys(np.asarray(y).ravel()[lost].tolist())
-            warnings.warn(
-                f"No kept pair has a row of the class(es) {list(labels)}, so later "
-                "steps cannot learn them. Merge rare classes, lower the threshold, or "
-                "pass target_type='continuous' if y is a quantity.",
-                stacklevel=2,
+        if not problem.has_finite_weights():
+            raise ValueError(
+                f"The range of y divided by delta={self.delta} overflows. Raise delta, "
+                "or rescale y."
             )
+        exact = self.solver_ == "exact"
+        found = match(problem, exact=exact, n_jobs=self.n_jobs, verbose=self.verbose)
+        if not len(found.pairs):
+            raise ValueError(
+                "No pair of positive weight was found: almost no rows differ in both "
+                "y and environment. Check the labels, or pass solver='exact'."
+            )
+        return found
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,31 +1,48 @@
-"""Which of the matched pairs are kept."""
+"""Which rows are kept, once the pairs are known."""
+
+import math
 
 import numpy as np
 from numpy.typing import NDArray
 
-# A class is starved if it keeps under this share of what the average class keeps.
+Rows = NDArray[np.intp]
+
+# Each pair has two classes, so of just two neither falls below half its share.
 _STARVED = 0.25
 
 
-def at_least(weights: NDArray[np.float64], cutoff: float) -> NDArray[np.bool_]:
-    """Compare with a cutoff, so that rounding does not part weights that tie."""
-    return weights >= cutoff * (1 - 1e-12)
+def heavy_rows(pairs: Rows, weights: NDArray[np.float64], cutoff: float) -> Rows:
+    """Return the rows of the pairs that reach a cutoff, ascending."""
+    reached = weights >= cutoff * (1 - 1e-12)  # rounding must not part tied weights
+    if not reached.any():
+        raise ValueError(
+            f"No pair reaches the weight threshold={cutoff}: the heaviest weighs "
+            f"{weights.max():.6g}. Lower the threshold."
+        )
+    return np.sort(pairs[reached], axis=None)
 
 
-def protect_classes(
-    kept: NDArray[np.bool_],
-    weights: NDArray[np.float64],
-    classes: NDArray[np.intp],
-    percentile: float,
-) -> NDArray[np.bool_]:
-    """Apply the percentile within the pairs of each class that it would starve.
+def restore_classes(
+    rows: Rows, pairs: Rows, weights: NDArray[np.float64], classes: Rows
+) -> Rows:
+    """Top up each class that has under a quarter of its share of ``rows``.
 
-    A class far from the others has only light pairs. A common cutoff would remove
-    it, and the next step could never predict it. ``classes`` has one row per pair.
+    A class far from the others has light pairs or none. Without its rows, the next
+    step could never predict it. Those of its heaviest pairs come first.
     """
-    n_matched = np.bincount(classes.ravel())
-    n_kept = np.bincount(classes[kept].ravel(), minlength=len(n_matched))
-    for code in np.flatnonzero(n_kept < _STARVED * kept.mean() * n_matched):
-        own = (classes == code).any(axis=1)
-        kept = kept | (own & at_least(weights, np.percentile(weights[own], percentile)))
-    return kept
+    shares = np.bincount(classes) * len(rows) / len(classes)
+    counts = np.bincount(classes[rows], minlength=len(shares))
+    starved = counts < _STARVED * shares
+    if not starved.any():
+        return rows
+    row_weights = np.zeros(len(classes))
+    row_weights[pairs] = weights[:, None]
+    # Shuffled, so that unmatched rows do not all come from the first environment.
+    shuffled = np.random.default_rng(0).permutation(len(classes))
+    order = np.lexsort((shuffled, -row_weights, classes))
+    starts = np.searchsorted(classes[order], np.arange(len(shares)))
+    added = [
+        order[start : start + math.ceil(share)]
+        for start, share in zip(starts[starved], shares[starved], strict=True)
+    ]
+    return np.union1d(rows, np.concatenate(added))

@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyRegressor
@@ -39,10 +38,12 @@ def test_beats_pooling_when_a_child_gets_noisy():
 
 
 @pytest.mark.parametrize("in_pipeline", [False, True])
-def test_groups_and_weights_reach_the_matched_rows(data, in_pipeline):
+def test_groups_and_weights_reach_the_matched_rows(data, in_pipeline, routing):
     X, y, groups = (part.to_numpy() for part in data)
     weights = np.random.default_rng(0).uniform(0.1, 5, len(y))
-    inner = make_pipeline(AnchorRegressor()) if in_pipeline else AnchorRegressor()
+    inner = AnchorRegressor()
+    if in_pipeline:
+        inner = make_pipeline(inner.set_fit_request(sample_weight=True))
     model = Regressor(inner).fit(X, y, groups=groups, sample_weight=weights)
 
     rows = Sampler().fit(X, y, groups=groups).sample_indices_
@@ -119,7 +120,7 @@ def test_reordered_columns_are_refused(data):
     X, y, groups = data
     model = Regressor(DummyRegressor()).fit(X, y, groups=groups)
     with pytest.raises(ValueError, match="same order"):
-        model.predict(pd.DataFrame(X.iloc[:, ::-1]))
+        model.predict(X.iloc[:, ::-1])
 
 
 def test_blocks_may_be_set_on_either(data):

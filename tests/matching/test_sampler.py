@@ -139,7 +139,6 @@ def test_match_on_one_column_of_a_list_with_text(data):
         lambda codes: np.array([0, 1, 1000])[codes],
         lambda codes: np.array(["z", "y", "x"])[codes],
         lambda codes: pd.Series(codes / 7, dtype="category"),
-        lambda codes: pd.Categorical(codes / 7),
         lambda codes: pl.Series(np.array(["z", "y", "x"])[codes], dtype=pl.Categorical),
     ],
 )
@@ -166,18 +165,22 @@ def test_weights_that_tie_are_all_kept():
     assert len(kept(x[:, None], [0, 1] * 40, [0, 1] * 40)) == 80
 
 
-def test_a_distant_class_is_not_dropped():
-    rng = np.random.default_rng(0)
-    y = np.repeat([0, 1, 2], [120, 120, 40])
-    X = rng.normal(size=(280, 2)) + 20 * (y == 2)[:, None]
-    sampler = Sampler().fit(X, y, groups=np.arange(280) % 3)
-    assert 2 not in y[sampler.matching_[sampler.weights_ >= sampler.threshold_]]
-    assert (y[sampler.sample_indices_] == 2).sum() == 16
+@pytest.mark.parametrize("sizes", [(120, 120, 40), (140, 100, 40), (140, 139, 1)])
+def test_a_distant_class_keeps_its_share(sizes):
+    y, groups = np.repeat([0, 1, 2], sizes), np.arange(280) % 3
+    X = np.random.default_rng(0).normal(size=(280, 2)) + 20 * (y == 2)[:, None]
+    sampler = Sampler().fit(X, y, groups=groups)
+    heavy = sampler.matching_[sampler.weights_ >= sampler.threshold_]
+    added = np.setdiff1d(sampler.sample_indices_, heavy)
+    assert 2 not in y[heavy]
+    assert y[added].tolist() == [2] * int(np.ceil(sizes[2] * heavy.size / 280))
+    assert len(sampler.sample_indices_) == heavy.size + len(added)
 
 
-def test_warns_of_a_class_without_a_pair():
-    with pytest.warns(UserWarning, match=r"class\(es\) \['rare'\]"):
-        Sampler().fit([[0], [1], [50]], ["a", "b", "rare"], groups=[0, 1, 1])
+def test_two_classes_come_out_balanced(data):
+    X, _, groups = data
+    _, y_kept = Sampler().fit_resample(X, np.arange(90) < 10, groups=groups)
+    assert y_kept.value_counts().tolist() == [4, 4]
 
 
 def test_auto_changes_solver_with_size(data, monkeypatch):

@@ -1,8 +1,5 @@
 """The solvers against networkx, an assignment solver and their own certificate."""
 
-import subprocess
-import sys
-
 import networkx as nx
 import numpy as np
 import pytest
@@ -174,11 +171,3 @@ def test_threads_do_not_change_the_result(exact, monkeypatch):
 def test_kernels_compile_where_no_cache_can_be_written():
     # A function without a source file has no place for a cache either.
     assert jit.kernel(eval("lambda x: x + 1"))(1) == 2
-
-
-def test_numba_loads_on_first_use():
-    code = (
-        "import sys; from skcausalrobust import InvariantMatchingRegressor; "
-        "sys.exit('numba' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -1,6 +1,7 @@
-"""The rows to be matched, and the weight of a pair."""
+"""The rows to be matched, the weight of a pair, and the answer."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,3 +38,11 @@ class Problem:
         i, j = pairs.T
         contrast = np.minimum(np.abs(self.Y[i] - self.Y[j]), self.cap).sum(axis=1)
         return contrast / (np.abs(self.X[i] - self.X[j]).sum(axis=1) + self.delta)
+
+
+class Matching(NamedTuple):
+    """Disjoint pairs in ascending order, and a bound on any matching's weight."""
+
+    pairs: NDArray[np.intp]
+    weights: NDArray[np.float64]
+    upper_bound: float

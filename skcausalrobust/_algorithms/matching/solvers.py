@@ -1,7 +1,6 @@
 """The exact and the approximate solver: which pairs are priced, and for how long."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +10,7 @@ from ..._core.progress import progress
 from .blossoms import NONE
 from .partitions import Partition, at_random, by_position
 from .pricing import extend_duals, price
-from .problem import Problem
+from .problem import Matching, Problem
 from .scan import ROUNDING
 from .sparse import SparseMatching
 
@@ -23,20 +22,12 @@ _SMALLEST_SAMPLE = 50
 _LIGHT = 2.0**-32
 
 # The approximate solver compares each row with _ROUNDS * _BLOCK others.
-_ROUNDS = 8
+_ROUNDS = 6
 _LEFTOVER_ROUNDS = 3
 _BLOCK = 1024
 _APPROXIMATE_OFFERS = 3
 _DEGREE = 6
 _MAX_SCANS = 40
-
-
-class Matching(NamedTuple):
-    """Disjoint pairs in ascending order, and a bound on any matching's weight."""
-
-    pairs: Pairs
-    weights: NDArray[np.float64]
-    upper_bound: float
 
 
 def match(

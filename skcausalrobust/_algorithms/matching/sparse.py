@@ -45,7 +45,7 @@ class SparseMatching:
         self.edges = self.edges.maximum(new.maximum(new.T))
 
     def prune(self, degree: int) -> None:
-        """Drop the slackest edges, down to about ``degree`` per row. Tight ones stay."""
+        """Drop slack edges, down to about ``degree`` per row. Tight ones stay."""
         edges = self.edges
         share = degree * len(self.mates) / max(edges.nnz, 1)
         if share < 1:
