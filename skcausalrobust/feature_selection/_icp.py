@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -36,16 +36,16 @@ from .._core.sklearn_private import (
     _check_feature_names_in,
     _fit_context,
 )
-from .._core.targets import TARGET_TYPES, holds_classes
+from .._core.targets import TARGET_TYPES
 from ._icp_columns import as_tuples, read_candidates
 from ._icp_nonlinear import CrossFittedTester
 from ._icp_plot import draw_intervals
+from ._icp_target import encode_classes, is_class_target
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MAX_LISTED_SETS = 2**16
-_MAX_CLASSES = 50
 
 
 class ICPSelector(SelectorMixin, BaseEstimator):
@@ -347,39 +347,12 @@ class ICPSelector(SelectorMixin, BaseEstimator):
         )
         environments = as_discrete(environments, self.environment_type)
         self.classes_, n_classes = None, 0
-        if self._target_is_classes(y):
-            target, self.classes_ = pd.factorize(target, sort=True)
+        if is_class_target(y, self.target_type, self.estimator):
+            target, self.classes_ = encode_classes(target)
             n_classes = len(self.classes_)
-            if (target < 0).any():
-                raise ValueError("y has missing values. Drop those rows.")
-            if not 2 <= n_classes <= _MAX_CLASSES:
-                raise ValueError(
-                    f"ICPSelector takes 2 to {_MAX_CLASSES} classes, but y has "
-                    f"{n_classes} class(es). If y is a quantity, pass it as numbers "
-                    "with target_type='continuous'."
-                )
         else:
             target = check_array(target, dtype=float, ensure_2d=False, input_name="y")
         return Problem(X, target, environments, n_classes, self.test, self.tolerance)
-
-    def _target_is_classes(self, y: Any) -> bool:
-        if self.estimator is None:
-            return holds_classes(y, self.target_type)
-        if is_classifier(self.estimator):
-            suits = self.target_type != "continuous"
-            suits &= hasattr(self.estimator, "predict_proba")
-        elif self.target_type == "auto":
-            values = pd.Series(np.ravel(y)).infer_objects()
-            suits = pd.api.types.is_numeric_dtype(values) and values.nunique() != 2
-        else:
-            suits = self.target_type == "continuous"
-        if not suits:
-            raise ValueError(
-                f"estimator={type(self.estimator).__name__} does not suit y. Pass a "
-                "regressor for quantities, or a classifier with predict_proba for "
-                "class labels."
-            )
-        return is_classifier(self.estimator)
 
     def _tester_and_screen(self, problem: Problem) -> tuple[SetTester, Screen]:
         if self.estimator is not None:
@@ -394,7 +367,7 @@ class ICPSelector(SelectorMixin, BaseEstimator):
         accepted = tally.accepted
         self.n_accepted_, self.n_tested_ = len(accepted), tally.n_tested
         self.best_pvalue_ = tally.best_pvalue
-        shared = accepted.all(axis=0) & bool(len(accepted))
+        shared = accepted.all(axis=0, keepdims=True) & bool(len(accepted))
         self.status_ = "identified" if shared.any() else "empty"
         if not len(accepted):
             self.status_ = "rejected"
@@ -404,7 +377,7 @@ class ICPSelector(SelectorMixin, BaseEstimator):
 
         smallest = np.argsort(accepted.sum(axis=1), kind="stable")[:_MAX_LISTED_SETS]
         self.accepted_sets_ = listed(accepted[smallest])
-        (self.causal_set_,) = listed(shared[None])
+        (self.causal_set_,) = listed(shared)
         (self.stable_set_,) = listed(tally.best_set[None])
         defining = tally.column_masks(defining_sets(accepted))
         defining[:, : len(tally.forced)] = False

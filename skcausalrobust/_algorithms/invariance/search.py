@@ -180,7 +180,7 @@ class Search:
 
 
 def _subsets(n_members: int, largest: int, batch_size: int) -> Iterator[Masks]:
-    """Yield all sets of up to ``largest`` members; neighbours share their first ones."""
+    """Yield all sets of up to ``largest`` members, with like sets side by side."""
     if largest == n_members:
         for start in range(0, 2**n_members, batch_size):
             numbers = np.arange(
