@@ -9,8 +9,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, assert_all_finite, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-# Small enough that the temporary arrays of a chunk stay in the processor's cache.
-_CHUNK_SIZE = 2**16
+# Values in a chunk: 2 MB, which stay in the cache from one pass to the next.
+_CHUNK_SIZE = 2**18
 
 
 class WindowTransformer(TransformerMixin, BaseEstimator):
@@ -19,11 +19,10 @@ class WindowTransformer(TransformerMixin, BaseEstimator):
     n_times_: int
 
     def _validate_windows(self, X: ArrayLike, *, reset: bool) -> NDArray:
-        """Return X as (n_windows, n_channels, n_times), without copying an array."""
+        """Return X as (n_windows, n_channels, n_times), without reading an array."""
         if not reset:
             check_is_fitted(self)
-        # At transform time, _map_chunks finds NaN without another pass over X.
-        X = validate_data(self, X, reset=reset, allow_nd=True, ensure_all_finite=reset)
+        X = validate_data(self, X, reset=reset, allow_nd=True, ensure_all_finite=False)
         if X.ndim > 3 or X.size == 0:
             raise ValueError(
                 "X must have shape (n_windows, n_channels, n_times), or (n_windows, "
@@ -49,6 +48,7 @@ class WindowTransformer(TransformerMixin, BaseEstimator):
         for rows in gen_batches(len(windows), max(1, _CHUNK_SIZE // windows[0].size)):
             with np.errstate(invalid="ignore"):
                 features[rows] = describe(windows[rows]).reshape(-1, n_features)
+            # NaN and infinity show in the features, which are quicker to search.
             if not np.isfinite(features[rows]).all():
                 assert_all_finite(windows[rows], input_name="X")
         return features

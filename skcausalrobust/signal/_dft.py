@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_is_fitted
 
 from .._algorithms.signal import spectra
@@ -119,6 +120,30 @@ class DFTFeatures(WindowTransformer):
         self : DFTFeatures
             The fitted transformer.
         """
+        assert_all_finite(self._fit(X), input_name="X")
+        return self
+
+    @_fit_context(prefer_skip_nested_validation=True)
+    def fit_transform(
+        self, X: ArrayLike, y: ArrayLike | None = None
+    ) -> NDArray[np.floating]:
+        """Fit and transform, reading the windows once.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_windows, n_channels, n_times)
+            The windows. Shape (n_windows, n_times) is one channel.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        features : ndarray of shape (n_windows, n_signals * n_frequencies)
+            As from `transform`.
+        """
+        return self._transform(self._fit(X))
+
+    def _fit(self, X: ArrayLike) -> NDArray:
         windows = self._validate_windows(X, reset=True)
         _, n_channels, n_times = windows.shape
         if self.axes == "gravity":
@@ -130,7 +155,7 @@ class DFTFeatures(WindowTransformer):
                 "n_channels, n_times): pass X.transpose(0, 2, 1)."
             )
         self.frequencies_ = self._frequencies()
-        return self
+        return windows
 
     def _frequencies(self) -> NDArray[np.float64]:
         if self.max_frequency > self.sampling_rate / 2:
@@ -168,7 +193,9 @@ class DFTFeatures(WindowTransformer):
         features : ndarray of shape (n_windows, n_signals * n_frequencies)
             All frequencies of the first signal, then of the next.
         """
-        windows = self._validate_windows(X, reset=False)
+        return self._transform(self._validate_windows(X, reset=False))
+
+    def _transform(self, windows: NDArray) -> NDArray[np.floating]:
         basis = spectra.fourier_basis(
             self.frequencies_, self.n_times_, self.sampling_rate
         )

@@ -90,7 +90,7 @@ class GaitFeatures(WindowTransformer):
                 f"too short to show a stride. Cut windows of at least {_MIN_SECONDS} "
                 "s, or correct sampling_rate."
             )
-        _check_gravity(windows)
+        _check_acceleration(windows)
         self._names = list(describe_gait(windows[:1], self.sampling_rate))
         return self
 
@@ -108,8 +108,7 @@ class GaitFeatures(WindowTransformer):
             Powers and the step rate are logarithms.
         """
         windows = self._validate_windows(X, reset=False)
-        assert_all_finite(windows, input_name="X")
-        _check_gravity(windows)
+        _check_acceleration(windows)
         return self._at_speed(windows, 1.0)
 
     def _at_speed(self, windows: NDArray, speed: float) -> NDArray[np.floating]:
@@ -148,7 +147,8 @@ class GaitFeatures(WindowTransformer):
         return tags
 
 
-def _check_gravity(windows: NDArray) -> None:
+def _check_acceleration(windows: NDArray) -> None:
+    assert_all_finite(windows, input_name="X")
     sample = np.asarray(windows[:: len(windows) // 1000 + 1], dtype=np.float64)
     gravity = np.linalg.norm(sample.mean(axis=2), axis=1)
     total = np.linalg.norm(sample, axis=(1, 2)) / np.sqrt(sample.shape[2])

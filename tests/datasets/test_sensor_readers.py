@@ -188,7 +188,7 @@ def test_real_wharf_archive_equals_the_joined_table(shared):
     wanted = ["walking", "ascending_stairs"]
     raw = load_wharf(shared / "data/wharf/HMP_Dataset.tar.gz", activities=wanted)
     assert raw["activity"].value_counts()[wanted].tolist() == [92_254, 40_258]
-    assert_frame_equal(raw, load_wharf(shared / "data/wharf", activities=wanted))
+    assert raw.equals(load_wharf(shared / "data/wharf", activities=wanted))
     gravity = raw.loc[raw["activity"] == "walking", ["x", "y", "z"]].mean() / G
     assert_allclose(gravity, [-0.84, 0.30, 0.19], atol=0.01)
 

@@ -118,8 +118,9 @@ def test_refuses_values_that_are_not_finite(axes, value, name):
     windows = noise()
     dft = DFTFeatures(axes=axes).fit(windows)
     windows[4, 1, 17] = value
-    with pytest.raises(ValueError, match=name):
-        dft.transform(windows)
+    for method in (dft.transform, dft.fit, dft.fit_transform):
+        with pytest.raises(ValueError, match=name):
+            method(windows)
 
 
 @pytest.mark.parametrize("axes", AXES)
@@ -129,5 +130,5 @@ def test_memory_is_that_of_the_output(axes):
     result = features(windows, axes=axes)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < result.nbytes + 4e6
+    assert peak < result.nbytes + 1e7
     assert_allclose(result[-1], result[0])

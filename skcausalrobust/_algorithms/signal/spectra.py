@@ -11,6 +11,8 @@ Array = NDArray[np.float64]
 
 # Variation below this fraction of a signal's level is rounding error, not motion.
 _ROUNDING = 1e-14
+# A variance above this fraction of the squared mean keeps ten digits in one pass.
+_FAINT = 1e-5
 
 
 def fourier_basis(frequencies: Array, n_times: int, sampling_rate: float) -> Array:
@@ -44,8 +46,8 @@ def gravity_spectra(windows: NDArray, basis: Array) -> Array:
     """
     coefficients, mean, variance = _moments(windows, basis)
     up = unit_vectors(mean)
-    along = _power(np.einsum("wc,wck->wk", up, coefficients))
-    across = _power(coefficients).sum(axis=1) - along
+    along = _power((up[:, None] @ coefficients)[:, 0])
+    across = np.einsum("wck->wk", _power(coefficients)) - along
     return _share(
         np.stack([along, across], axis=1),
         variance.sum(axis=1, keepdims=True),
@@ -60,16 +62,23 @@ def unit_vectors(vectors: Array) -> Array:
 
 
 def _moments(windows: NDArray, basis: Array) -> tuple[Array, Array, Array]:
-    """Return Fourier coefficients, mean and variance, in two passes over the data."""
-    # Taking off the first sample makes flat windows exactly zero, and keeps a large
-    # offset from cancelling the variance.
-    first = windows[..., :1].astype(np.float64)
-    shifted = np.subtract(windows, first, order="C")
-    products = shifted.reshape(-1, len(basis)) @ basis
+    """Return each channel's Fourier coefficients, mean and variance."""
+    signals = np.ascontiguousarray(windows, dtype=np.float64).reshape(-1, len(basis))
+    products, variance = _project(signals, basis)
+    # A large offset cancels the variance's digits. Taking off the first sample saves
+    # them and makes flat signals exactly zero, but is too slow to do for all.
+    faint = np.flatnonzero(variance < _FAINT * products[:, -1] ** 2)
+    if len(faint):
+        first = signals[faint, :1]
+        products[faint], variance[faint] = _project(signals[faint] - first, basis)
+        products[faint, -1:] += first
     products = products.reshape(*windows.shape[:2], -1)
-    mean = products[..., -1]
-    variance = np.vecdot(shifted, shifted) / len(basis) - mean**2
-    return products[..., :-1], mean + first[..., 0], variance
+    return products[..., :-1], products[..., -1], variance.reshape(windows.shape[:2])
+
+
+def _project(signals: Array, basis: Array) -> tuple[Array, Array]:
+    products = signals @ basis
+    return products, np.vecdot(signals, signals) / len(basis) - products[:, -1] ** 2
 
 
 def _power(coefficients: Array) -> Array:
