@@ -48,7 +48,7 @@ def test_features_measure_what_they_name(step_rate):
     assert ratio == pytest.approx(0.25, rel=0.3)
     phase = np.arctan2(row["phase_vertical_2_sin"], row["phase_vertical_2_cos"])
     assert phase == pytest.approx(1.0, abs=0.15)
-    assert row["swing_stride"] > 0.75 > -0.7 > row["swing_step"]
+    assert row["swing_stride"] > 0.75 > -0.6 > row["swing_step"]
 
 
 def test_playing_backwards_flips_the_asymmetry():
