@@ -31,7 +31,7 @@ from skcausalrobust.datasets import load_heart_disease
 
 parser = argparse.ArgumentParser()
 parser.add_argument("folder", help="the heart disease archive, or a folder of its files")
-parser.add_argument("--epochs", type=int, default=500, help="for the network")
+parser.add_argument("--quick", action="store_true", help="fewer sets and epochs")
 args = parser.parse_args()
 
 X, disease, hospital = load_heart_disease(args.folder)
@@ -44,9 +44,11 @@ pipe = Pipeline(
         ("impute", impute),
         ("icp", ICPSelector(select="stable")),
         ("match", InvariantExactMatchingSampler(threshold=40)),
-        ("irm", IRMClassifier(max_epochs=args.epochs, random_state=0)),
+        ("irm", IRMClassifier(random_state=0)),
     ]
 )
+if args.quick:
+    pipe.set_params(icp__max_size=2, irm__max_epochs=30)
 
 
 def only(*steps: str) -> Pipeline:

@@ -32,7 +32,7 @@ from skcausalrobust.datasets import load_dsads, load_selfback, load_wharf
 
 parser = argparse.ArgumentParser()
 parser.add_argument("data", type=Path, help="folder with wharf, dsads and selfback")
-parser.add_argument("--every", type=int, default=1, help="keep every n-th window")
+parser.add_argument("--quick", action="store_true", help="fewer windows and epochs")
 args = parser.parse_args()
 
 readers = {"wharf": load_wharf, "dsads": load_dsads, "selfback": load_selfback}
@@ -40,7 +40,9 @@ samples = pd.concat(
     load(args.data / name, activities=["walking", "ascending_stairs"])
     for name, load in readers.items()
 )
-windows, labels = (part[:: args.every] for part in make_windows(samples))
+windows, labels = make_windows(samples)
+if args.quick:
+    windows, labels = windows[::12], labels[::12]
 activity, dataset = labels["activity"], labels["dataset"]
 print(pd.crosstab(dataset, activity))
 
@@ -53,6 +55,8 @@ pipe = Pipeline(
         ("irm", IRMClassifier(random_state=0)),
     ]
 )
+if args.quick:
+    pipe.set_params(icp__max_sets=100, irm__max_epochs=30)
 held_out = {"cv": LeaveDatasetsOut(), "scoring": "balanced_accuracy"}
 grid = {"irm__penalty_weight": [0, 100]}
 search = GridSearchCV(pipe, grid, error_score="raise", **held_out)

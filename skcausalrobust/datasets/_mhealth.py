@@ -55,7 +55,7 @@ def load_mhealth(
 
     The publisher asks you to cite Baños et al. (2014), *mHealthDroid: a novel
     framework for agile development of mobile health applications*, IWAAL. The reader
-    has been tested on 80 original lines, not on the full files.
+    has been tested on 72 original lines, not on the full files.
 
     Parameters
     ----------

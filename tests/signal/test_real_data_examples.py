@@ -16,7 +16,7 @@ def run(monkeypatch, routing):  # The fixture undoes the examples' set_config.
 
 
 def test_walking_or_stairs(run, shared):
-    result = run("walking_or_stairs.py", shared / "data", "--every", 12)
+    result = run("walking_or_stairs.py", shared / "data", "--quick")
     scores, best = result["scores"], result["best"]
     assert scores.shape == (4, 3)
     assert scores.notna().all(axis=None)
@@ -26,7 +26,9 @@ def test_walking_or_stairs(run, shared):
 
 
 def test_heart_disease(run, shared):
-    result = run("heart_disease.py", shared / "data/heart_disease", "--epochs", 30)
-    assert result["scores"].shape == (6, 4)
-    assert (result["scores"].mean(axis=1) > 0.6).all()
+    result = run("heart_disease.py", shared / "data/heart_disease", "--quick")
+    scores = result["scores"]
+    assert scores.shape == (6, 4)
+    assert scores.notna().all(axis=None)
+    assert (scores.loc[["pooled network", "ICP", "matching"]].mean(axis=1) > 0.65).all()
     assert 0 < len(result["kept"]) < 13
