@@ -30,7 +30,9 @@ from skcausalrobust import (
 from skcausalrobust.datasets import load_heart_disease
 
 parser = argparse.ArgumentParser()
-parser.add_argument("folder", help="the heart disease archive, or a folder of its files")
+parser.add_argument(
+    "folder", help="the heart disease archive, or a folder of its files"
+)
 parser.add_argument("--quick", action="store_true", help="fewer sets and epochs")
 args = parser.parse_args()
 
