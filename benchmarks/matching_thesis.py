@@ -15,16 +15,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import torch
+from imblearn.pipeline import make_pipeline
 from scipy import stats
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import root_mean_squared_error
-from sklearn.preprocessing import scale
+from sklearn.preprocessing import StandardScaler
 
 from skcausalrobust import (
     InvariantExactMatchingSampler,
     InvariantMatchingRegressor,
     IRMRegressor,
     datasets,
+    with_environments,
 )
 
 THRESHOLDS = (40, 50, 60, 70, 80, 90)
@@ -219,23 +221,27 @@ def shift_table(n_seeds: int) -> None:
 
 
 def class_table(n_seeds: int) -> None:
+    """Hold out the last environment, in which the shortcut is reversed."""
     rows = []
-    for name, make in {
-        "Hospitals": partial(datasets.make_hospitals, 500, (0.95, 0.9, 0.85, 0.9, 0.2)),
-        "Two bits": partial(datasets.make_two_bit, 1000, (0.9, 0.8, 0.1)),
-    }.items():
+    for name, shortcut, make in [
+        ("Hospitals", "ward_a", partial(datasets.make_hospitals, 500)),
+        ("Two bits", "spurious", partial(datasets.make_two_bit, 1000, (0.9, 0.8, 0.1))),
+    ]:
         scores = []
         for seed in range(n_seeds):
-            X, y, groups = map(np.array, make(random_state=seed))
-            X, seen = scale(X), np.flatnonzero(groups != groups[-1])
-            test = groups == groups[-1]
+            X, y, groups = make(random_state=seed)
+            seen = groups != groups.iloc[-1]
             scores.append({})
-            for threshold in (None, 60, 90):
+            for method, threshold, features in [
+                ("All rows", None, X),
+                ("Matched, threshold 60", 60, X),
+                ("Matched, threshold 90", 90, X),
+                ("Shortcut removed", None, X.drop(columns=shortcut)),
+            ]:
                 sampler = InvariantExactMatchingSampler(threshold)
-                kept = seen[sampler.fit(X[seen], y[seen], groups[seen]).sample_indices_]
-                model = LogisticRegression().fit(X[kept], y[kept])
-                method = f"Matched, threshold {threshold}" if threshold else "All rows"
-                scores[-1][method] = 100 * model.score(X[test], y[test])
+                model = make_pipeline(sampler, StandardScaler(), LogisticRegression())
+                model.fit(features[seen], with_environments(y[seen], groups[seen]))
+                scores[-1][method] = 100 * model.score(features[~seen], y[~seen])
         rows.append({"Task": name} | paired(pd.DataFrame(scores), 1))
     show("Accuracy (%) where a shortcut reverses", rows)
 
