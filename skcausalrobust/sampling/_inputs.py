@@ -42,7 +42,9 @@ def take_rows(data: Any, rows: NDArray[np.intp]) -> Any:
 def read_features(table: Any, match_on: Any, standardize: bool) -> NDArray[np.float64]:
     """Return the columns to match on, less constant ones, which add no distance."""
     if match_on is not None:
-        table = _safe_indexing(table, _positions(table, match_on), axis=1)
+        at = _positions(table, match_on)
+        is_frame = hasattr(table, "columns")
+        table = _safe_indexing(table, at, axis=1) if is_frame else table[:, at]
     _refuse_text(table)
     columns = table
     if isinstance(table, pd.DataFrame):  # a column may be sparse, or hold pd.NA

@@ -127,6 +127,12 @@ def test_match_on_lets_other_columns_through(data, library, match_on):
     assert list(X_kept["u"]) == list(X[rows, 0])
 
 
+@pytest.mark.parametrize("convert", [sparse.csr_array, lambda X: X[:, :, None]])
+def test_match_on_sparse_columns_and_channels(data, convert):
+    X, y, groups = data
+    assert kept(convert(X), y, groups, match_on=[0, 2]) == kept(X[:, ::2], y, groups)
+
+
 def test_match_on_one_column_of_a_list_with_text(data):
     X, y, groups = data
     table = [["text", value] for value in X[:, 0]]

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import kernel, subroutine
+from .jit import as_int, kernel, subroutine
 
 Records = NDArray[Any]
 
@@ -114,7 +114,7 @@ def shrink(
             inside, outside = head.base, head.mate
             if head.label == INNER:
                 inside, outside = head.entry, head.parent
-                changed.append(np.int64(head.node))
+                changed.append(as_int(head.node))
             above = vertices[vertices[outside].head]
             if end == v:
                 link = nodes[above.node]
@@ -124,9 +124,9 @@ def shrink(
                 link.sibling, link.here, link.there = above.node, inside, outside
             if nodes[head.node].size > nodes[largest].size:
                 largest = head.node
-            relabel(head, nodes, np.int64(UNLABELLED), time)
+            relabel(head, nodes, as_int(UNLABELLED), time)
             head = above
-    relabel(apex, nodes, np.int64(UNLABELLED), time)
+    relabel(apex, nodes, as_int(UNLABELLED), time)
 
     first = nodes[largest]
     head = vertices[first.head]
@@ -148,7 +148,7 @@ def shrink(
         blossom.last = child.last
         blossom.size += child.size
         child = nodes[child.sibling]
-    relabel(head, nodes, np.int64(OUTER), time)
+    relabel(head, nodes, as_int(OUTER), time)
 
 
 @subroutine
@@ -184,7 +184,7 @@ def expand(
 ) -> None:
     """Replace an inner blossom in the tree by the even path from entry to base."""
     base, entry, parent = head.base, head.entry, head.parent
-    relabel(head, nodes, np.int64(UNLABELLED), time)
+    relabel(head, nodes, as_int(UNLABELLED), time)
     n_children = _split(vertices, nodes, head)
 
     previous = nodes[vertices[vertices[base].head].node]
@@ -205,7 +205,7 @@ def expand(
             head.entry, head.parent = entry, parent
         if distance >= 0:
             relabel(head, nodes, OUTER if distance % 2 else INNER, time)
-        changed.append(np.int64(previous.sibling))
+        changed.append(as_int(previous.sibling))
         previous = child
 
 

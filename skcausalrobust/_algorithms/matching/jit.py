@@ -4,7 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numba import njit
+
+# Kernels widen 32-bit fields and constants to one type. A list can hold only one, and
+# a subroutine would be compiled again for each.
+as_int: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 # NumPy's error model leaves out the test for a zero divisor, so loops vectorise.
 _compile = partial(njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)

@@ -47,8 +47,8 @@ def price(
     found = _scan(problem.take(order), spans, duals[order], shared, _JITTER, k, n_jobs)
     place = np.empty_like(order)
     place[order] = np.arange(n)
-    partners, weights, violated = (array.take(place, axis=0) for array in found)
-    return Offers(order.astype(np.int32)[partners], weights, violated)
+    partners = order.astype(np.int32)[found.partners.take(place, axis=0)]
+    return Offers(partners, found.weights.take(place, axis=0), found.violated[place])
 
 
 def extend_duals(

@@ -26,7 +26,7 @@ from .blossoms import (
     relabel,
     shrink,
 )
-from .jit import kernel, subroutine
+from .jit import as_int, kernel, subroutine
 
 # Row starts, neighbours and weights of a symmetric CSR matrix, and the weights' scale.
 Graph = tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float64], float]
@@ -38,7 +38,7 @@ _LAST = 1 << 40  # of simultaneous events, those that make blossoms come last
 @subroutine
 def whole(weight: float, scale: float) -> int:
     """Round up, so that duals that cover the integers cover the weights too."""
-    return 2 * np.int64(np.ceil(0.5 * scale * weight))
+    return 2 * as_int(np.ceil(0.5 * scale * weight))
 
 
 @subroutine
@@ -85,17 +85,19 @@ def grow_trees(
         deadline = zero_time = NEVER
         end = end_mate = lowest = NONE
         root.label = OUTER
-        changed.append(np.int64(root.node))
+        changed.append(as_int(root.node))
 
         while True:
+            # Queue the events of the nodes whose label changed. Those that end the
+            # search only move the deadline, past which nothing needs queueing.
             while len(changed):
                 node = nodes[changed.pop()]
-                v = np.int64(node.head)
+                v = as_int(node.head)
                 touched.append(v)
                 head = vertices[vertices[v].head]
                 if head.label == INNER:
                     if node.child != NONE:
-                        heappush(events, (node.dual, rank, v, np.int64(NONE)))
+                        heappush(events, (node.dual, rank, v, as_int(NONE)))
                     continue
                 scans += node.size
                 for _ in range(node.size):
@@ -105,10 +107,10 @@ def grow_trees(
                         zero_time, lowest = dual, v
                         if dual < deadline:
                             deadline, end, end_mate = dual, v, NONE
-                    for edge in range(np.int64(starts[v]), starts[v + 1]):
-                        w = np.int64(neighbours[edge])
+                    for edge in range(as_int(starts[v]), starts[v + 1]):
+                        w = as_int(neighbours[edge])
                         other = vertices[vertices[w].head]
-                        rate = head.label + other.label
+                        rate = head.label + other.label  # at which the slack falls
                         if rate <= 0 or vertices[w].head == vertices[v].head:
                             continue
                         tight = dual + vertices[w].dual + other.shift
@@ -126,8 +128,9 @@ def grow_trees(
                             touched.append(reached)
                         rank += 1
                         heappush(events, (tight, rank + (rate - 1) * _LAST, v, edge))
-                    v = np.int64(vertices[v].next)
+                    v = as_int(vertices[v].next)
 
+            # Move on to the next event: expand, shrink or grow.
             if not len(events) or events[0][0] >= deadline:
                 time = deadline
                 break
@@ -142,7 +145,7 @@ def grow_trees(
                     expand(vertices, nodes, head, time, changed)
                 continue
 
-            w = np.int64(neighbours[edge])
+            w = as_int(neighbours[edge])
             other = vertices[vertices[w].head]
             rate = head.label + other.label
             covered = vertices[v].dual + head.shift + vertices[w].dual + other.shift
@@ -156,10 +159,10 @@ def grow_trees(
                 v, w, other = w, v, head
             other.entry, other.parent = w, v
             partner = vertices[vertices[other.mate].head]
-            relabel(other, nodes, np.int64(INNER), time)
-            relabel(partner, nodes, np.int64(OUTER), time)
-            changed.append(np.int64(other.node))
-            changed.append(np.int64(partner.node))
+            relabel(other, nodes, as_int(INNER), time)
+            relabel(partner, nodes, as_int(OUTER), time)
+            changed.append(as_int(other.node))
+            changed.append(as_int(partner.node))
 
         _augment(vertices, end, end_mate)
         if end_mate != NONE:
@@ -167,7 +170,7 @@ def grow_trees(
             other.base, other.mate = end_mate, end
         for v in touched:
             vertices[v].soonest, vertices[v].visit = NEVER, 0
-            relabel(vertices[vertices[v].head], nodes, np.int64(UNLABELLED), time)
+            relabel(vertices[vertices[v].head], nodes, as_int(UNLABELLED), time)
         all_scans += scans
     return len(roots)
 
@@ -180,7 +183,7 @@ def restore_feasibility(
     starts, neighbours, weights, scale = graph
     for v in order:
         needed, stays = 0, False
-        for edge in range(np.int64(starts[v]), starts[v + 1]):
+        for edge in range(as_int(starts[v]), starts[v + 1]):
             share = whole(weights[edge], scale) - duals[neighbours[edge]]
             needed = max(needed, share)
             if neighbours[edge] == mates[v]:

@@ -1,6 +1,7 @@
 """The exact and the approximate solver: which pairs are priced, and for how long."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -92,15 +93,15 @@ class _Solver:
         self, problem: Problem, shown: bool = True
     ) -> SparseMatching:
         """Add the edges that the duals fail to cover, until they cover all pairs."""
-        n, options = len(problem), {"k": _EXACT_OFFERS, "n_jobs": self.n_jobs}
+        n = len(problem)
+        price_all = partial(price, problem, k=_EXACT_OFFERS, n_jobs=self.n_jobs)
         matching = SparseMatching(self._starting_prices(problem, n // 4))
-        block = Partition(matching.order, [0, n])
-        offers = price(problem, block, matching.prices, **options)
+        offers = price_all(Partition(matching.order, [0, n]), matching.prices)
         while True:
             matching.add(offers.partners, offers.weights)
             matching.solve()
             block = Partition(matching.order, [0, n])
-            offers = price(problem, block, matching.duals, matching.shared, **options)
+            offers = price_all(block, matching.duals, matching.shared)
             if shown:
                 self.bar.set_postfix(unproved_rows=offers.violated.sum(), refresh=False)
                 self.bar.update()
@@ -110,11 +111,11 @@ class _Solver:
     def _price_in_blocks(self, problem: Problem, n_rounds: int) -> Pairs:
         """Price only within blocks, drawn anew each round, and keep searches short."""
         n = len(problem)
-        order = by_position(problem.X, _BLOCK, self.rng).order  # for the cache's sake
+        order = by_position(problem.X, _BLOCK, self.rng).order  # fewer cache misses
         problem = problem.take(order)
         matching = SparseMatching(self._starting_prices(problem, min(n // 4, _BLOCK)))
         for number in range(n_rounds):
-            if number == 0:
+            if number == 0:  # every block then holds all environments and classes
                 blocks = at_random(n, _BLOCK, self.rng)
             elif number % 2:
                 blocks = by_position(problem.X, _BLOCK, self.rng)
