@@ -24,10 +24,16 @@ from .meta import InvariantMatchingRegressor, RobustClassifier, RobustRegressor
 from .metrics import (
     InvarianceResult,
     environment_scores,
+    invariance_scorer,
     invariance_test,
     worst_environment_scorer,
 )
-from .model_selection import LeaveDatasetsOut, refit_worst_split, with_environments
+from .model_selection import (
+    LeaveDatasetsOut,
+    refit_invariant,
+    refit_worst_split,
+    with_environments,
+)
 from .sampling import InvariantExactMatchingSampler
 from .scm import SCM, StressTestResult, stress_test
 from .signal import DFTFeatures, GaitClassifier, GaitFeatures, make_windows
@@ -81,9 +87,11 @@ __all__ = [
     "diversity_curve",
     "environment_scores",
     "graph_from_icp",
+    "invariance_scorer",
     "invariance_test",
     "make_windows",
     "read_graph",
+    "refit_invariant",
     "refit_worst_split",
     "stress_test",
     "transfer_matrix",

@@ -14,6 +14,7 @@ from sklearn.base import (
     BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
+    is_classifier,
 )
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -28,8 +29,10 @@ from .._core.sklearn_private import (
     _check_sample_weight,
     _fit_context,
 )
-from ._batches import Batches, hold_out
+from . import _auto
+from ._batches import Batches
 from ._building import build_module, try_out
+from ._holdout import hold_out
 from ._inference import run_module
 from ._inputs import Inputs, Scaling
 from ._modules import MLP
@@ -38,16 +41,6 @@ from ._objective import Objective
 from ._random import PrivateRandomness
 
 _PARTS = ("module__", "optimizer__", "callbacks__")
-
-# What "auto" means. A step is held to about this many multiplications in its forward
-# pass, some 10 ms of training on one core, and to this many input values.
-_STEP_COST = 10**8
-_STEP_VALUES = 2**21
-_MIN_BATCH_SIZE = 128
-_STEPS = 500
-_MIN_EPOCHS = 5
-_DECAY = 1e-3
-_DECAY_ROWS = 5.0
 
 
 class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
@@ -67,6 +60,7 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         "hidden_layer_sizes": [
             "array-like",
             Interval(Integral, 1, None, closed="left"),
+            StrOptions({"auto"}),
         ],
         "max_epochs": [
             Interval(Integral, 1, None, closed="left"),
@@ -78,7 +72,7 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         ],
         "warmup_fraction": [Interval(Real, 0, 1, closed="left")],
         "optimizer": [callable, None],
-        "lr": [Interval(Real, 0, None, closed="neither")],
+        "lr": [Interval(Real, 0, None, closed="neither"), StrOptions({"auto"})],
         "lr_schedule": [StrOptions({"decay", "constant"})],
         "weight_decay": [Interval(Real, 0, None, closed="left"), StrOptions({"auto"})],
         "standardize": ["boolean"],
@@ -96,12 +90,12 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         module: Any = None,
         *,
         penalty_weight: float | str = "auto",
-        hidden_layer_sizes: Any = (64, 64),
+        hidden_layer_sizes: Any = "auto",
         max_epochs: int | str = "auto",
         batch_size: int | str = "auto",
         warmup_fraction: float = 0.3,
         optimizer: Any = None,
-        lr: float = 3e-3,
+        lr: float | str = "auto",
         lr_schedule: str = "decay",
         weight_decay: float | str = "auto",
         standardize: bool = True,
@@ -245,7 +239,12 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         rows, held_out = np.flatnonzero(weights), None
         callbacks = copy.deepcopy(list(self.callbacks or []))
         if self.early_stopping or any(map(wants_validation, callbacks)):
-            rows, held_out = hold_out(rows, codes, self.validation_fraction, rng)
+            windows, strata = X.ndim == 3, codes
+            if windows and is_classifier(self):  # a run must not be of one class
+                strata = codes * len(self.classes_) + targets.cpu().numpy()
+            rows, held_out = hold_out(
+                rows, strata, self.validation_fraction, rng, windows=windows
+            )
         with randomness:
             module, cost = self._build(inputs.take(rows[:3]), n_outputs)
 
@@ -258,23 +257,22 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         valid = None
         if held_out is not None:
             valid = Batches(*data, held_out, batch_size=len(X), balanced=False, rng=rng)
-        max_epochs = _or_auto(
-            self.max_epochs, max(math.ceil(_STEPS / train.n_batches), _MIN_EPOCHS)
-        )
         if self.early_stopping:
-            patience = max(math.ceil(_STEPS / 10 / train.n_batches), 3)
+            patience = _auto.patience(train.n_batches)
             callbacks.append(EarlyStopping(patience=patience, load_best=True))
         scheduled = any(
             isinstance(each[1] if isinstance(each, tuple) else each, LRScheduler)
             for each in callbacks
         )
+        self.lr_ = _or_auto(self.lr, _auto.learning_rate(module))
         net = self._make_net(
             module,
             objective=self._objective(self.penalty_weight_, train.n_batches),
-            max_epochs=max_epochs,
-            warmup_epochs=int(self.warmup_fraction * max_epochs),
-            lr=self.lr,
+            max_epochs=_or_auto(self.max_epochs, _auto.max_epochs(train.n_batches)),
+            warmup_fraction=self.warmup_fraction,
+            lr=self.lr_,
             decay_lr=self.lr_schedule == "decay" and not scheduled,
+            raise_decay=self.weight_decay == "auto",
             randomness=randomness,
             callbacks=callbacks,
             device=device,
@@ -296,12 +294,13 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         self._n_features_out = self._run(X[:1], representation=True).shape[1]
 
     def _build(self, sample: Tensor, n_outputs: int) -> tuple[nn.Module, int]:
-        widths = np.atleast_1d(self.hidden_layer_sizes).tolist()
+        shape = self.input_shape_
+        hidden = _or_auto(self.hidden_layer_sizes, _auto.hidden_layer_sizes(shape))
+        widths = np.atleast_1d(hidden).tolist()
         if not all(isinstance(width, Integral) and width > 0 for width in widths):
             raise ValueError(
                 f"hidden_layer_sizes must hold positive integers, not {widths}."
             )
-        shape = self.input_shape_
         sizes = {
             "input_shape": shape,
             "n_features": math.prod(shape),
@@ -323,19 +322,19 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     def _batch_size(self, n_rows: int, cost: int) -> int:
         if self.batch_size == "full":
             return n_rows
-        cheap = min(
-            _STEP_COST // max(cost, 1), _STEP_VALUES // math.prod(self.input_shape_)
-        )
-        return min(n_rows, _or_auto(self.batch_size, max(cheap, _MIN_BATCH_SIZE)))
+        cheap = _auto.batch_size(cost, self.input_shape_)
+        return min(n_rows, _or_auto(self.batch_size, cheap))
 
     def _optimizer_settings(self, device: torch.device, n_rows: int) -> dict[str, Any]:
         settings: dict[str, Any] = {"optimizer": self.optimizer or torch.optim.Adam}
-        if self.optimizer is None and device.type in ("cpu", "cuda"):
-            settings["optimizer__fused"] = True
+        if self.optimizer is None:
+            # A short memory: gradients shrink by orders of magnitude with the penalty.
+            settings["optimizer__betas"] = (0.9, 0.99)
+            settings["optimizer__fused"] = device.type in ("cpu", "cuda")
         decays = "weight_decay" in inspect.signature(settings["optimizer"]).parameters
         if decays or self.weight_decay not in ("auto", 0):
             settings["optimizer__weight_decay"] = _or_auto(
-                self.weight_decay, _DECAY + _DECAY_ROWS / n_rows
+                self.weight_decay, _auto.weight_decay(n_rows)
             )
         return settings | copy.deepcopy(self._params_for("optimizer__"))
 
@@ -398,7 +397,7 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
 
 def _or_auto(value: Any, auto: Any) -> Any:
-    return auto if value == "auto" else value
+    return auto if isinstance(value, str) and value == "auto" else value
 
 
 def _is_available(device: torch.device) -> bool:

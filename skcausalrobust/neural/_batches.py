@@ -22,6 +22,7 @@ class Layout:
     codes: Tensor  # the environment of each row
     weights: Tensor  # of each row, with mean 1 over all rows of its environment
     counts: Tensor  # the batch's rows in each environment
+    variance_factors: Tensor  # from a sum of squared deviations to a mean's variance
     shares: Tensor  # each environment's share of the total weight
     pooling: Tensor  # pooling @ values estimates the weighted mean over all rows
 
@@ -32,20 +33,22 @@ class Layout:
         """Estimate the weighted mean in each environment; 0 where it has no rows."""
         return self.sums(self.weights * values) / self.counts.clamp(min=1)
 
-    def means_and_squares(self, values: Tensor) -> tuple[Tensor, Tensor]:
-        """Estimate each environment's mean and its square, both without bias.
+    def means_and_variances(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        """Estimate each environment's mean, and the variance that chance gives it.
 
-        The square of a sample mean is too large by its sampling variance. The mean
-        product of two different rows is not: it is the product of the means of two
-        halves, averaged over all ways to halve. Environments with one row have no
-        such estimate, and are left out.
+        A squared mean less that variance is unbiased. It equals the product of the
+        means of two halves, averaged over all ways to halve. Environments with one
+        row have no such estimate, and are left out.
         """
         weighted = self.weights * values
-        sums, squares, counts = self.sums(weighted), self.sums(weighted**2), self.counts
+        sums, squares = self.sums(weighted), self.sums(weighted**2)
+        counts, factors = self.counts, self.variance_factors
         usable = counts > 1
         if not usable.all():
-            sums, squares, counts = sums[usable], squares[usable], counts[usable]
-        return sums / counts, (sums**2 - squares) / (counts * (counts - 1))
+            sums, squares = sums[usable], squares[usable]
+            counts, factors = counts[usable], factors[usable]
+        means = sums / counts
+        return means, factors * (squares - sums * means)
 
 
 class Batch(tuple[Tensor, Tensor]):
@@ -85,6 +88,7 @@ class Batches:
         self.quotas = None
         if balanced and self.n_batches > 1:
             self.quotas = _quotas(self.sizes, batch_size)
+            self.n_batches = math.ceil(len(rows) / max(batch_size, self.quotas.sum()))
             # Undo the balancing, so that the pooled risk keeps its meaning.
             rates = self.quotas / np.maximum(self.sizes, 1)
             self.pooling *= self.quotas.sum() / len(rows) / rates[codes]
@@ -92,13 +96,17 @@ class Batches:
             self._members = np.split(by_environment, np.cumsum(self.sizes)[:-1])
         self._shares = self._tensor(self.shares)
         self._full: Batch | None = None
+        self._version = 0
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __iter__(self) -> Iterator[Batch]:
         if self.n_batches == 1:
-            self._full = self._full or self._batch(self.rows)
+            # A tensor's version rises if a module works on its input in place.
+            if self._full is None or self._full[0]._version != self._version:
+                self._full = self._batch(self.rows)
+                self._version = self._full[0]._version
             yield self._full
         elif self.quotas is None:
             shuffled = self.rng.permutation(self.rows)
@@ -114,10 +122,18 @@ class Batches:
 
     def layout(self, rows: NDArray[np.intp]) -> Layout:
         codes = self.codes[rows]
+        counts = np.bincount(codes, minlength=len(self.sizes))
+        # With two environments, a batch estimates the penalty of all training rows,
+        # which a network can bring to zero. With hundreds, much of that penalty is
+        # chance, and only a network that predicts nothing would escape it. So the
+        # chance part is discounted too, but for one standard error.
+        standard_error = math.sqrt(2 / max(np.sum(self.sizes > 1), 2))
+        discount = 1 - standard_error * counts / np.maximum(self.sizes, 1)
         return Layout(
             codes=torch.as_tensor(codes, device=self.inputs.device),
             weights=self._tensor(self.weights[rows]),
-            counts=self._tensor(np.bincount(codes, minlength=len(self.sizes))),
+            counts=self._tensor(counts),
+            variance_factors=self._tensor(discount / (counts * (counts - 1)).clip(1)),
             shares=self._shares,
             pooling=self._tensor(self.pooling[rows] / len(rows)),
         )
@@ -141,23 +157,3 @@ def _quotas(sizes: NDArray[np.intp], batch_size: int) -> NDArray[np.intp]:
     left = batch_size - (np.cumsum(ordered) - ordered)
     quota = (left // np.arange(len(sizes), 0, -1)).max()
     return np.minimum(sizes, max(quota, _MIN_ROWS_PER_ENVIRONMENT))
-
-
-def hold_out(
-    rows: NDArray[np.intp],
-    codes: NDArray[np.intp],
-    fraction: float,
-    rng: np.random.Generator,
-) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Split ``rows`` into training and validation rows, within each environment."""
-    shuffled = rng.permutation(rows)
-    shuffled = shuffled[np.argsort(codes[shuffled], kind="stable")]
-    sizes = np.bincount(codes[rows])
-    ranks = np.arange(len(rows)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    held = ranks < np.floor(fraction * sizes)[codes[shuffled]]
-    if not held.any():
-        raise ValueError(
-            f"validation_fraction={fraction} holds out no row, since no environment "
-            f"has more than {sizes.max()}. Raise it, or train without early stopping."
-        )
-    return np.sort(shuffled[~held]), np.sort(shuffled[held])

@@ -1,12 +1,6 @@
 """The parameters and attributes that the six estimators document alike."""
 
-import inspect
-import textwrap
-from typing import TypeVar
-
-from sklearn.base import ClassifierMixin
-
-Class = TypeVar("Class", bound=type)
+from .._core.docstrings import fill_docstring
 
 _MODULE = """\
     module : torch.nn.Module class or instance, default=None
@@ -17,8 +11,9 @@ _MODULE = """\
 """
 
 _SIZES = """\
-    hidden_layer_sizes : int or sequence of int, default=(64, 64)
-        Widths of the hidden layers. ``()`` gives a linear model.
+    hidden_layer_sizes : int, sequence of int or "auto", default="auto"
+        Widths of the hidden layers; ``()`` gives a linear model. "auto" is two
+        layers as wide as the input, but of 32 to 64 units.
 """
 
 _CLASS_WEIGHT = """\
@@ -34,25 +29,29 @@ _TRAINING = """\
         many as are cheap, at least 128. With a penalty, a batch takes equally many
         rows from each environment, and at least four, as far as it has them.
     warmup_fraction : float, default=0.3
-        Share of the epochs, at the start, that are pooled training.
+        Share of the steps, at the start, that are pooled training.
     optimizer : torch.optim.Optimizer class, default=None
-        None is Adam. Its state is reset when the warm-up ends.
-    lr : float, default=0.003
-        Learning rate.
+        None is Adam with ``betas=(0.9, 0.99)``.
+    lr : float or "auto", default="auto"
+        Learning rate. "auto" is 0.3 over the root of the number of weights, which
+        suits Adam. IRM and V-REx divide it by the fourth root of the penalty weight.
     lr_schedule : {"decay", "constant"}, default="decay"
         "decay" lowers the rate to zero over the second half of training. A skorch
         ``LRScheduler`` among the callbacks replaces it.
     weight_decay : float or "auto", default="auto"
-        L2 regularisation, relative to the risk. "auto" is stronger for fewer rows.
+        L2 regularisation, relative to the risk. "auto" is stronger for fewer rows
+        and, in IRM and V-REx, for a larger penalty weight.
     standardize : bool, default=True
         Centre and scale each column of a table, or each channel (axis 1) of an
         array with more dimensions.
     early_stopping : bool, default=False
         Stop when the loss on held-out rows, penalty included, has not fallen for
-        50 steps and 3 epochs, and keep the best weights. The warm-up never counts.
+        50 steps and 3 epochs, and keep the best weights. Only epochs with the
+        penalty at its full weight count.
     validation_fraction : float, default=0.2
         Share of each environment held out, for early stopping or for a callback
-        that needs validation scores. Otherwise all rows are trained on.
+        that needs validation scores. Otherwise all rows are trained on. Windows (3-D
+        ``X``) are held out as consecutive runs, since neighbours overlap.
     callbacks : list of skorch callbacks, default=None
         They are copied. They see class codes, or standardised targets.
     device : str or torch.device, default="cpu"
@@ -90,6 +89,8 @@ _ATTRIBUTES = """\
         The penalty weight used.
     batch_size_ : int
         The batch size used.
+    lr_ : float
+        The learning rate used.
     n_epochs_ : int
         The number of epochs run.
     input_shape_ : tuple of int
@@ -100,19 +101,11 @@ _ATTRIBUTES = """\
         The column names, if ``X`` had any.
 """
 
-
-def with_shared_docs(cls: Class) -> Class:
-    """Fill in ``{module}`` and ``{shared}`` in the docstring of an estimator."""
-    if issubclass(cls, ClassifierMixin):
-        module = _MODULE.format(outputs="a logit per class, or one for two")
-        shared = _SIZES + _CLASS_WEIGHT + _TRAINING + _CLASSES + _ATTRIBUTES
-    else:
-        module = _MODULE.format(outputs="a value for each target")
-        shared = _SIZES + _TRAINING + _ATTRIBUTES
-    if cls.__doc__:
-        # Python 3.13 strips the indentation of docstrings, and earlier ones do not.
-        text = inspect.cleandoc(cls.__doc__)
-        for field, part in {"{module}": module, "{shared}": shared}.items():
-            text = text.replace(field, textwrap.dedent(part).rstrip())
-        cls.__doc__ = text
-    return cls
+classifier_docs = fill_docstring(
+    module=_MODULE.format(outputs="a logit per class, or one for two"),
+    shared=_SIZES + _CLASS_WEIGHT + _TRAINING + _CLASSES + _ATTRIBUTES,
+)
+regressor_docs = fill_docstring(
+    module=_MODULE.format(outputs="a value for each target"),
+    shared=_SIZES + _TRAINING + _ATTRIBUTES,
+)

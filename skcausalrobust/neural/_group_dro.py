@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ._docs import with_shared_docs
+from ._docs import classifier_docs, regressor_docs
 from ._objective import Objective, Step
 from ._tasks import NeuralClassifier, NeuralRegressor
 
@@ -31,7 +31,7 @@ class GroupDRO(Objective):
         return self._log_weights.exp() @ risks
 
 
-@with_shared_docs
+@classifier_docs
 class GroupDROClassifier(NeuralClassifier):
     """Neural classifier that minimises the risk of the worst environment.
 
@@ -60,7 +60,7 @@ class GroupDROClassifier(NeuralClassifier):
     _default_penalty_weight = 0.1
 
 
-@with_shared_docs
+@regressor_docs
 class GroupDRORegressor(NeuralRegressor):
     """Neural regressor that minimises the squared error of the worst environment.
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from ._docs import with_shared_docs
+from ._docs import classifier_docs, regressor_docs
 from ._objective import PenalizedRisk, Step
 from ._tasks import NeuralClassifier, NeuralRegressor
 
@@ -12,11 +12,11 @@ class IRM(PenalizedRisk):
 
     def penalty(self, step: Step) -> Tensor:
         derivatives = step.criterion.scale_derivative(step.output, step.y)
-        _, squares = step.layout.means_and_squares(derivatives)
-        return squares.sum() / max(len(squares), 1)
+        means, variances = step.layout.means_and_variances(derivatives)
+        return (means**2 - variances).sum() / max(len(means), 1)
 
 
-@with_shared_docs
+@classifier_docs
 class IRMClassifier(NeuralClassifier):
     """Neural classifier trained by invariant risk minimisation.
 
@@ -51,7 +51,7 @@ class IRMClassifier(NeuralClassifier):
     _default_penalty_weight = 1e4
 
 
-@with_shared_docs
+@regressor_docs
 class IRMRegressor(NeuralRegressor):
     """Neural regressor trained by invariant risk minimisation.
 

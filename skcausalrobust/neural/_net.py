@@ -1,7 +1,9 @@
 """The skorch net that trains a module on an objective. It lives for one fit."""
 
 import math
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -38,15 +40,17 @@ class EnvironmentNet(NeuralNet):
         self,
         *args: Any,
         objective: Objective,
-        warmup_epochs: int,
+        warmup_fraction: float,
         decay_lr: bool,
+        raise_decay: bool,
         randomness: PrivateRandomness,
         **kwargs: Any,
     ) -> None:
         super().__init__(*args, **kwargs)
         self.objective = objective
-        self.warmup_epochs = warmup_epochs
+        self.warmup_fraction = warmup_fraction
         self.decay_lr = decay_lr
+        self.raise_decay = raise_decay
         self.randomness = randomness
 
     def get_default_callbacks(self) -> list[Any]:
@@ -61,8 +65,9 @@ class EnvironmentNet(NeuralNet):
         epochs = range(self.max_epochs)
         with progress(epochs, description=description, verbose=self.verbose) as bar:
             for epoch in bar:
-                if epoch == self.warmup_epochs and self.objective.weight:
-                    self._end_warmup()
+                at_full_weight = self.objective.weight == self.objective.final_weight
+                if not self.state_.settled and (at_full_weight or epoch == epochs[-1]):
+                    self._settle()
                 self.notify("on_epoch_begin", **datasets)
                 self._train_epoch(train)
                 if valid is not None:
@@ -76,10 +81,10 @@ class EnvironmentNet(NeuralNet):
 
     def notify(self, method_name: str, **kwargs: Any) -> None:
         getattr(self, method_name)(self, **kwargs)
-        warming_up = self.objective.weight and not self.state_.penalized
+        too_early = method_name == "on_epoch_end" and not self.state_.settled
         for _, callback in self.callbacks_:
-            # Warm-up weights are those of pooled training: never the ones to keep.
-            if warming_up and method_name == "on_epoch_end" and _keeps_best(callback):
+            # Until the penalty has its full weight, the best epoch is a pooled one.
+            if too_early and _keeps_best(callback):
                 continue
             try:
                 with self.randomness:
@@ -107,9 +112,7 @@ class EnvironmentNet(NeuralNet):
         X, y = batch
         if not self.module_.training:
             self.module_.train()
-        # A full batch is used again, and a module may work in place.
-        output = self.infer(X.clone() if self.state_.reuses_batch else X)
-        result = self._evaluate(output, y, batch.layout, training=True)
+        result = self._evaluate(self.infer(X), y, batch.layout, training=True)
         result["loss"].backward()
         return result
 
@@ -118,10 +121,11 @@ class EnvironmentNet(NeuralNet):
     ) -> dict[str, Any]:
         losses = self.criterion_(output, y)
         step = Step(output, y, self.criterion_, losses, layout.pooling @ losses, layout)
-        with torch.set_grad_enabled(training and self.state_.penalized):
+        penalized = self.objective.weight > 0
+        with torch.set_grad_enabled(training and penalized):
             penalty = self.objective.penalty(step)
         loss = step.risk
-        if self.state_.penalized:
+        if penalized:
             loss = self.objective.loss(step, penalty, training=training)
         return {
             "loss": loss,
@@ -132,21 +136,38 @@ class EnvironmentNet(NeuralNet):
         }
 
     def _train_epoch(self, batches: Batches) -> None:
-        self.state_.reuses_batch = batches.n_batches == 1
-        summary = _Summary()
+        state, summary = self.state_, _Summary()
+        n_steps = self.max_epochs * batches.n_batches
+        warmup = int(self.warmup_fraction * n_steps)
         for batch in batches:
-            if self.decay_lr:
-                self._set_lr(batches.n_batches)
+            if state.n_steps >= warmup:
+                done = state.n_steps + 1 - warmup
+                self.objective.advance(done / (n_steps - warmup))
             self.notify("on_batch_begin", batch=batch, training=True)
-            result = self.train_step(batch)
-            if self.state_.n_steps == 0:
-                self.state_.first_risk = result["risk"]
-            self.state_.n_steps += 1
+            with self._scaled_optimizer(left=1 - state.n_steps / n_steps):
+                result = self.train_step(batch)
+            if state.n_steps == 0:
+                state.first_risk = result["risk"]
+            state.n_steps += 1
             self._end_batch("train", batch, result, summary)
-        self.history.record(
-            "penalty_weight", self.objective.weight * self.state_.penalized
-        )
+        self.history.record("penalty_weight", self.objective.weight)
         self._record("train", summary)
+
+    @contextmanager
+    def _scaled_optimizer(self, left: float) -> Iterator[None]:
+        """Adjust the optimiser for one step only, so schedulers see what they set."""
+        objective, groups = self.objective, self.optimizer_.param_groups
+        saved = [group.copy() for group in groups]
+        lr_scale = objective.lr_scale * (min(1, 2 * left) if self.decay_lr else 1)
+        for group in groups:
+            group["lr"] = group["lr"] * lr_scale
+            # Decay that joins the gradient is part of the risk, and shrinks with it.
+            if "weight_decay" in group and not group.get("decoupled_weight_decay"):
+                decay = group["weight_decay"] + self.raise_decay * objective.extra_decay
+                group["weight_decay"] = decay * objective.risk_scale
+        yield
+        for group, before in zip(groups, saved, strict=True):
+            group.update(before)
 
     def _validate(self, valid: Batches) -> None:
         # One batch, since the penalty is no sum over rows; only inputs come in chunks.
@@ -185,24 +206,13 @@ class EnvironmentNet(NeuralNet):
         for name, value in record.items():
             self.history.record(f"{prefix}_{name}", value)
 
-    def _set_lr(self, n_batches: int) -> None:
-        """Hold the rate for the first half of training, then lower it to zero."""
-        left = 1 - self.state_.n_steps / (self.max_epochs * n_batches)
-        for group in self.optimizer_.param_groups:
-            group["lr"] = group.setdefault("initial_lr", group["lr"]) * min(1, 2 * left)
-
-    def _end_warmup(self) -> None:
-        self.state_.penalized = True
+    def _settle(self) -> None:
+        """Forget the best scores so far, which belong to another loss."""
+        self.state_.settled = True
         self.state_.best_losses.clear()
         for _, callback in self.callbacks_:
             if isinstance(callback, ScoringBase):
                 callback.initialize()
-        # The optimiser's moments describe gradients of another size altogether.
-        if self.warmup_epochs:
-            self.optimizer_.state.clear()
-        for group in self.optimizer_.param_groups:
-            if "weight_decay" in group and not group.get("decoupled_weight_decay"):
-                group["weight_decay"] *= self.objective.risk_scale
 
     def _check_converged(self) -> None:
         first = max(self.state_.first_risk, 1.0)
@@ -213,7 +223,7 @@ class EnvironmentNet(NeuralNet):
     def _divergence(self) -> ValueError:
         return ValueError(
             f"Training diverged by epoch {len(self.history)}: the loss is huge, "
-            f"infinite or NaN. Lower lr (now {self.lr}), keep standardize=True, or "
+            f"infinite or NaN. Lower lr (now {self.lr:g}), keep standardize=True, or "
             "add skorch's GradientNormClipping to callbacks."
         )
 
@@ -267,16 +277,15 @@ def _keeps_best(callback: Any) -> bool:
     return isinstance(callback, EarlyStopping)
 
 
+@dataclass
 class _State:
     """What changes in training; setting attributes of a skorch net is slow."""
 
-    def __init__(self, draws_before: int) -> None:
-        self.draws_before = draws_before
-        self.n_steps = 0
-        self.first_risk = 0.0
-        self.penalized = False
-        self.reuses_batch = False
-        self.best_losses: dict[str, float] = {}
+    draws_before: int
+    n_steps: int = 0
+    first_risk: float = 0.0
+    settled: bool = False
+    best_losses: dict[str, float] = field(default_factory=dict)
 
 
 class _Summary:

@@ -1,5 +1,6 @@
 """What a training objective provides, and the rule that penalised ones share."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
@@ -7,6 +8,9 @@ from torch import Tensor
 
 from ._batches import Layout
 from ._losses import RowLoss
+
+# The share of the steps after the warm-up over which a penalty weight rises.
+_RISE = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -24,14 +28,19 @@ class Step:
 class Objective(ABC):
     """The loss to minimise after the warm-up. An instance serves one fit."""
 
-    def __init__(self, weight: float, n_batches: int) -> None:
-        self.weight = weight
-        self.n_batches = n_batches
+    # What the optimiser must know of the present loss.
+    risk_scale = 1.0
+    lr_scale = 1.0
+    extra_decay = 0.0
 
-    @property
-    def risk_scale(self) -> float:
-        """The factor by which `loss` shrinks the risk, and so weight decay too."""
-        return 1.0
+    def __init__(self, final_weight: float, n_batches: int) -> None:
+        self.final_weight = final_weight
+        self.n_batches = n_batches
+        self.weight = 0.0
+
+    def advance(self, progress: float) -> None:
+        """Prepare a step; ``progress`` runs from 0 to 1 after the warm-up."""
+        self.weight = self.final_weight
 
     @abstractmethod
     def penalty(self, step: Step) -> Tensor:
@@ -46,9 +55,16 @@ class PenalizedRisk(Objective):
 
     _recent_penalty: float | None = None
 
-    @property
-    def risk_scale(self) -> float:
-        return 1 / max(self.weight, 1.0)
+    def advance(self, progress: float) -> None:
+        # At its full weight the penalty drowns the risk, and the quickest way to lower
+        # it is to predict noise, or nothing. A rising weight and shorter steps keep
+        # what the warm-up has learned.
+        rising = self.final_weight ** min(progress / _RISE, 1.0)
+        self.weight = min(rising, self.final_weight)
+        self.risk_scale = 1 / max(self.weight, 1.0)
+        self.lr_scale = self.risk_scale**0.25
+        # The other way out is to memorise rows and keep the shortcut.
+        self.extra_decay = 1e-3 * min(math.sqrt(self.weight), 100.0)
 
     def loss(self, step: Step, penalty: Tensor, *, training: bool) -> Tensor:
         # An unbiased estimate below zero says that what is left is sampling noise,
@@ -61,4 +77,4 @@ class PenalizedRisk(Objective):
             self._recent_penalty = level
         if level <= 0:
             return self.risk_scale * step.risk
-        return self.risk_scale * (step.risk + self.weight * penalty)
+        return self.risk_scale * step.risk + self.risk_scale * self.weight * penalty

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from ._docs import with_shared_docs
+from ._docs import classifier_docs, regressor_docs
 from ._objective import PenalizedRisk, Step
 from ._tasks import NeuralClassifier, NeuralRegressor
 
@@ -11,15 +11,13 @@ class VREx(PenalizedRisk):
     """The penalty is the variance of the environments' risks."""
 
     def penalty(self, step: Step) -> Tensor:
-        risks, squares = step.layout.means_and_squares(step.losses)
+        risks, variances = step.layout.means_and_variances(step.losses)
         n = max(len(risks), 1)
-        # The variance of estimated risks includes their sampling variance.
-        sampling_variance = (risks**2 - squares).sum() / n
-        variance = (risks - risks.sum() / n).square().sum() / n
-        return variance - (1 - 1 / n) * sampling_variance
+        spread = (risks - risks.sum() / n).square().sum()
+        return (spread - (1 - 1 / n) * variances.sum()) / n
 
 
-@with_shared_docs
+@classifier_docs
 class VRExClassifier(NeuralClassifier):
     """Neural classifier whose risk is the same in all environments (V-REx).
 
@@ -48,7 +46,7 @@ class VRExClassifier(NeuralClassifier):
     _default_penalty_weight = 1e4
 
 
-@with_shared_docs
+@regressor_docs
 class VRExRegressor(NeuralRegressor):
     """Neural regressor whose squared error is the same in all environments (V-REx).
 

@@ -1,0 +1,106 @@
+"""Score a search's candidates by accuracy and by invariance at once."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.metrics import check_scoring, get_scorer
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from .._core.environments import read_environments, without_environments
+from .._core.sklearn_private import _num_samples
+from ._by_environment import Scoring
+from ._invariance import InvarianceResult, invariance_test
+
+
+class _InvarianceScorer:
+    def __init__(self, scoring: Scoring) -> None:
+        self.scoring = scoring
+
+    def __call__(
+        self, estimator: Any, X: Any, y: Any, groups: Any = None
+    ) -> dict[str, float]:
+        environments = read_environments(
+            y, groups, n_samples=_num_samples(X), owner=repr(self), min_environments=1
+        )
+        if environments.n_environments < 2:
+            raise ValueError(
+                f"{self!r} compares environments, but these held-out rows come from "
+                "one. Hold out rows of all of them, as cv=KFold(3, shuffle=True) does."
+            )
+        y = without_environments(y)
+        result = _test_predictions(estimator, X, y, environments)
+        constant = DummyClassifier() if is_classifier(estimator) else DummyRegressor()
+        scorer = check_scoring(estimator, self.scoring)
+        return {
+            "score": scorer(estimator, X, y),
+            "constant_score": scorer(constant.fit(X, y), X, y),
+            "effect_size": result.effect_size,
+            "pvalue": result.pvalue,
+        }
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner=repr(self))
+        request.score.add_request(param="groups", alias=True)
+        return request
+
+    def __repr__(self) -> str:
+        return f"invariance_scorer({self.scoring!r})"
+
+
+def _test_predictions(estimator: Any, X: Any, y: Any, groups: Any) -> InvarianceResult:
+    if is_classifier(estimator):
+        probabilities = estimator.predict_proba(X)
+        return invariance_test(y, probabilities, groups, labels=estimator.classes_)
+    targets = np.asarray(y).reshape(_num_samples(y), -1)
+    predictions = np.asarray(estimator.predict(X)).reshape(targets.shape)
+    pvalues, effect_sizes = zip(
+        *(
+            invariance_test(target, prediction, groups, target_type="continuous")
+            for target, prediction in zip(targets.T, predictions.T, strict=True)
+        ),
+        strict=True,
+    )
+    return InvarianceResult(min(1.0, len(pvalues) * min(pvalues)), max(effect_sizes))
+
+
+def invariance_scorer(scoring: Scoring = None) -> Callable[..., dict[str, float]]:
+    """Make a scorer that also tests held-out predictions for invariance.
+
+    Give it to a search with ``refit=refit_invariant``. Each test set must hold rows
+    of several environments, as with ``cv=KFold(3, shuffle=True)``. A classifier
+    needs ``predict_proba``.
+
+    Parameters
+    ----------
+    scoring : str, callable or None, default=None
+        A scikit-learn scorer or its name; None uses the estimator's ``score``.
+
+    Returns
+    -------
+    scorer : callable
+        ``scorer(estimator, X, y, groups=None)``, which requests ``groups``. It returns
+        a dict: the ``score``, a constant predictor's ``constant_score``, and the
+        ``effect_size`` and ``pvalue`` of :func:`invariance_test`. Of several targets,
+        the least invariant counts.
+
+    See Also
+    --------
+    refit_invariant : The rule that reads these scores.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from skcausalrobust import invariance_scorer
+    >>> from skcausalrobust.datasets import make_two_bit
+    >>> X, y, _ = make_two_bit(random_state=0)
+    >>> model = LogisticRegression().fit(X, y)
+    >>> scores = invariance_scorer()(model, *make_two_bit(random_state=1))
+    >>> print(scores["score"] > 0.8, scores["pvalue"] < 0.001)
+    True True
+    """
+    if isinstance(scoring, str):
+        get_scorer(scoring)  # a misspelt name fails here, not as NaN in a search
+    return _InvarianceScorer(scoring)

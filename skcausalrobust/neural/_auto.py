@@ -1,0 +1,39 @@
+"""What "auto" means for each setting of the neural estimators."""
+
+import math
+
+from torch import nn
+
+_STEPS = 500
+
+
+def hidden_layer_sizes(input_shape: tuple[int, ...]) -> tuple[int, int]:
+    # Spare units memorise rows, which hides a shortcut from the penalty.
+    width = min(max(math.prod(input_shape), 32), 64)
+    return width, width
+
+
+def batch_size(cost: int, input_shape: tuple[int, ...]) -> int:
+    """As many rows as some 10 ms of one core allow, at ``cost`` products a row."""
+    cheap = min(10**8 // max(cost, 1), 2**21 // math.prod(input_shape))
+    return max(cheap, 128)
+
+
+def max_epochs(n_batches: int) -> int:
+    return max(math.ceil(_STEPS / n_batches), 5)
+
+
+def patience(n_batches: int) -> int:
+    return max(math.ceil(_STEPS / 10 / n_batches), 3)
+
+
+def learning_rate(module: nn.Module) -> float:
+    """Adam moves each weight by about the rate, so this fixes a step's length."""
+    n_weights = sum(part.numel() for part in module.parameters() if part.requires_grad)
+    if not n_weights:
+        raise ValueError("The module has no parameter to train. Unfreeze a layer.")
+    return 0.3 / math.sqrt(n_weights)
+
+
+def weight_decay(n_rows: int) -> float:
+    return min(1e-3 + 20 / n_rows, 0.05)
