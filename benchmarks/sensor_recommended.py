@@ -31,14 +31,21 @@ def search(model: Any, grid: dict[str, list]) -> GridSearchCV:
     )
 
 
-def dft_trees(seed: int) -> GridSearchCV:
-    trees = ExtraTreesClassifier(60, class_weight="balanced", random_state=seed)
+def gravity_trees(seed: int) -> Pipeline:
+    dft = DFTFeatures(max_frequency=8, axes="gravity")
+    trees = ExtraTreesClassifier(
+        60, min_samples_leaf=20, class_weight="balanced", random_state=seed
+    )
+    return Pipeline([("dft", dft), ("trees", trees)])
+
+
+def tuned_trees(seed: int) -> GridSearchCV:
     grid = {
         "dft__axes": ["separate", "magnitude", "gravity"],
         "dft__max_frequency": [3, 8],
         "trees__min_samples_leaf": [5, 20],
     }
-    return search(Pipeline([("dft", DFTFeatures()), ("trees", trees)]), grid)
+    return search(gravity_trees(seed), grid)
 
 
 def tuned_gait(seed: int) -> GridSearchCV:
@@ -46,13 +53,17 @@ def tuned_gait(seed: int) -> GridSearchCV:
     return search(GaitClassifier(random_state=seed), grid)
 
 
+BASELINE = "Gravity DFT to 8 Hz, extra trees"
 DEFAULTS: dict[str, Maker] = {
     "Constant": lambda seed: DummyClassifier(),
     "DFT-MLP": dft_mlp,
-    "DFT and extra trees, nested search": dft_trees,
+    BASELINE: gravity_trees,
     "GaitClassifier, defaults": lambda seed: GaitClassifier(random_state=seed),
 }
-SEARCHED = DEFAULTS | {"GaitClassifier, nested search": tuned_gait}
+SEARCHED = DEFAULTS | {
+    "DFT and extra trees, nested search": tuned_trees,
+    "GaitClassifier, nested search": tuned_gait,
+}
 
 
 def held_out_hits(task: Task, make: Maker, seed: int, chosen: Counter) -> np.ndarray:
@@ -96,7 +107,7 @@ def interval(task: Task, hits: np.ndarray, n_draws: int = 2000) -> str:
 
 
 def leave_one_out(task: Task, seeds: range, models: dict[str, Maker]) -> pd.DataFrame:
-    """Return each model's held-out scores, and its gain over the tuned baseline."""
+    """Return each model's held-out scores, and GaitClassifier's gain over BASELINE."""
     rows, mean_hits = {}, {}
     for name, make in models.items():
         chosen: Counter = Counter()
@@ -109,7 +120,6 @@ def leave_one_out(task: Task, seeds: range, models: dict[str, Maker]) -> pd.Data
             "mean": plus_minus(scores.mean(axis=1)),
             "95% interval": interval(task, mean_hits[name]),
         }
-    baseline = mean_hits["DFT and extra trees, nested search"]
-    for name, row in rows.items():
-        row["gain over the trees"] = interval(task, mean_hits[name] - baseline)
-    return pd.DataFrame(rows).T.reset_index(names="model")
+        if name.startswith("GaitClassifier"):
+            rows[name]["gain"] = interval(task, mean_hits[name] - mean_hits[BASELINE])
+    return pd.DataFrame(rows).T.fillna("").reset_index(names="model")

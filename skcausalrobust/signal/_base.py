@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, assert_all_finite, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -18,7 +18,7 @@ class WindowTransformer(TransformerMixin, BaseEstimator):
 
     n_times_: int
 
-    def _validate_windows(self, X: ArrayLike, *, reset: bool) -> NDArray:
+    def _validate_windows(self, X: Any, *, reset: bool) -> NDArray:
         """Return X as (n_windows, n_channels, n_times), without reading an array."""
         if not reset:
             check_is_fitted(self)

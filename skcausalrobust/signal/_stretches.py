@@ -32,7 +32,7 @@ class Stretch(NamedTuple):
 
 def find_stretches(table: SampleTable, max_gap: float | None) -> Iterator[Stretch]:
     """Yield the stretches, which hold finite values only."""
-    is_finite = np.isfinite(table.values).all(axis=1)
+    is_finite: NDArray = np.all(np.isfinite(table.values), axis=1)
     for recording in table.recordings():
         for rows, times, period in _timed_sessions(table, recording):
             # Counted before bad rows go, since those may be where the label changed.
