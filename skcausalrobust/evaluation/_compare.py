@@ -175,6 +175,8 @@ def _check_estimators(estimators: Any) -> dict[str, Any]:
     if not estimators:
         raise ValueError("estimators is empty. Pass {'name': estimator, ...}.")
     for name, estimator in estimators.items():
+        if not np.isscalar(name):
+            raise TypeError(f"The estimators' names must be text, but one is {name!r}.")
         if isinstance(estimator, type) or not hasattr(estimator, "fit"):
             raise TypeError(
                 f"estimators[{name!r}] must be an estimator instance, such as "

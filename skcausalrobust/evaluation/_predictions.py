@@ -44,7 +44,7 @@ class Predictions:
         except Exception as error:
             raise PredictionError(f"{method}: {describe(error)}") from error
         if response.dtype.kind == "f" and not np.isfinite(response).all():
-            raise PredictionError(f"{method} returned NaN or infinity")
+            raise PredictionError(f"{method}: it returned NaN or infinity")
         seen = getattr(self.model, "classes_", None)
         if method == "predict" or self.classes is None or seen is None:
             return response
@@ -84,7 +84,7 @@ def class_codes(labels: NDArray, classes: NDArray) -> Rows:
     try:
         return np.array([positions[label] for label in distinct.tolist()])[codes]
     except KeyError as stray:
-        raise PredictionError(f"predicted {stray}, which is not a class of y") from None
+        raise PredictionError(f"predict: {stray} is not a class of y") from None
 
 
 class StandIn:

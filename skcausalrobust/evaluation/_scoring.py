@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import metrics
+from sklearn.dummy import DummyClassifier
 
 from .._algorithms.evaluation import weighted_scores
 from .._algorithms.evaluation.splits import Rows
@@ -67,8 +68,13 @@ class Metric:
     def is_chance_level(self, predictions: Predictions) -> bool:
         """Tell a constant's AUC or balanced accuracy, which no sample could change."""
         has_level = self.by_class and re.search("auc|balanced_accuracy", self.name)
-        responses = predictions.stored.values()
-        return bool(has_level) and all((each == each[0]).all() for each in responses)
+        # Any model may happen to give a few rows one answer, so ask what it is.
+        model = predictions.model
+        guesses = ("stratified", "uniform")
+        is_constant = (
+            isinstance(model, DummyClassifier) and model.strategy not in guesses
+        )
+        return bool(has_level) and is_constant
 
     def score(self, predictions: Predictions, data: Data, rows: Rows) -> Score:
         """Score the predictions for some rows of the data; never raise."""

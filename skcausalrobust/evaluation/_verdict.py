@@ -109,8 +109,8 @@ def _on_rival(
         f"{scale.change_interval(row['mean_low'], row['mean_high'])})"
     )
     text = (
-        f"{label(name)}: {row['verdict']} {link} {_quoted(results.baseline)} on average "
-        f"{interval}."
+        f"{label(name)}: {row['verdict']} {link} {_quoted(results.baseline)} "
+        f"on average {interval}."
     )
     if row["verdict"] == NO_EVIDENCE and row["everywhere"]:
         text = (
@@ -167,17 +167,17 @@ def _on_problems(problems: pd.DataFrame, results: Results) -> list[str]:
     notes = []
     failed = problems[problems["status"] == FAILED]
     for name, rows in failed.groupby("estimator", sort=False):
-        notes.append(
-            f"{_quoted(name)} failed for {listing(rows['environment'])}, in "
-            f"{label(shorten(rows['detail'].iloc[0], 190, placeholder=' ...'))}"
-        )
+        where = listing(map(place, rows["environment"]))
+        error = label(shorten(rows["detail"].iloc[0], 190, placeholder=" ..."))
+        notes.append(f"{_quoted(name)} failed when testing on {where}. In {error}")
     undefined = problems[problems["status"] == UNDEFINED]
     for detail, rows in undefined.groupby("detail", sort=False):
         names = rows["estimator"].unique()
         whose = "" if len(names) == len(results.held_out) else f" of {listing(names)}"
+        where = listing(map(place, rows["environment"].unique()))
         notes.append(
-            f"The score{whose} is undefined, and left out, in "
-            f"{listing(map(place, rows['environment'].unique()))}: {label(detail).rstrip('.')}."
+            f"The score{whose} is undefined, and left out, in {where}: "
+            f"{label(detail).rstrip('.')}."
         )
     return notes
 

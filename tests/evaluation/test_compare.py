@@ -18,8 +18,8 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.metrics import f1_score, make_scorer, r2_score
 from sklearn.model_selection import (
     GridSearchCV,
-    ShuffleSplit,
     LeaveOneGroupOut,
+    ShuffleSplit,
     cross_val_score,
 )
 from sklearn.pipeline import make_pipeline
@@ -188,7 +188,7 @@ def test_failures_are_reported_and_leave_no_mean(numbers):
     ]
     assert report.differences.loc["fit", "verdict"] == "not compared"
     assert '"fit" failed with 1 of 3' in report.verdict
-    assert "predict returned NaN" in report.notes[1]
+    assert "predict: it returned NaN" in report.notes[1]
 
 
 def test_an_interrupt_is_not_taken_for_a_failure(numbers):
@@ -209,6 +209,14 @@ def test_a_one_class_environment_is_marked(labels, scoring):
     assert scores["status"].tolist() == ["ok", "ok", "undefined"]
     assert report.summary.loc["m", "mean"] == pytest.approx(scores["score"][:2].mean())
     assert "in c: the rows hold one class only" in report.notes[0]
+
+
+def test_only_a_true_constant_has_a_certain_score(labels):
+    X, y, site = labels
+    X = X * (site != "c")[:, None]  # so the model gives all of c one answer
+    scores = compare({"m": LogisticRegression()}, X, y, site).scores
+    assert scores.loc[("constant", "c"), ["low", "high"]].tolist() == [0.5, 0.5]
+    assert scores.loc[("m", "c"), "low"] < scores.loc[("m", "c"), "score"] == 0.5
 
 
 def test_a_class_that_training_never_saw(numbers):
@@ -374,6 +382,7 @@ def test_report_pickles_without_the_data(numbers):
     ("change", "message"),
     [
         ({"estimators": {}}, "is empty"),
+        ({"estimators": {("m", 1): Ridge()}}, "names must be text"),
         ({"estimators": {"m": Ridge}}, "estimator instance"),
         ({"estimators": {"m": Ridge(), "n": LogisticRegression()}}, "mix classifiers"),
         ({"estimators": LogisticRegression()}, "needs a regressor"),
