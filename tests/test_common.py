@@ -80,8 +80,14 @@ def test_scikit_learn(estimator, check):
     check(estimator)
 
 
-@sampler_checks.parametrize_with_checks(
+# imbalanced-learn parametrizes with a generator, which pytest warns about.
+SAMPLER_CASES = sampler_checks.parametrize_with_checks(
     SAMPLERS, expected_failed_checks=expected_failures
+)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "check"), list(SAMPLER_CASES.args[1]), **SAMPLER_CASES.kwargs
 )
 def test_imbalanced_learn(estimator, check):
     check(estimator)
