@@ -1,0 +1,31 @@
+"""The code in the README and the guide runs as pasted."""
+
+import re
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+import sklearn
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/guide/*.md"))]
+
+
+def python_blocks(page):
+    """Blocks that need the reader's own files are fenced as ``py``, and left out."""
+    return re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if python_blocks(page)], ids=lambda page: page.name
+)
+def test_code_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "__main__"}
+    with sklearn.config_context():
+        for block in python_blocks(page):
+            exec(compile(block, str(page), "exec"), names)
+    plt.close("all")
+    if page.name == "README.md":
+        worst = names["report"].summary["worst"]
+        assert worst["robust"] > worst["pooled"] + 0.2
