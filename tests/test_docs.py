@@ -7,6 +7,8 @@ import matplotlib.pyplot as plt
 import pytest
 import sklearn
 
+import skcausalrobust
+
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/guide/*.md"))]
 
@@ -29,3 +31,9 @@ def test_code_runs(page, tmp_path, monkeypatch):
     if page.name == "README.md":
         worst = names["report"].summary["worst"]
         assert worst["robust"] > worst["pooled"] + 0.2
+
+
+def test_the_reference_lists_every_public_name():
+    listed = re.findall(r"^   (\w+)$", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
+    public = {*skcausalrobust.__all__, *skcausalrobust.datasets.__all__} - {"datasets"}
+    assert sorted(listed) == sorted(public)

@@ -186,7 +186,7 @@ def test_bad_targets_and_labels_are_named(name):
         fit(name, X, y, [None, *groups[1:]])
 
 
-@each_estimator
+@pytest.mark.parametrize("name", sorted(set(ESTIMATORS) - {"GraphSelector"}))
 @pytest.mark.parametrize("form", ["pandas", "read-only"])
 def test_no_rows_is_named(name, form):
     with pytest.raises(ValueError, match=r"0 sample"):

@@ -1,5 +1,8 @@
 """The right rows' environments reach every step, however the steps are wrapped."""
 
+import sys
+
+import cloudpickle
 import numpy as np
 import pytest
 import sklearn
@@ -21,6 +24,9 @@ from skcausalrobust import (
 )
 from skcausalrobust._core.environments import encode_labels, read_environments
 from skcausalrobust._core.routing import fit_with_environments
+
+# Worker processes cannot import a test module.
+cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
 SITES = np.array(["Lima", "Oslo", "Pune", "Suva"])
 

@@ -8,6 +8,7 @@ import time
 from functools import cache
 from pathlib import Path
 
+import cloudpickle
 import joblib
 import numpy as np
 import pytest
@@ -21,6 +22,9 @@ from sklearn.tree import DecisionTreeRegressor
 
 import skcausalrobust as cr
 from skcausalrobust.datasets import make_shifted_child
+
+# Worker processes cannot import a test module.
+cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
 
 def table():
