@@ -1,5 +1,6 @@
 """The columns of a long table of samples, as checked arrays."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -44,6 +45,8 @@ def read_table(
     source_rate: float | str | None,
 ) -> SampleTable:
     """Resolve the column arguments of ``make_windows``."""
+    if isinstance(samples, str | os.PathLike):
+        raise TypeError("samples must be a table, not a path. Read the file first.")
     if hasattr(samples, "get_columns"):  # polars; to_pandas would need pyarrow
         samples = {column.name: column.to_numpy() for column in samples.get_columns()}
     frame = pd.DataFrame(samples, copy=False)
@@ -52,6 +55,8 @@ def read_table(
         raise ValueError(f"samples has several columns named {name!r}. Rename them.")
     if frame.empty:
         raise ValueError("samples has no rows. Check the filter that selected them.")
+    if time is None and "time" not in frame and frame.index.dtype.kind in "mM":
+        frame = frame.assign(time=frame.index)
     if time is None and "time" in frame:
         time = "time"
     if source_rate is None and "sampling_rate" in frame:

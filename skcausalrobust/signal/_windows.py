@@ -72,7 +72,7 @@ def make_windows(
         default, those of ``dataset``, ``subject`` and ``recording`` that exist.
     time : str, default=None
         The column of time stamps: seconds, dates, time spans or ISO 8601 text. By
-        default ``time``, if it exists.
+        default ``time`` if it exists, else an index of dates or time spans.
     source_rate : float or str, default=None
         The rate of the samples in Hz, or the column that holds it. By default
         ``sampling_rate``, if it exists. Recordings without time stamps are taken to

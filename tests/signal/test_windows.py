@@ -72,6 +72,7 @@ SAME_CONTENT = {
     "epoch": lambda t: t.assign(time=t["time"] + 1.7e9),
     "dates": lambda t: t.assign(time=dates(t)),
     "summer time": lambda t: t.assign(time=dates(t).dt.tz_convert("Europe/Oslo")),
+    "index": lambda t: t.set_index(dates(t)).drop(columns="time"),
     "text": lambda t: t.assign(time=dates(t).astype(str)),
     "spans": lambda t: t.assign(time=dates(t) - START),
     "nullable": lambda t: t.convert_dtypes(),
@@ -201,3 +202,8 @@ def test_other_column_names_and_window_sizes():
 def test_errors_name_the_cause(change, params, message):
     with pytest.raises(ValueError, match=message):
         make_windows(change(table()), **params)
+
+
+def test_a_path_is_refused():
+    with pytest.raises(TypeError, match="Read the file first"):
+        make_windows("samples.csv")
