@@ -44,7 +44,7 @@ def refit_invariant(cv_results: Mapping[str, Any]) -> int:
     ...     IRMClassifier, invariance_scorer, refit_invariant, with_environments
     ... )
     >>> from skcausalrobust.datasets import make_two_bit
-    >>> X, y, groups = make_two_bit(3000, n_noise=0, random_state=0)
+    >>> X, y, groups = make_two_bit(2000, [0.9, 0.7], n_noise=0, random_state=0)
     >>> search = GridSearchCV(
     ...     IRMClassifier(hidden_layer_sizes=(), max_epochs=200, random_state=0),
     ...     {"penalty_weight": [0, 10_000]},

@@ -4,6 +4,8 @@ import math
 
 from torch import nn
 
+from ._modules import MLP
+
 _STEPS = 500
 
 
@@ -35,5 +37,6 @@ def learning_rate(module: nn.Module) -> float:
     return 0.3 / math.sqrt(n_weights)
 
 
-def weight_decay(n_rows: int) -> float:
-    return min(1e-3 + 20 / n_rows, 0.05)
+def weight_decay(module: nn.Module, n_rows: int) -> float:
+    # What an MLP needs on few rows would drive a deeper network to zero.
+    return min(1e-3 + 20 / n_rows, 0.05) if isinstance(module, MLP) else 1e-3

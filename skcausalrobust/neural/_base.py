@@ -277,7 +277,7 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             callbacks=callbacks,
             device=device,
             verbose=self.verbose,
-            **self._optimizer_settings(device, len(rows))
+            **self._optimizer_settings(device, _auto.weight_decay(module, len(rows)))
             | self._params_for("callbacks__"),
         )
         with torch.enable_grad():
@@ -325,7 +325,7 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         cheap = _auto.batch_size(cost, self.input_shape_)
         return min(n_rows, _or_auto(self.batch_size, cheap))
 
-    def _optimizer_settings(self, device: torch.device, n_rows: int) -> dict[str, Any]:
+    def _optimizer_settings(self, device: torch.device, decay: float) -> dict[str, Any]:
         settings: dict[str, Any] = {"optimizer": self.optimizer or torch.optim.Adam}
         if self.optimizer is None:
             # A short memory: gradients shrink by orders of magnitude with the penalty.
@@ -333,9 +333,7 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             settings["optimizer__fused"] = device.type in ("cpu", "cuda")
         decays = "weight_decay" in inspect.signature(settings["optimizer"]).parameters
         if decays or self.weight_decay not in ("auto", 0):
-            settings["optimizer__weight_decay"] = _or_auto(
-                self.weight_decay, _auto.weight_decay(n_rows)
-            )
+            settings["optimizer__weight_decay"] = _or_auto(self.weight_decay, decay)
         return settings | copy.deepcopy(self._params_for("optimizer__"))
 
     def _device(self) -> torch.device:

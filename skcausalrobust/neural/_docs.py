@@ -39,8 +39,8 @@ _TRAINING = """\
         "decay" lowers the rate to zero over the second half of training. A skorch
         ``LRScheduler`` among the callbacks replaces it.
     weight_decay : float or "auto", default="auto"
-        L2 regularisation, relative to the risk. "auto" is stronger for fewer rows
-        and, in IRM and V-REx, for a larger penalty weight.
+        L2 regularisation, relative to the risk. "auto" is 0.001, more for an MLP
+        on few rows, and in IRM and V-REx it grows with the penalty weight.
     standardize : bool, default=True
         Centre and scale each column of a table, or each channel (axis 1) of an
         array with more dimensions.
