@@ -78,9 +78,7 @@ def fertility():
 
 if __name__ == "__main__":
     problems = {
-        "Simulated hospitals: the ward gives the diagnosis away, but not at Westfield": (
-            hospitals
-        ),
+        "Simulated hospitals, with a shortcut that reverses at Westfield": hospitals,
         "Real data: children per woman, by continent (Gapminder)": fertility,
     }
     figure, axes = plt.subplots(2, figsize=(9, 8), layout="constrained")

@@ -174,7 +174,7 @@ def test_values_that_are_not_finite_are_named(name, value, word):
 )
 def test_bad_targets_and_labels_are_named(name):
     X, y, groups = clean(name)
-    with pytest.raises(ValueError, match="NaN|missing"):
+    with pytest.raises(ValueError, match=r"NaN|missing"):
         fit(name, X, np.where(np.arange(180) == 5, np.nan, y), groups)
     with pytest.raises(ValueError, match="enable_metadata_routing"):
         fit(name, X, y, None)
