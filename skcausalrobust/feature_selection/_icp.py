@@ -64,7 +64,8 @@ class ICPSelector(SelectorMixin, BaseEstimator):
     test : {"robust", "chow", "normal", "ks"} or callable, default="robust"
         "robust" compares intercepts and slopes (Chow) and the spread of residuals
         (Brown-Forsythe), and keeps its level under heavy tails. "chow" leaves out the
-        spread. For classes, both are a score test on the logistic coefficients.
+        spread. For classes, "chow" is a score test of all logistic coefficients, and
+        "robust" combines one of the intercepts with one of the slopes.
         "normal" (means and variances) and "ks" (distributions, continuous targets
         only) are those of R's InvariantCausalPrediction. A callable
         ``test(residuals, groups)`` gets environments as the integers 0, 1, ... and

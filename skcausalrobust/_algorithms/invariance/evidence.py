@@ -40,6 +40,19 @@ def score_test(
     return pvalue, ((statistic - df) / n_residuals).clip(0, 1)
 
 
+def in_two_parts(statistic: Any, df: Any, first: Any, first_df: Any) -> Floats:
+    """Split a chi-squared statistic into independent parts, and combine them (Fisher).
+
+    A part with few degrees of freedom is then not drowned by the other.
+    """
+    pvalue, _ = score_test(first, first_df, 1, 0)
+    rest, _ = score_test(statistic - first, df - first_df, 1, 0)
+    product = pvalue * rest
+    return np.where(
+        df - first_df > 0.5, product - special.xlogy(product, product), pvalue
+    )
+
+
 def either(first: Any, second: Any) -> Floats:
     """Return the Bonferroni p-value for rejecting when either of two tests does."""
     return np.minimum(2 * np.minimum(first, second), 1)

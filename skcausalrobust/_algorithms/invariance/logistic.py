@@ -4,7 +4,7 @@ import numpy as np
 
 from . import multinomial
 from .elimination import Elimination
-from .evidence import score_test
+from .evidence import in_two_parts, score_test
 from .moments import Moments
 from .problem import Floats, Indices, Masks, Problem, Verdicts
 from .residuals import residual_pvalues
@@ -96,35 +96,31 @@ class LogisticTester:
         free = np.tile(masks, n_outputs)
         gram = np.kron(np.eye(n_outputs), self._gram[np.ix_(columns, columns)])
         prior = multinomial.restrict(PRIOR_INFORMATION * gram, free, multinomial.RIDGE)
-        deviance, statistic, df = np.zeros((3, len(masks)))
-        pooled, absorbed = np.zeros((2, *prior.shape))
+        every_parameter = np.arange(free.shape[1])
+        whole = _ScoreStatistic(prior, every_parameter)
+        intercepts = _ScoreStatistic(prior, every_parameter[:: len(columns)])
+        deviance, pooled = np.zeros(len(masks)), np.zeros(prior.shape)
         for rows in self._slices:
             part, score, information = multinomial.derivatives(sample.take(rows), coef)
-            score, information = (
-                score * free,
-                multinomial.restrict(information, free, 0),
-            )
-            inverse = np.linalg.inv(information + prior)
-            shrinkage = inverse @ information
+            information = multinomial.restrict(information, free, 0)
             deviance += part
-            statistic += np.einsum("ni,nij,nj->n", score, inverse, score)
-            df += np.trace(shrinkage, axis1=1, axis2=2)
             pooled += information
-            absorbed += information @ shrinkage
-        # The statistic's mean is lower by what the pooled fit has already absorbed.
-        covariance = np.linalg.inv(
-            multinomial.restrict(pooled, free, multinomial.RIDGE)
-        )
-        df -= np.einsum("nij,nij->n", covariance, absorbed)
+            whole.add(score * free, information)
+            intercepts.add(score, information)
+        pooled = multinomial.restrict(pooled, free, multinomial.RIDGE)
+        statistic, df = whole.finish(pooled)
         pvalue, effect = score_test(
             statistic, df, self._targets.size, problem.tolerance
         )
-
-        if problem.compares_residuals:
+        if problem.test == "robust":
+            own_pvalue = in_two_parts(statistic, df, *intercepts.finish(pooled))
+        elif problem.compares_residuals:
             own_pvalue = self._compare_residuals(sample, coef)
-            pvalue = np.maximum(pvalue, own_pvalue) if problem.tolerance else own_pvalue
+        else:
+            own_pvalue = pvalue
+        pvalue = np.maximum(pvalue, own_pvalue) if problem.tolerance else own_pvalue
         pvalue[deviance < _SEPARATED] = 1
-        variance = np.diagonal(covariance, axis1=1, axis2=2) * free
+        variance = np.diagonal(np.linalg.inv(pooled), axis1=1, axis2=2) * free
         return pvalue, effect, deviance, coef, np.sqrt(variance).reshape(coef.shape)
 
     def _compare_residuals(self, sample: multinomial.Sample, coef: Floats) -> Floats:
@@ -135,3 +131,34 @@ class LogisticTester:
             first_class = -residuals.sum(axis=1, keepdims=True)
             residuals = np.concatenate([first_class, residuals], axis=1)
         return residual_pvalues(self.problem, residuals)
+
+
+class _ScoreStatistic:
+    """Asks, for many sets, whether environments differ in the ``tested`` parameters.
+
+    This is :func:`.adjusted.explained_by_environments`, gathered one environment at a
+    time from derivatives at the pooled fit.
+    """
+
+    def __init__(self, prior: Floats, tested: Indices) -> None:
+        self._tested, self._prior = tested, prior[:, tested[:, None], tested]
+        self._statistic, self._df = np.zeros((2, len(prior)))
+        self._absorbed, self._shrunk = np.zeros((2, *prior.shape))
+        self._passed_on = np.zeros((*prior.shape[:2], 1))
+
+    def add(self, score: Floats, information: Floats) -> None:
+        score, cross = score[:, self._tested, None], information[:, self._tested]
+        inverse = np.linalg.inv(cross[..., self._tested] + self._prior)
+        slopes = inverse @ cross
+        self._statistic += (score.mT @ inverse @ score).ravel()
+        self._df += np.einsum("nii->n", slopes[..., self._tested])
+        self._absorbed += cross.mT @ slopes
+        self._shrunk += slopes.mT @ self._prior @ slopes
+        self._passed_on += slopes.mT @ score
+
+    def finish(self, pooled: Floats) -> tuple[Floats, Floats]:
+        """Return the statistic and its mean, allowing for the pooled fit."""
+        inverse = np.linalg.inv(pooled - self._absorbed)
+        extra = (self._passed_on.mT @ inverse @ self._passed_on).ravel()
+        lost_df = np.einsum("nij,nij->n", inverse, self._shrunk)
+        return self._statistic + extra, self._df - lost_df

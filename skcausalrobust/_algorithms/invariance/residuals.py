@@ -47,15 +47,23 @@ def _checked(pvalue: float) -> float:
 
 
 def absolute_deviations(residuals: Floats) -> tuple[Floats, Floats]:
-    """Sum each row's absolute and squared deviations from its median, in place."""
-    half, odd = divmod(residuals.shape[1], 2)
+    """Sum each row's absolute and squared deviations from its median.
+
+    The rows are reordered in place.
+    """
+    size = residuals.shape[1]
+    half, odd = divmod(size, 2)
     residuals.partition(half, axis=1)
-    lower, upper = residuals[:, :half], residuals[:, half + odd :]
     median = residuals[:, half]
     if not odd:
-        median = (median + lower.max(axis=1)) / 2
-    residuals -= median[:, None].copy()
-    return upper.sum(axis=1) - lower.sum(axis=1), np.vecdot(residuals, residuals)
+        median = (median + residuals[:, :half].max(axis=1)) / 2
+    lower, upper = (
+        part @ np.ones(half)
+        for part in (residuals[:, :half], residuals[:, half + odd :])
+    )
+    total = lower + upper + odd * median
+    squares = np.vecdot(residuals, residuals) - median * (2 * total - size * median)
+    return upper - lower, squares
 
 
 def brown_forsythe(
