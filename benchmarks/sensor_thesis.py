@@ -19,11 +19,11 @@ N_ADDED = 128
 
 
 def pooled_network(module: type | None, seed: int) -> IRMClassifier:
-    """All three networks get the same schedule: about 500 steps of 64 windows."""
+    """All three networks get the same schedule: about 500 steps of 32 windows."""
     return IRMClassifier(
         module,
         penalty_weight=0,
-        batch_size=64,
+        batch_size=32,
         class_weight="balanced",
         random_state=seed,
     )
