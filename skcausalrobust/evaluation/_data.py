@@ -44,10 +44,6 @@ class Data:
     strata: Rows  # class codes, or zeros
 
     @property
-    def has_subjects(self) -> bool:
-        return self.subjects is not None
-
-    @property
     def is_windows(self) -> bool:
         return getattr(self.X, "ndim", None) == 3
 

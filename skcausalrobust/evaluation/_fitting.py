@@ -99,6 +99,20 @@ def mean_of(scores: Sequence[Score]) -> Score:
     return scores[0] if scores else UNSPLITTABLE
 
 
+def check_some_score(scores: Sequence[Score], metric: Metric) -> None:
+    """Raise if there is not one score, since a table of NaN is no result."""
+    if any(score.status == OK for score in scores):
+        return
+    failures = dict.fromkeys(s.detail for s in scores if s.status == FAILED)
+    if failures:
+        reasons = "".join(f"\n- In {detail}" for detail in list(failures)[:3])
+        raise ValueError(f"No score could be computed.{reasons}")
+    raise ValueError(
+        f"The score {metric.name} is undefined in every environment "
+        f"({scores[0].detail}). Choose another scoring."
+    )
+
+
 def score_frame(
     scores: list[list[Score]], index: pd.Index, columns: pd.Index, metric: Metric
 ) -> pd.DataFrame:
@@ -110,17 +124,18 @@ def score_frame(
         for column, s in zip(columns.tolist(), row_scores, strict=True)
         if s.status != OK
     ]
-    if len(problems) == frame.size:
-        raise ValueError(f"No score could be computed. {problems[0]['detail']}")
+    check_some_score([score for row in scores for score in row], metric)
     frame.attrs = {"scoring": metric.name, "problems": problems}
     for status, wording, category in (
         (FAILED, "missing because the estimator failed", FitFailedWarning),
         (UNDEFINED, "undefined", UndefinedMetricWarning),
     ):
         if found := [problem for problem in problems if problem["status"] == status]:
+            row, column, _, detail = found[0].values()
             warnings.warn(
                 f"{len(found)} of {frame.size} scores are {wording}; "
-                f".attrs['problems'] of the result lists them. The first: {found[0]}",
+                ".attrs['problems'] of the result lists them. The first, at "
+                f"{index.name}={row!r} and {columns.name}={column!r}: {detail}",
                 category,
                 stacklevel=4,  # the user's call, beyond validate_params
             )

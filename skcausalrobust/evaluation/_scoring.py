@@ -65,16 +65,20 @@ class Metric:
     def by_class(self) -> bool:
         return not self.custom and bool(_BY_CLASS.search(self.name))
 
+    @property
+    def has_chance_level(self) -> bool:
+        """Whether every constant prediction gets one score, at any class rates."""
+        return self.by_class and bool(re.search("auc|balanced_accuracy", self.name))
+
     def is_chance_level(self, predictions: Predictions) -> bool:
         """Tell a constant's AUC or balanced accuracy, which no sample could change."""
-        has_level = self.by_class and re.search("auc|balanced_accuracy", self.name)
         # Any model may happen to give a few rows one answer, so ask what it is.
         model = predictions.model
         guesses = ("stratified", "uniform")
         is_constant = (
             isinstance(model, DummyClassifier) and model.strategy not in guesses
         )
-        return bool(has_level) and is_constant
+        return self.has_chance_level and is_constant
 
     def score(self, predictions: Predictions, data: Data, rows: Rows) -> Score:
         """Score the predictions for some rows of the data; never raise."""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._algorithms.evaluation.splits import Rows, Split
+from .._algorithms.evaluation.splits import Rows, Split, subject_splits
 from .._core.seeds import RandomStateLike, draw_seeds
 from .._core.sklearn_private import HasMethods, Interval, validate_params
 from ._data import Data, check_data
@@ -16,6 +16,7 @@ from ._predictions import join
 from ._scoring import FAILED, Metric, Score, choose_metric
 
 MAX_ENVIRONMENTS = 500
+_MAX_SUBJECT_SPLITS = 50
 
 Fold = tuple[Score, dict[str, NDArray]]
 
@@ -43,9 +44,9 @@ def transfer_matrix(
 ) -> pd.DataFrame:
     """Score a model trained on each environment alone, in every environment.
 
-    The diagonal is cross-validated within the environment. Its held-out predictions
-    are scored together, so that a column's cells are all scores of the same rows, and
-    a subject with one class counts. The mean of all cells is the leave-datasets-out
+    The diagonal is cross-validated within the environment. AUC and balanced accuracy
+    are averaged over its folds. Other scores take the held-out predictions together,
+    like the rest of their column. The cells are the terms of the leave-datasets-out
     score of Hasthanasombat (2022, equation 4.1).
 
     Parameters
@@ -60,14 +61,14 @@ def transfer_matrix(
         The environment of each row, at most 500 different ones. Needed unless ``y``
         comes from :func:`~skcausalrobust.with_environments`.
     subjects : array-like of shape (n_samples,), default=None
-        The person, or other unit, that each row comes from. The diagonal never splits
-        one. Labels need only be unique within an environment.
+        The person, or other unit, that each row comes from. The diagonal leaves each
+        out in turn; one with a single class goes together with one who has another.
+        Labels need only be unique within an environment.
     scoring : str or callable, default=None
         As in :func:`compare`, with the same default. A plain function, which may need
         the fitted model, is averaged over the diagonal's folds.
     n_splits : int, default=None
-        The number of folds on the diagonal. By default one for each subject, or 5
-        without ``subjects``.
+        The most folds on the diagonal. By default 50 with ``subjects``, else 5.
     n_jobs : int, default=None
         The number of fits to run at once. It does not change the scores.
     random_state : int, RandomState, Generator or None, default=0
@@ -108,12 +109,7 @@ def transfer_matrix(
     model = seeded(estimator, model_seed)
 
     environments = data.environments.rows()
-    splits = [
-        data.splits(
-            rows, n_splits or (len(rows) if data.has_subjects else 5), split_seed
-        )
-        for rows in environments
-    ]
+    splits = [_splits(data, rows, n_splits, split_seed) for rows in environments]
     jobs: list[tuple[Any, ...]] = [
         (_train_on, model, data, metric, source) for source in range(len(environments))
     ]
@@ -130,6 +126,18 @@ def transfer_matrix(
     )
     matrix.attrs["fit_time"] = dict(zip(labels.tolist(), seconds, strict=True))
     return matrix
+
+
+def _splits(data: Data, rows: Rows, n_splits: int | None, seed: int) -> list[Split]:
+    if data.subjects is None:
+        return data.splits(rows, n_splits or 5, seed)
+    splits = subject_splits(
+        data.subjects[rows],
+        data.strata[rows],
+        n_splits or _MAX_SUBJECT_SPLITS,
+        np.random.default_rng(seed),
+    )
+    return [(rows[train], rows[test]) for train, test in splits if train.size]
 
 
 def _train_on(
@@ -149,7 +157,10 @@ def _diagonal(
     estimator: Any, data: Data, metric: Metric, splits: list[Split], folds: list[Fold]
 ) -> Score:
     scores = [score for score, _ in folds]
-    if metric.custom or not folds or any(score.status == FAILED for score in scores):
+    # Each fold's model leans away from the class rates of its test rows, so ranking
+    # the predictions of all folds together would put a useless model below chance.
+    by_fold = metric.has_chance_level or metric.custom
+    if by_fold or not folds or any(score.status == FAILED for score in scores):
         return mean_of(scores)
     predictions = join([stored for _, stored in folds], estimator, data.classes)
     return metric.score(predictions, data, np.concatenate([t for _, t in splits]))

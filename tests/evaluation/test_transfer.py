@@ -2,15 +2,16 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
-from sklearn.dummy import DummyClassifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.exceptions import FitFailedWarning, UndefinedMetricWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import ExtraTreeRegressor
 
 from skcausalrobust import TransferMatrixDisplay, transfer_matrix
+from skcausalrobust._algorithms.evaluation.splits import subject_splits
 
 PERSON = np.arange(180) % 4
 
@@ -32,6 +33,51 @@ def test_equals_a_loop(labels, scoring):
         expected[source] = np.mean(left_out == y[train])
         assert matrix.loc[source].to_dict() == pytest.approx(expected)
     assert list(matrix.attrs["fit_time"]) == ["a", "b", "c"]
+
+
+def test_auc_on_the_diagonal_is_the_mean_over_subjects(labels):
+    X, y, site = labels
+    model = LogisticRegression()
+    matrix = transfer_matrix(model, X, y, site, subjects=PERSON)
+    left_out = LeaveOneGroupOut().split(X[:60], groups=PERSON[:60])
+    expected = cross_val_score(model, X[:60], y[:60], cv=left_out, scoring="roc_auc")
+    assert matrix.loc["a", "a"] == pytest.approx(expected.mean())
+
+
+@pytest.mark.parametrize(
+    ("scoring", "rates"),
+    [
+        ("roc_auc", [0, 1]),
+        ("roc_auc", [0.2, 0.8]),
+        ("balanced_accuracy", [0.2, 0.8]),
+        ("accuracy", [0, 1]),
+    ],
+)
+def test_a_useless_model_scores_chance_when_subjects_differ_in_class(scoring, rates):
+    person = np.arange(400) // 20
+    y = np.arange(400) % 20 < 20 * np.array(rates)[person % 2]
+    X, site = np.zeros((400, 1)), person // 10
+    options = {"subjects": person, "scoring": scoring}
+    assert_allclose(transfer_matrix(DummyClassifier(), X, y, site, **options), 0.5)
+
+
+def test_subject_splits_keep_people_whole_and_classes_mixed():
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        person = rng.integers(rng.integers(2, 15), size=25)
+        classes = rng.choice(3, size=25, p=rng.dirichlet([1, 1, 1]))
+        most = rng.integers(2, 20)
+        splits = list(subject_splits(person, classes, most, rng))
+        assert len(splits) <= most
+        assert sorted(np.concatenate([test for _, test in splits])) == list(range(25))
+        for train, test in splits:
+            assert not set(person[train]) & set(person[test])
+            assert np.ptp(classes[test]) or not np.ptp(classes)
+
+
+def test_many_subjects_share_fifty_folds(numbers, capsys):
+    transfer_matrix(DummyRegressor(), *numbers, subjects=np.arange(180), verbose=1)
+    assert "153/153" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("n_splits", [None, 3])
@@ -74,7 +120,7 @@ def test_missing_cells_say_why(labels):
 
 
 def test_raises_if_nothing_can_be_fitted(numbers):
-    with pytest.raises(ValueError, match=r"No score could be computed.*alpha"):
+    with pytest.raises(ValueError, match=r"No score could be computed.\n.*alpha"):
         transfer_matrix(Ridge(-1), *numbers)
 
 

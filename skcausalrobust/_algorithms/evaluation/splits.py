@@ -23,7 +23,31 @@ def shuffled_splits(
     _, first_rows, units = np.unique(units, return_index=True, return_inverse=True)
     order = rng.permutation(len(first_rows))
     order = order[np.argsort(strata[first_rows[order]], kind="stable")]
-    folds = (np.argsort(order) % n_splits)[units]
+    return _leave_each_out((np.argsort(order) % n_splits)[units])
+
+
+def subject_splits(
+    subjects: Rows, strata: Rows, max_splits: int, rng: np.random.Generator
+) -> Iterator[Split]:
+    """Leave each subject out; one with a single class goes with one who has another.
+
+    Left out alone, such a subject has no AUC, and tilts the training rows against its
+    own class, so that a useless model scores far below chance.
+    """
+    _, subjects = np.unique(subjects, return_inverse=True)
+    subjects = rng.permutation(subjects.max() + 1)[subjects]
+    held = pd.Series(strata).groupby(subjects)
+    is_mixed = (held.nunique() > 1) | (np.ptp(strata) == 0)
+    only_class = held.first()[~is_mixed]
+    # The two commonest classes can each give one subject to this many more folds.
+    n_mixed, n_pairs = is_mixed.sum(), only_class.value_counts().iloc[1:2].sum()
+    folds = is_mixed.cumsum() - 1
+    folds[~is_mixed] = n_mixed + only_class.groupby(only_class).cumcount()
+    n_splits = np.clip(n_mixed + n_pairs, 1, max_splits)
+    return _leave_each_out(folds.to_numpy()[subjects] % n_splits)
+
+
+def _leave_each_out(folds: Rows) -> Iterator[Split]:
     for fold in np.unique(folds):
         yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
 
