@@ -1,6 +1,7 @@
 """Hold out each environment in turn, for several estimators."""
 
 import re
+import warnings
 from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
@@ -8,18 +9,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.exceptions import FitFailedWarning
 
 from .._algorithms.evaluation.intervals import bootstrap_weights
 from .._algorithms.evaluation.splits import Rows
 from .._core.seeds import RandomStateLike, draw_seeds
 from .._core.sklearn_private import HasMethods, Interval, validate_params
 from ._data import Data, check_data
-from ._fitting import SHARED_CONSTRAINTS, fit_on, mean_of, run_jobs, seeded
+from ._fitting import (
+    SHARED_CONSTRAINTS,
+    check_some_score,
+    fit_on,
+    mean_of,
+    run_jobs,
+    seeded,
+)
 from ._report import RobustnessReport
-from ._scoring import OK, UNDEFINED, Metric, Score, choose_metric
+from ._scoring import OK, Metric, Score, choose_metric
 from ._shifts import describe_shifts
 from ._tables import HeldOut, Results, tabulate
-from ._verdict import write_notes, write_verdict
+from ._verdict import describe_failures, write_notes, write_verdict
+
+_BASELINE_NAME = re.compile("(?<!un)pooled|baseline", re.IGNORECASE)
 
 
 @validate_params(
@@ -98,6 +109,16 @@ def compare(
     report : RobustnessReport
         Print it, plot it, write it as a page, or read its frames.
 
+    Raises
+    ------
+    ValueError
+        If no estimator has a score in any held-out environment.
+
+    Warns
+    -----
+    FitFailedWarning
+        If an estimator fails somewhere. The report marks where, and says why.
+
     See Also
     --------
     transfer_matrix : Train on each environment and test on every other.
@@ -148,12 +169,14 @@ def compare(
     for position, name in enumerate(named):
         own = outcomes[position :: len(named)]
         held_out[name], folds[name] = own[: len(environments)], own[len(environments) :]
-    _check_some_score_is_defined(held_out, constant, metric)
+    own_scores = [o.score for n in named if n != constant for o in held_out[n]]
+    check_some_score(own_scores, metric)
     shuffled = {name: mean_of([score for score, _ in folds[name]]) for name in named}
 
     alpha = 1 - confidence_level
     results = Results(held_out, shuffled, baseline, constant, data, metric, alpha)
     tables = tabulate(results)
+    _warn_of_failures(tables["problems"])
     predicted = [response for _, response in folds[baseline]]
     shifts, feature_shifts = describe_shifts(data, units, predicted, alpha, shift_seed)
     return RobustnessReport(
@@ -187,7 +210,7 @@ def _check_estimators(estimators: Any) -> dict[str, Any]:
 
 def _choose_baseline(baseline: str | None, named: dict[str, Any]) -> str:
     if baseline is None:
-        pooled = (name for name in named if re.search("(?i)pooled|baseline", str(name)))
+        pooled = (name for name in named if _BASELINE_NAME.search(str(name)))
         return next(pooled, next(iter(named)))
     if baseline not in list(named):
         raise ValueError(
@@ -242,17 +265,10 @@ def _effective_units(units: Rows, strata: Rows) -> float:
     return float(counts.min() if len(counts) <= 2 else 1 / np.mean(1 / counts))
 
 
-def _check_some_score_is_defined(
-    held_out: dict[str, list[HeldOut]], constant: str, metric: Metric
-) -> None:
-    scores = [
-        outcome.score
-        for name, outcomes in held_out.items()
-        if name != constant
-        for outcome in outcomes
-    ]
-    if all(score.status == UNDEFINED for score in scores):
-        raise ValueError(
-            f"The score {metric.name} is undefined in every environment "
-            f"({scores[0].detail}). Choose another scoring."
+def _warn_of_failures(problems: pd.DataFrame) -> None:
+    if failures := describe_failures(problems):
+        warnings.warn(
+            "\n".join([*failures, "The report's `problems` lists every failure."]),
+            FitFailedWarning,
+            stacklevel=4,  # the user's call, beyond validate_params
         )

@@ -167,7 +167,9 @@ def _by_environment(ax: Any, report: "RobustnessReport", scale: Scale) -> None:
             [lows[position, order], highs[position, order]], left, right
         )
         ax.hlines(rows + offset, low, high, color=colour, alpha=0.55, linewidth=1.3)
-        style = {"color": colour, "markersize": 4.5, "label": literal(names[position])}
+        name, status = literal(names[position]), report.summary["status"].iloc[position]
+        name += "" if status == OK else f" ({status})"
+        style = {"color": colour, "markersize": 4.5, "label": name}
         ax.plot(scores[position, order], rows + offset, "o", **style)
     if ((left < scores[-1]) & (scores[-1] < right)).any():
         ax.plot(

@@ -99,6 +99,11 @@ class StandIn:
         self._rows = rows
         self._X = X
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """Let ``isinstance`` and scikit-learn's error messages see the model."""
+        return type(self._predictions.model)
+
     def __getattr__(self, name: str) -> Any:
         predictions = self._predictions
         if name == "classes_" and predictions.classes is not None:

@@ -153,7 +153,9 @@ def _advice(results: Results, summary: pd.DataFrame, rivals: pd.DataFrame) -> st
 
 def write_notes(results: Results, tables: dict[str, Any]) -> tuple[str, ...]:
     """Return what failed, what is undefined, and what limits the findings."""
-    notes = _on_problems(tables["problems"], results) + _on_data(results)
+    problems = tables["problems"]
+    notes = describe_failures(problems) + _on_undefined(problems, results)
+    notes += _on_data(results)
     n_scored = tables["summary"]["n_scored"].max()
     if results.rivals and 2 <= n_scored <= 3:
         notes.append(
@@ -163,13 +165,19 @@ def write_notes(results: Results, tables: dict[str, Any]) -> tuple[str, ...]:
     return tuple(notes)
 
 
-def _on_problems(problems: pd.DataFrame, results: Results) -> list[str]:
+def describe_failures(problems: pd.DataFrame) -> list[str]:
+    """Return a sentence for each estimator that failed: where, and why."""
     notes = []
     failed = problems[problems["status"] == FAILED]
     for name, rows in failed.groupby("estimator", sort=False):
         where = listing(map(place, rows["environment"]))
         error = label(shorten(rows["detail"].iloc[0], 190, placeholder=" ..."))
         notes.append(f"{_quoted(name)} failed when testing on {where}. In {error}")
+    return notes
+
+
+def _on_undefined(problems: pd.DataFrame, results: Results) -> list[str]:
+    notes = []
     undefined = problems[problems["status"] == UNDEFINED]
     for detail, rows in undefined.groupby("detail", sort=False):
         names = rows["estimator"].unique()

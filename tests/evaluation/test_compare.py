@@ -14,6 +14,7 @@ from pandas.testing import assert_frame_equal
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.dummy import DummyRegressor
+from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.metrics import f1_score, make_scorer, r2_score
 from sklearn.model_selection import (
@@ -122,7 +123,7 @@ def test_shuffled_split_hides_a_site_effect(numbers):
 
 def test_verdicts(numbers):
     estimators = {
-        "useless": only(2),
+        "unpooled": only(2),
         "pooled": only(0),
         "full": LinearRegression(),
         "same": only(0, model=Ridge(1e-9)),
@@ -133,7 +134,7 @@ def test_verdicts(numbers):
     report = compare(estimators, X, y, groups=np.arange(2000) % 5)
     assert report.baseline == "pooled"
     assert report.differences["verdict"].to_dict() == {
-        "useless": "worse",
+        "unpooled": "worse",
         "full": "better",
         "same": "no evidence of a difference",
         "padded": "no evidence of a difference",
@@ -179,7 +180,9 @@ class PredictsNaN(DummyRegressor):
 
 def test_failures_are_reported_and_leave_no_mean(numbers):
     estimators = {"ok": Ridge(), "fit": NeedsSiteA(), "nan": PredictsNaN()}
-    report = compare(estimators, *numbers)
+    with pytest.warns(FitFailedWarning, match='no site a\n"nan" failed') as caught:
+        report = compare(estimators, *numbers)
+    assert [warning.filename for warning in caught] == [__file__]
     assert report.summary["status"].tolist() == ["ok", "failed", "failed", "ok"]
     assert report.summary["mean"].isna().tolist() == [False, True, True, False]
     assert report.scores.loc["fit", "status"].tolist() == ["failed", "ok", "ok"]
@@ -323,7 +326,8 @@ def test_subjects_stay_on_one_side(labels):
     person = np.arange(180) // 10
     X = person[:, None]
     assert compare(Memoriser(), X, y, site, subjects=person).problems.empty
-    assert len(compare(Memoriser(), X, y, site).problems) == 1
+    with pytest.warns(FitFailedWarning, match="testing on the shuffled split"):
+        compare(Memoriser(), X, y, site)
 
 
 @pytest.mark.parametrize("shuffle", [False, True])
@@ -399,6 +403,9 @@ def test_report_pickles_without_the_data(numbers):
         ({"scoring": "rmse"}, "not the name of a score"),
         ({"scoring": r2_score}, "make_scorer"),
         ({"scoring": "accuracy"}, "undefined in every environment"),
+        ({"scoring": "roc_auc"}, "Ridge has none of"),
+        ({"X": np.full((180, 1), np.nan)}, "No score .*\n.* Input X contains NaN"),
+        ({"estimators": {"m": Ridge(-1), "n": PredictsNaN()}}, "alpha.*\n.*NaN"),
     ],
 )
 def test_bad_input(numbers, change, message):

@@ -10,6 +10,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.exceptions import FitFailedWarning
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
@@ -43,7 +44,8 @@ def report():
     X = pd.DataFrame(rng.normal(site[:, None], size=(300, 3)), columns=NAMES)
     y = X.sum(axis=1) + site**2 + rng.normal(size=300)
     models = dict(zip(NAMES, [Ridge(), Ridge(NAMES[0]), Ridge(500)], strict=True))
-    return compare(models, X, y, groups=np.array([*NAMES[:2], "東京\nB"])[site])
+    with pytest.warns(FitFailedWarning):
+        return compare(models, X, y, groups=np.array([*NAMES[:2], "東京\nB"])[site])
 
 
 def test_text_shows_a_loss_without_its_sign(report):
@@ -99,14 +101,18 @@ def test_plots_show_the_scores(report):
     assert shuffled == -report.summary["shuffled"].iloc[0]
     np.testing.assert_allclose(held_out, losses)
     np.testing.assert_allclose(bottom.lines[0].get_xdata(), np.sort(losses)[::-1])
-    assert len(bottom.get_legend().texts) >= len(NAMES)
+    legend = [text.get_text() for text in bottom.get_legend().texts]
+    assert [name.endswith("(failed)") for name in legend[:3]] == [False, True, False]
     with pytest.raises(ValueError, match="kind must be"):
         report.plot(kind="bars")
 
 
-def test_every_view_works_when_everything_failed(labels):
+def test_every_view_works_when_the_baseline_failed(labels):
     X, y, site = labels
-    report = compare({"m": LogisticRegression()}, np.where(X > 2, np.nan, X), y, site)
+    models = {"m": LogisticRegression(), "tree": DecisionTreeClassifier()}
+    with pytest.warns(FitFailedWarning):
+        report = compare(models, np.where(X > 2, np.nan, X), y, site)
+    assert "no baseline to test it against" in report.verdict
     assert "Input X contains NaN" in " ".join(str(report).split())
     assert "Input X contains NaN" in report.to_html()
 
