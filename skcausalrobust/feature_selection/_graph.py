@@ -1,6 +1,7 @@
 """Select features by a known causal graph."""
 
 import unicodedata
+import warnings
 from collections.abc import Hashable, Iterable
 from typing import Any, Self
 
@@ -14,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._core.sklearn_private import _fit_context, _get_output_config, _safe_indexing
 from ..graph import read_graph
 from ..graph._checks import hidden_nodes
-from ..graph._invariant import invariant_blanket, invariant_parents
+from ..graph._invariant import invariant_blanket, observed_parents, why_no_invariant_set
 from ..graph._names import as_names, check_known, suggestion
 
 
@@ -30,16 +31,16 @@ class GraphSelector(SelectorMixin, BaseEstimator):
     ----------
     graph : graph, model, list of edges, str or path
         Anything that :func:`~skcausalrobust.graph.read_graph` takes. Every node but
-        the target and the hidden ones must match a column: by name, by position if it
-        is an integer, or as ``x0, x1, ...`` if the columns have no names. Columns
-        that are not in the graph are dropped.
+        the target and the hidden ones must match a column: by name, or as
+        ``x0, x1, ...`` if the columns have none. An integer is a position, unless
+        columns are named by numbers. Columns that are not in the graph are dropped.
     target : str
         The node that ``y`` stands for.
     mutable : list of str or None, default=None
         The variables that may be intervened on, hidden ones included. The selector
         keeps the Markov blanket, less the mutable children of the target and their
-        descendants; ``[]`` keeps the whole blanket. None allows for interventions on
-        all observed variables, and keeps the parents.
+        descendants; ``[]`` keeps the whole blanket. None keeps the parents, with a
+        hidden one replaced by its own.
 
     Attributes
     ----------
@@ -55,8 +56,10 @@ class GraphSelector(SelectorMixin, BaseEstimator):
     Notes
     -----
     With hidden variables, the kept set still d-separates the target from every
-    intervention allowed for, and :meth:`fit` raises a ``ValueError`` if no observed set
-    does. Where two safe sets exclude each other, the one nearer to the target is kept.
+    intervention on ``mutable``, and :meth:`fit` raises a ``ValueError`` if no observed
+    set does. Where two safe sets exclude each other, the one nearer to the target is
+    kept. Without ``mutable``, it warns if a change in some observed variable would
+    leave no set invariant, as when a parent and the target share a hidden cause.
 
     Examples
     --------
@@ -112,7 +115,9 @@ class GraphSelector(SelectorMixin, BaseEstimator):
         features = [node for node in graph if node not in not_features]
         positions = self._match_columns(features, labels)
         if self.mutable is None:
-            kept = invariant_parents(graph, self.target)
+            kept = observed_parents(graph, self.target)
+            if reason := why_no_invariant_set(graph, self.target, set(features)):
+                warnings.warn(f"{reason} The parents are kept.", stacklevel=3)
         else:
             kept = invariant_blanket(graph, self.target, self._checked_mutable(graph))
         self.graph_ = graph
@@ -155,11 +160,12 @@ class GraphSelector(SelectorMixin, BaseEstimator):
         every = range(self.n_features_in_)
         if labels is None or list(labels) == list(every):
             labels = [f"x{position}" for position in every]
-        positions = dict(zip(map(_composed, labels), every, strict=True))
-        if all(isinstance(label, str) for label in labels):
-            positions |= {position: position for position in every}
+        positions = dict(zip(map(_as_text, labels), every, strict=True))
+        # Among columns that are named by numbers, a number is never a position.
+        if not any(name.isdigit() for name in positions):
+            positions |= {str(position): position for position in every}
         for node in nodes:
-            if _composed(node) not in positions:
+            if _as_text(node) not in positions:
                 advice = suggestion(node, labels)
                 if not hasattr(self, "feature_names_in_"):
                     advice += (
@@ -170,7 +176,7 @@ class GraphSelector(SelectorMixin, BaseEstimator):
                     f"The node {node!r} matches no column of X. {advice} If it was "
                     'not measured, mark it observed="no" in the graph.'
                 )
-        return {node: positions[_composed(node)] for node in nodes}
+        return {node: positions[_as_text(node)] for node in nodes}
 
     def _get_support_mask(self) -> NDArray[np.bool_]:
         check_is_fitted(self, "support_")
@@ -185,6 +191,6 @@ class GraphSelector(SelectorMixin, BaseEstimator):
         return tags
 
 
-def _composed(name: Hashable) -> Hashable:
-    """Make "é" equal to "e" followed by an accent, which looks the same."""
-    return unicodedata.normalize("NFC", name) if isinstance(name, str) else name
+def _as_text(name: Hashable) -> str:
+    """Make equal what looks the same: 7 and "7", or "é" and "e" with an accent."""
+    return unicodedata.normalize("NFC", str(name))

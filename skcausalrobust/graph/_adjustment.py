@@ -6,7 +6,7 @@ from typing import Any
 import networkx as nx
 
 from ._checks import hidden_nodes
-from ._names import as_names, check_known, listing
+from ._names import as_names, check_known, quoted
 from ._read import read_graph
 
 
@@ -74,13 +74,13 @@ def adjustment_set(
     if chosen is None:
         in_the_way = [node for node in graph if node in hidden and node in ancestors]
         advice = (
-            f"Measure some of the hidden variables ({listing(in_the_way)}), or look "
+            f"Measure some of the hidden variables ({quoted(in_the_way)}), or look "
             "for an instrument or a front-door path with DoWhy."
             if in_the_way
             else "Check the direction of the edges into the treatment."
         )
         raise ValueError(
             "No set of observed variables blocks every backdoor path from "
-            f"{listing(treatments)} to {outcome!r}. {advice}"
+            f"{quoted(treatments)} to {outcome!r}. {advice}"
         )
     return [node for node in graph if node in (chosen if minimal else allowed)]

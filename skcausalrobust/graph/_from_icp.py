@@ -6,7 +6,7 @@ from typing import Any
 import networkx as nx
 from sklearn.utils.validation import check_is_fitted
 
-from ._names import as_names, check_known, listing
+from ._names import as_names, check_known, quoted
 
 
 def graph_from_icp(selector: Any, treatment: Any, outcome: Hashable) -> nx.DiGraph:
@@ -64,12 +64,12 @@ def graph_from_icp(selector: Any, treatment: Any, outcome: Hashable) -> nx.DiGra
     if not treatments or not set(treatments) <= set(causes):
         raise ValueError(
             f"ICP did not identify {treatment!r} as a cause of {outcome!r}: its status "
-            f"is {selector.status_!r}, with the causes [{listing(causes)}]. That does "
+            f"is {selector.status_!r}, with the causes [{quoted(causes)}]. That does "
             "not rule out an effect; see the selector's summary()."
         )
     if set(selector.causal_set_) not in map(set, selector.accepted_sets_):
         raise ValueError(
-            f"The causes that ICP identified, {listing(causes)}, are not invariant by "
+            f"The causes that ICP identified, {quoted(causes)}, are not invariant by "
             f"themselves. So {outcome!r} has another, which may confound the effect. "
             "Add environments, or name a cause that you know in always_include; the "
             "selector's defining_sets_ hold the candidates."

@@ -14,19 +14,35 @@ from collections.abc import Container, Hashable, Iterable, Iterator
 import networkx as nx
 
 from ._checks import hidden_nodes
-from ._names import listing
+from ._names import quoted
 
 Nodes = set[Hashable]
 
 
-def invariant_parents(graph: nx.DiGraph, target: Hashable) -> Nodes:
-    """Return the set that is invariant when every observed variable may change.
+def observed_parents(graph: nx.DiGraph, target: Hashable) -> Nodes:
+    """Return the target's parents, with a hidden one replaced by its own.
 
-    These are the target's parents, with a hidden one replaced by its own.
+    If any set is invariant to changes in all observed variables, this one is.
     """
-    observed = set(graph) - hidden_nodes(graph) - {target}
-    search = _Search(graph, target, mutable=observed)
-    return search.observed_members(search.linked)
+    hidden = hidden_nodes(graph)
+    unseen = nx.ancestors(graph.subgraph(hidden | {target}), target) | {target}
+    return {parent for node in unseen for parent in graph.pred[node]} - hidden
+
+
+def why_no_invariant_set(graph: nx.DiGraph, target: Hashable, mutable: Nodes) -> str:
+    """Explain why no observed set is invariant; return nothing if one is."""
+    # If any set is invariant, the target's observed ancestors are.
+    search = _Search(graph, target, mutable=set())
+    culprits = search.in_order(search.linked & mutable)
+    if not culprits:
+        return ""
+    hidden = search.in_order(search.linked & hidden_nodes(graph))
+    return (
+        f"No set of observed variables is invariant for {target!r}: whichever are "
+        f"used, a change in {quoted(culprits)} alters their relation to it, because "
+        f"of the hidden {quoted(hidden)}. Measure a hidden variable, or, if those "
+        "changes cannot happen, give as `mutable` only the variables that can change."
+    )
 
 
 def invariant_blanket(graph: nx.DiGraph, target: Hashable, mutable: Nodes) -> Nodes:
@@ -35,6 +51,8 @@ def invariant_blanket(graph: nx.DiGraph, target: Hashable, mutable: Nodes) -> No
     Without hidden nodes there is only one. With them there can be several, and
     variables nearer to the target come first.
     """
+    if reason := why_no_invariant_set(graph, target, mutable):
+        raise ValueError(reason)
     unrestricted = _Search(graph, target, mutable=set())
     unrestricted.grow()
     blanket = unrestricted.observed_members(unrestricted.linked)
@@ -64,11 +82,7 @@ class _Search:
         self.open: dict[Hashable, None] = {}  # ordered, so that ties break alike
         self.unsafe: Nodes = set()
         self.included |= self._new_ancestors(target)
-        linked = list(self._reach([target]))
-        # If any set is invariant, the target's observed ancestors are.
-        if culprits := [node for node in linked if node in mutable]:
-            raise ValueError(self._no_set_message(target, culprits, linked))
-        self._link(linked)
+        self._link(list(self._reach([target])))
 
     def grow(self) -> None:
         """Add each observed variable that informs on the target, if that is safe."""
@@ -146,15 +160,3 @@ class _Search:
         self.linked.update(families)
         self.open |= opened
         return list(opened)
-
-    def _no_set_message(
-        self, target: Hashable, culprits: list[Hashable], linked: list[Hashable]
-    ) -> str:
-        hidden = [n for n in linked if n in self.unconditioned and n != target]
-        return (
-            f"No set of observed variables is invariant for {target!r}: whichever are "
-            f"used, a change in {listing(culprits)} alters their relation to it, "
-            f"because of the hidden {listing(hidden)}. Measure a hidden variable, or, "
-            "if those changes cannot happen, give as `mutable` only the variables "
-            "that can change."
-        )

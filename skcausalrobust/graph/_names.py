@@ -12,10 +12,10 @@ def suggestion(name: Hashable, known: Iterable[Hashable]) -> str:
     nearest = difflib.get_close_matches(str(name).casefold(), folded, n=1, cutoff=0.5)
     if nearest:
         return f"Did you mean {folded[nearest[0]]!r}?"
-    return f"The choices are {listing(folded.values())}."
+    return f"The choices are {quoted(folded.values())}."
 
 
-def listing(names: Collection[Hashable], limit: int = 12) -> str:
+def quoted(names: Collection[Hashable], limit: int = 12) -> str:
     """Return the first few names, quoted."""
     shown = ", ".join(repr(name) for name in islice(names, limit))
     return shown if len(names) <= limit else f"{shown} and {len(names) - limit} more"

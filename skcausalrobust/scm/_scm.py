@@ -298,6 +298,11 @@ class SCM:
         return pd.DataFrame({name: values[name] for name in self._equations})
 
     def _environment_models(self, environments: Any) -> dict[Hashable, "SCM"]:
+        if not isinstance(environments, Iterable):
+            raise TypeError(
+                "environments must hold one intervention for each, as in "
+                f"[{{}}, {{'shift': {{'x': 2}}}}]. Got {environments!r}."
+            )
         if not isinstance(environments, Mapping):
             environments = dict(enumerate(environments))
         if not environments:

@@ -64,6 +64,10 @@ def test_with_hidden_nodes_it_agrees_with_brute_force(random_graphs):
         for mutable in [some, None]:
             sets = invariant_sets(graph, observed(graph) if mutable is None else some)
             outcomes[bool(sets)] += 1
+            if not sets and mutable is None:
+                with pytest.warns(UserWarning, match="No set of observed variables"):
+                    assert select(graph) >= set(graph.pred["y"]) & set(observed(graph))
+                continue
             if not sets:
                 with pytest.raises(ValueError, match="No set of observed variables"):
                     select(graph, mutable)
@@ -92,8 +96,13 @@ def test_hidden_variables(edges, mutable, expected):
 
 
 def test_a_confounded_parent_is_named():
-    with pytest.raises(ValueError, match=r"change in 'a' .* hidden 'U_a_y'"):
-        select("dag { b -> y <- a <-> y }")
+    graph = "dag { b -> y <- a <-> y; c -> a; y -> d }"
+    message = r"change in 'a' .* hidden 'U_a_y'"
+    with pytest.warns(UserWarning, match=message) as caught:
+        assert select(graph) == {"a", "b"}
+    assert caught[0].filename == __file__
+    with pytest.raises(ValueError, match=message):
+        select(graph, ["a"])
 
 
 @pytest.mark.parametrize(
@@ -126,7 +135,7 @@ def test_frames_of_any_type_and_order():
 
 
 @pytest.mark.parametrize("container", [np.array, list, pd.DataFrame, sparse.csr_array])
-@pytest.mark.parametrize("node", [1, "x1"])
+@pytest.mark.parametrize("node", [1, "1", "x1"])
 def test_columns_without_names(container, node):
     selector = GraphSelector([(node, "y")], "y").fit(container([[1, 2, 3]]))
     assert selector.get_support().tolist() == [False, True, False]
@@ -140,9 +149,13 @@ def test_accents_match_however_they_are_stored():
     assert selector.fit_transform(X).tolist() == [[2, 3]]
 
 
-def test_integer_labels_are_not_positions():
-    X = pd.DataFrame([[1, 2, 3]], columns=[1, 2, 0])
-    assert GraphSelector([(1, "y")], "y").fit_transform(X).tolist() == [[1]]
+@pytest.mark.parametrize("labels", [[1, 2, 3], ["1", "2", "3"]])
+@pytest.mark.parametrize("graph", [[(1, "y")], "digraph { 1 -> y }"])
+def test_numbers_as_names_are_not_positions(labels, graph):
+    X = pd.DataFrame([[1, 2, 3]], columns=labels)
+    assert GraphSelector(graph, "y").fit_transform(X).tolist() == [[1]]
+    with pytest.raises(ValueError, match="node 0 matches no column"):
+        GraphSelector([(0, "y")], "y").fit(X)
 
 
 def test_a_search_finds_what_is_mutable():

@@ -126,6 +126,7 @@ def test_a_mechanism_cannot_alter_its_parent():
         (lambda scm: scm.sample(5, {"shift": {"y": 1}}), "keys among"),
         (lambda scm: scm.sample([5, 5]), "2 entries for 1"),
         (lambda scm: scm.sample(0), "n_samples"),
+        (lambda scm: scm.sample(5, 3), "one intervention for each"),
         (lambda scm: scm.predict(np.ones((2, 2))), "data frame"),
     ],
 )
