@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,18 +21,22 @@ class Layout:
     """How to average values that are given for each row of a batch."""
 
     codes: Tensor  # the environment of each row
-    weights: Tensor  # of each row, with mean 1 over all rows of its environment
+    weights: Tensor | None  # of each row, with mean 1 in its whole environment
     counts: Tensor  # the batch's rows in each environment
     variance_factors: Tensor  # from a sum of squared deviations to a mean's variance
+    usable: Tensor | None  # the environments with two or more rows, unless all have
     shares: Tensor  # each environment's share of the total weight
     pooling: Tensor  # pooling @ values estimates the weighted mean over all rows
+
+    def weigh(self, values: Tensor) -> Tensor:
+        return values if self.weights is None else self.weights * values
 
     def sums(self, values: Tensor) -> Tensor:
         return torch.zeros_like(self.counts).index_add_(0, self.codes, values)
 
     def means(self, values: Tensor) -> Tensor:
         """Estimate the weighted mean in each environment; 0 where it has no rows."""
-        return self.sums(self.weights * values) / self.counts.clamp(min=1)
+        return self.sums(self.weigh(values)) / self.counts.clamp(min=1)
 
     def means_and_variances(self, values: Tensor) -> tuple[Tensor, Tensor]:
         """Estimate each environment's mean, and the variance that chance gives it.
@@ -40,11 +45,10 @@ class Layout:
         means of two halves, averaged over all ways to halve. Environments with one
         row have no such estimate, and are left out.
         """
-        weighted = self.weights * values
+        weighted = self.weigh(values)
         sums, squares = self.sums(weighted), self.sums(weighted**2)
         counts, factors = self.counts, self.variance_factors
-        usable = counts > 1
-        if not usable.all():
+        if (usable := self.usable) is not None:
             sums, squares = sums[usable], squares[usable]
             counts, factors = counts[usable], factors[usable]
         means = sums / counts
@@ -81,7 +85,6 @@ class Batches:
         self.n_batches = math.ceil(len(rows) / batch_size)
         self.sizes = np.bincount(codes[rows], minlength=codes.max() + 1)
         totals = np.bincount(codes[rows], weights[rows], minlength=len(self.sizes))
-        self.shares = totals / totals.sum()
         mean_weights = np.where(totals > 0, totals, 1) / np.maximum(self.sizes, 1)
         self.weights = weights / mean_weights[codes]
         self.pooling = weights / weights[rows].mean()
@@ -94,7 +97,8 @@ class Batches:
             self.pooling *= self.quotas.sum() / len(rows) / rates[codes]
             by_environment = rows[np.argsort(codes[rows], kind="stable")]
             self._members = np.split(by_environment, np.cumsum(self.sizes)[:-1])
-        self._shares = self._tensor(self.shares)
+        self._shares = self._tensor(totals / totals.sum())
+        self._weighted = bool(np.ptp(weights[rows]))
         self._full: Batch | None = None
         self._version = 0
 
@@ -105,12 +109,13 @@ class Batches:
         if self.n_batches == 1:
             # A tensor's version rises if a module works on its input in place.
             if self._full is None or self._full[0]._version != self._version:
-                self._full = self._batch(self.rows)
+                self._full = self._batch(self.rows, self.layout(self.rows))
                 self._version = self._full[0]._version
             yield self._full
         elif self.quotas is None:
             shuffled = self.rng.permutation(self.rows)
-            yield from map(self._batch, np.array_split(shuffled, self.n_batches))
+            for rows in np.array_split(shuffled, self.n_batches):
+                yield self._batch(rows, self.layout(rows))
         else:
             # Small environments go round again. A quota is at most one round, so no
             # batch holds a row twice, which would bias the penalty.
@@ -118,7 +123,12 @@ class Batches:
                 np.resize(self.rng.permutation(members), (self.n_batches, quota))
                 for members, quota in zip(self._members, self.quotas, strict=True)
             ]
-            yield from map(self._batch, np.hstack(columns))
+            epoch = np.hstack(columns)
+            layout = self.layout(epoch[0])  # the same for all, but for the weights
+            for rows in epoch:
+                if self._weighted:
+                    layout = replace(layout, **self._weights_of(rows))
+                yield self._batch(rows, layout)
 
     def layout(self, rows: NDArray[np.intp]) -> Layout:
         codes = self.codes[rows]
@@ -129,22 +139,31 @@ class Batches:
         # chance part is discounted too, but for one standard error.
         standard_error = math.sqrt(2 / max(np.sum(self.sizes > 1), 2))
         discount = 1 - standard_error * counts / np.maximum(self.sizes, 1)
+        device = self.inputs.device
         return Layout(
-            codes=torch.as_tensor(codes, device=self.inputs.device),
-            weights=self._tensor(self.weights[rows]),
+            codes=torch.as_tensor(codes, device=device),
             counts=self._tensor(counts),
             variance_factors=self._tensor(discount / (counts * (counts - 1)).clip(1)),
+            usable=None
+            if counts.min() > 1
+            else torch.tensor(counts > 1, device=device),
             shares=self._shares,
-            pooling=self._tensor(self.pooling[rows] / len(rows)),
+            **self._weights_of(rows),
         )
+
+    def _weights_of(self, rows: NDArray[np.intp]) -> dict[str, Any]:
+        return {
+            "weights": self._tensor(self.weights[rows]) if self._weighted else None,
+            "pooling": self._tensor(self.pooling[rows] / len(rows)),
+        }
 
     def targets_of(self, rows: NDArray[np.intp]) -> Tensor:
         device = self.inputs.device
         return self.targets.index_select(0, torch.as_tensor(rows, device=device))
 
-    def _batch(self, rows: NDArray[np.intp]) -> Batch:
+    def _batch(self, rows: NDArray[np.intp], layout: Layout) -> Batch:
         batch = Batch((self.inputs.take(rows), self.targets_of(rows)))
-        batch.layout = self.layout(rows)
+        batch.layout = layout
         return batch
 
     def _tensor(self, values: NDArray[np.number]) -> Tensor:

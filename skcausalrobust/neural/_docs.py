@@ -83,6 +83,7 @@ _ATTRIBUTES = """\
         A dict for each epoch, with ``train_risks`` (by environment),
         ``train_risk`` (pooled), ``train_penalty``, ``penalty_weight`` (0 in the
         warm-up) and ``train_loss``, and the same with ``valid_`` for held-out rows.
+        ``dur`` is the epoch's length in seconds.
     environments_ : pandas.Index
         The labels of the training environments.
     penalty_weight_ : float

@@ -1,6 +1,7 @@
 """The skorch net that trains a module on an objective. It lives for one fit."""
 
 import math
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -68,10 +69,12 @@ class EnvironmentNet(NeuralNet):
                 at_full_weight = self.objective.weight == self.objective.final_weight
                 if not self.state_.settled and (at_full_weight or epoch == epochs[-1]):
                     self._settle()
+                start = time.perf_counter()
                 self.notify("on_epoch_begin", **datasets)
                 self._train_epoch(train)
                 if valid is not None:
                     self._validate(valid)
+                self.history.record("dur", time.perf_counter() - start)
                 try:
                     self.notify("on_epoch_end", **datasets)
                 except _EarlyStop:
@@ -108,13 +111,33 @@ class EnvironmentNet(NeuralNet):
             output = self.module_(x)
         return output if output.ndim == 2 else output.reshape(len(x), -1)
 
-    def train_step_single(self, batch: Batch, **fit_params: Any) -> dict[str, Any]:
-        X, y = batch
+    def train_step(self, batch: Batch, **fit_params: Any) -> dict[str, Any]:
+        """Take skorch's step, less the bookkeeping that a small network would feel."""
+        results = []
         if not self.module_.training:
             self.module_.train()
-        result = self._evaluate(self.infer(X), y, batch.layout, training=True)
-        result["loss"].backward()
-        return result
+
+        def closure() -> Tensor:
+            for group in self.optimizer_.param_groups:
+                for part in group["params"]:
+                    part.grad = None
+            output = self.infer(batch[0])
+            results.append(
+                self._evaluate(output, batch[1], batch.layout, training=True)
+            )
+            results[-1]["loss"].backward()
+            if self.callbacks_:
+                named = list(self.module_.named_parameters())
+                self.notify(
+                    "on_grad_computed",
+                    named_parameters=named,
+                    batch=batch,
+                    training=True,
+                )
+            return results[-1]["loss"]
+
+        self.optimizer_.step(closure)
+        return results[0]
 
     def _evaluate(
         self, output: Tensor, y: Tensor, layout: Layout, *, training: bool
@@ -132,11 +155,11 @@ class EnvironmentNet(NeuralNet):
             "y_pred": output,
             "risk": step.risk.item(),
             "penalty": penalty.item(),
-            "risk_sums": layout.sums(layout.weights * losses.detach()),
+            "losses": losses.detach(),
         }
 
     def _train_epoch(self, batches: Batches) -> None:
-        state, summary = self.state_, _Summary()
+        state, summary = self.state_, _Summary(batches)
         n_steps = self.max_epochs * batches.n_batches
         warmup = int(self.warmup_fraction * n_steps)
         for batch in batches:
@@ -176,7 +199,7 @@ class EnvironmentNet(NeuralNet):
         self.notify("on_batch_begin", batch=batch, training=False)
         output = torch.cat(list(self.forward_iter(valid, device=self.device)))
         result = self._evaluate(output, batch[1], batch.layout, training=False)
-        summary = _Summary()
+        summary = _Summary(valid)
         self._end_batch("valid", batch, result, summary)
         self._record("valid", summary)
 
@@ -291,15 +314,15 @@ class _State:
 class _Summary:
     """Means over the batches of an epoch."""
 
-    def __init__(self) -> None:
+    def __init__(self, batches: Batches) -> None:
         self.scalars: list[tuple[float, float, float]] = []
-        self.risk_sums: Any = 0.0
-        self.counts: Any = 0.0
+        self.risk_sums = torch.zeros(len(batches.sizes), device=batches.inputs.device)
+        self.counts = torch.zeros_like(self.risk_sums)
 
     def add(self, loss: float, result: dict[str, Any], layout: Layout) -> None:
         self.scalars.append((loss, result["risk"], result["penalty"]))
-        self.risk_sums = result["risk_sums"] + self.risk_sums
-        self.counts = layout.counts + self.counts
+        self.risk_sums.index_add_(0, layout.codes, layout.weigh(result["losses"]))
+        self.counts += layout.counts
 
     def means(self) -> dict[str, Any]:
         loss, risk, penalty = np.mean(self.scalars, axis=0).tolist()
