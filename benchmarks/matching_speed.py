@@ -140,7 +140,7 @@ def sensor_windows(folder: Path) -> Data:
 
 def shapes(folder: Path | None, n: int = 7000) -> None:
     X, y, groups = thesis(n)
-    rng = np.random.default_rng(0)
+    rng, half = np.random.default_rng(0), np.arange(n) % 2
     cases = {
         "The thesis's problem": (X, y, groups),
         "100 features": thesis(n, 100),
@@ -149,11 +149,7 @@ def shapes(folder: Path | None, n: int = 7000) -> None:
         "Each row three times, with its own y": (X[np.arange(n) % (n // 3)], y, groups),
         "Five binary features, two classes": (X > 10, y > 10, groups),
         "One binary feature": (X[:, :1] > 10, y, groups),
-        "Two environments that do not overlap": (
-            X + 25 * (groups == 0)[:, None],
-            y,
-            groups == 0,
-        ),
+        "Two equal environments far apart": (X + 25 * half[:, None], y, half),
     }
     if folder:
         data = sensor_windows(folder)

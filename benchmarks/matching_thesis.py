@@ -1,6 +1,6 @@
 """Rerun tables 5.1 to 5.5 of Hasthanasombat (2022), and try shifts of a child of y.
 
-    python benchmarks/matching_thesis.py --data FOLDER [--seeds 30]
+    python benchmarks/matching_thesis.py [shifts noise classes thesis] --data FOLDER
 
 Within a seed all methods see the same data, so differences from "All rows" are paired.
 Nothing is tuned. Without --data the IHDP rows are left out.
@@ -9,6 +9,7 @@ Nothing is tuned. Without --data the IHDP rows are left out.
 import argparse
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -178,7 +179,9 @@ def paired(scores: pd.DataFrame, digits: int) -> dict[str, str]:
         values = values if is_base else values - scores["All rows"]
         half = stats.t.ppf(0.975, len(values) - 1) * values.sem()
         form = f".{digits}f" if scores["All rows"].mean() < 1e4 else ".1e"
-        cells[method] = f"{values.mean():{'' if is_base else '+'}{form}} ± {half:{form}}"
+        cells[method] = (
+            f"{values.mean():{'' if is_base else '+'}{form}} ± {half:{form}}"
+        )
     return cells
 
 
@@ -220,6 +223,40 @@ def shift_table(n_seeds: int) -> None:
     show("Root mean squared error", rows)
 
 
+def noise_table(n_seeds: int) -> None:
+    """How much the gain at threshold 90 owes to the details of the noisy child."""
+    rows = []
+    for noise, n_rows, (n_causes, n_noise) in product(
+        [(0.2, 1.0), (0.1, 0.5, 1.5)], [200, 1000], [(1, 0), (1, 3), (2, 2)]
+    ):
+        draw = partial(
+            simulate,
+            partial(datasets.make_shifted_child, n_causes=n_causes, n_noise=n_noise),
+            {"n_samples": n_rows, "child_noise": noise},
+            {"child_noise": [4.0]},
+        )
+        scores = []
+        for X, y, groups, X_test, y_test, _ in map(draw, range(n_seeds)):
+            models = {"All rows": LinearRegression().fit(X, y)}
+            for standardize in (True, False):
+                sampler = InvariantExactMatchingSampler(90, standardize)
+                model = InvariantMatchingRegressor(LinearRegression(), sampler)
+                models[f"`{standardize=}`"] = model.fit(X, y, groups=groups)
+            error = partial(root_mean_squared_error, y_test)
+            scores.append({k: error(v.predict(X_test)) for k, v in models.items()})
+        table = pd.DataFrame(scores)
+        label = {
+            "Child's noise": ", ".join(map(str, noise)),
+            "Rows each": n_rows,
+            "Causes, idle columns": f"{n_causes}, {n_noise}",
+        }
+        cells = paired(table, 2)
+        for method, ratio in (table.mean() / table["All rows"].mean())[1:].items():
+            cells[method] += f" ({ratio - 1:+.0%})"
+        rows.append(label | cells)
+    show("Root mean squared error once the child's noise is 4", rows)
+
+
 def class_table(n_seeds: int) -> None:
     """Hold out the last environment, in which the shortcut is reversed."""
     rows = []
@@ -248,9 +285,17 @@ def class_table(n_seeds: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "tables", nargs="*", default=["shifts", "noise", "classes", "thesis"]
+    )
     parser.add_argument("--data", type=Path, help="holds the folder ihdp")
     parser.add_argument("--seeds", type=int, default=30)
     arguments = parser.parse_args()
-    shift_table(arguments.seeds)
-    class_table(arguments.seeds)
-    thesis_tables(arguments.data, arguments.seeds)
+    tables = {
+        "shifts": shift_table,
+        "noise": noise_table,
+        "classes": class_table,
+        "thesis": partial(thesis_tables, arguments.data),
+    }
+    for name in arguments.tables:
+        tables[name](arguments.seeds)
