@@ -32,6 +32,15 @@ def centre(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return centred, origin + shift
 
 
+def weigh_explained(values: Floats, explained: Floats, gamma: float) -> Floats:
+    """Multiply the ``explained`` part of ``values`` by ``sqrt(gamma)``."""
+    rest = values - explained
+    # Of a column that the anchors determine, only rounding errors are left. With
+    # gamma 0 the solver would scale them up, and fit them.
+    rest[:, linalg.norm(rest, axis=0) < 1e-10 * linalg.norm(values, axis=0)] = 0
+    return rest + np.sqrt(gamma) * explained
+
+
 def ridge_solution(X: Floats, Y: Floats, alpha: float) -> Floats:
     """Minimise ``|Y - X B|^2 + alpha |B|^2``; collinear columns share their weight."""
     if alpha > 0:

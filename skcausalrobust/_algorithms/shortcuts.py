@@ -6,6 +6,7 @@ a test of invariance, but it is no reason to predict differently.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 
 import numpy as np
 from numpy.typing import NDArray
@@ -159,6 +160,20 @@ def _overidentification_pvalue(
     statistic -= pull @ _inverse(curvature) @ pull
     freedom = _rank(covariances) - _rank(curvature)
     return float(chi2.sf(statistic, freedom)) if freedom > 0 else 1.0
+
+
+def remove_curves(residuals: Array, parts: Sequence[Array], scale: Array) -> Array:
+    """Return what a polynomial in ``parts``, times ``scale``, leaves of ``residuals``.
+
+    All have shape (n_samples, n_outputs). The polynomial has squares, cubes and
+    products of pairs, and is the same in every environment.
+    """
+    factors = [np.ones_like(residuals), *map(_standardize, parts)]
+    terms = [a * b for a, b in combinations_with_replacement(factors, 2)]
+    terms += [a**3 for a in factors[1:]]
+    basis = np.stack([(scale * term).ravel() for term in terms])
+    fitted = _inverse(basis @ basis.T) @ (basis @ residuals.ravel()) @ basis
+    return residuals - fitted.reshape(residuals.shape)
 
 
 def spread_of_means(values: Array, codes: NDArray[np.intp]) -> float:

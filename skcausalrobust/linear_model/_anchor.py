@@ -140,7 +140,7 @@ class AnchorRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         else:
             self.environment_type_ = "discrete"
             explained = anchor.project_on_labels(data, environments.codes, weights)
-        data += (np.sqrt(self.gamma) - 1) * explained
+        data = anchor.weigh_explained(data, explained, self.gamma)
         data *= np.sqrt(weights)[:, None]
 
         split = self.n_features_in_

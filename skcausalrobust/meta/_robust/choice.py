@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from .contest import Entry, hold_contest
+from .evidence import TOO_COSTLY
 from .problem import Candidate, Problem
 from .shortcuts import ShortcutSearch
 
 _N_FOLDS = 3
 _MIN_ROWS = 50
 _MIN_CLASS_ROWS = 10
+_EXACT = 1e-12
 _FIGURES = ["loss", "discrepancy", "pvalue", "unseen_loss"]
 
 
@@ -34,15 +36,17 @@ def choose(
 ) -> Choice:
     """Look for shortcuts, and failing that for a method that wins in unseen sites."""
     if _too_small(problem):
-        pooled = Candidate("pooled", models[0])
-        reason = "There are too few rows to compare the environments."
-        return Choice(pooled, reason, _frame({"pooled": {}}, "pooled"))
+        reason = "There are too few rows, or too few of a second class, to compare."
+        return _uncontested(Candidate("pooled", models[0]), reason)
 
     folds = problem.shuffled_folds(_N_FOLDS, rng)
     search = ShortcutSearch(problem, models, folds, alpha=alpha, max_shift=max_shift)
+    # The tests are free of scale, and would find differences in rounding errors.
+    if search.pooled.loss <= _EXACT * problem.outcome.var():
+        return _uncontested(search.pooled.candidate, "The model predicts y exactly.")
     search.run()
     entries = hold_contest(problem, search) if search.chosen is search.pooled else []
-    winners = [entry for entry in entries if entry.wins]
+    winners = [entry for entry in entries if entry.objection is None]
 
     chosen = search.chosen.candidate
     if winners:
@@ -58,12 +62,13 @@ def choose(
     elif search.discrepancy.pvalue > alpha:
         reason = "There is no good evidence that y given X differs by environment."
     else:
-        reason = (
-            f"y given X differs by environment (p = {search.discrepancy.pvalue:.1g}), "
-            "but no method was shown to help. Expect a drop in a new environment."
-        )
+        reason = _no_remedy_reason(search, names)
     rows = _rows(search, entries, names)
     return Choice(chosen, reason, _frame(rows, _label(chosen, names)))
+
+
+def _uncontested(pooled: Candidate, reason: str) -> Choice:
+    return Choice(pooled, reason, _frame({"pooled": {}}, "pooled"))
 
 
 def _too_small(problem: Problem) -> bool:
@@ -91,6 +96,22 @@ def _shortcut_reason(search: ShortcutSearch, names: list[str]) -> str:
     )
 
 
+def _no_remedy_reason(search: ShortcutSearch, names: list[str]) -> str:
+    reason = (
+        f"y given X differs by environment (p = {search.discrepancy.pvalue:.1g}), "
+        "but no method was shown to help. Expect a drop in a new environment."
+    )
+    costly = [c.reduced for c in search.cases.values() if c.objection == TOO_COSTLY]
+    if costly:
+        cheapest = min(costly, key=lambda trial: trial.loss)
+        reason += (
+            f" Training {_label(cheapest.candidate, names)} is steadier, but raises "
+            f"the squared error from {search.pooled.loss:.3g} to {cheapest.loss:.3g}. "
+            "Raise max_shift if you fear larger shifts."
+        )
+    return reason
+
+
 def _rows(
     search: ShortcutSearch, entries: list[Entry], names: list[str]
 ) -> dict[str, dict[str, Any]]:
@@ -111,8 +132,8 @@ def _rows(
     for entry in entries:
         row = rows.setdefault(_label(entry.candidate, names), {})
         row["unseen_loss"] = entry.loss
-        if entry is not entries[0]:
-            row.setdefault("objection", "not the clear best in unseen environments")
+        if np.isnan(entry.loss) or "objection" not in row:
+            row["objection"] = entry.objection or "another does better"
     return rows
 
 

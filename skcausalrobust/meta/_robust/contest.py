@@ -23,23 +23,25 @@ _MIN_GAIN = 0.05
 _SITE_MARKER_SHARE = 0.8
 # 0 distrusts what differs between the environments, and 5 relies on it.
 _GAMMAS = (0, 5)
+# How scikit-learn estimators turn down their input.
+_REFUSALS = (ValueError, TypeError)
+_NO_WIN = "not clearly better in unseen environments"
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A candidate's mean loss in unseen environments, and whether it beat pooling."""
+    """A candidate's mean loss in unseen environments, and why it does not win."""
 
     candidate: Candidate
     loss: float
-    wins: bool
+    objection: str | None = None
 
 
 def hold_contest(problem: Problem, search: ShortcutSearch) -> list[Entry]:
     """Return the pooled model's entry and its challengers', if there are any."""
     folds = problem.environment_folds(_MAX_FOLDS)
     challengers = _challengers(problem, search)
-    # Each training set needs two environments, and two classes.
-    if not challengers or len(folds) < 3 or _a_fold_takes_a_class(problem, folds):
+    if not challengers or len(folds) < 3:  # each training set needs two environments
         return []
 
     def environment_losses(candidate: Candidate) -> Array:
@@ -47,19 +49,27 @@ def hold_contest(problem: Problem, search: ShortcutSearch) -> list[Entry]:
         environments = problem.environments
         return np.bincount(environments.codes, row_losses) / environments.sizes
 
-    pooled = environment_losses(search.pooled.candidate)
-    entries = [Entry(search.pooled.candidate, pooled.mean(), wins=False)]
+    # A sound model can refuse these folds, as when a class or a category occurs in
+    # one environment only. That must not cost the user the pooled fit.
+    try:
+        pooled = environment_losses(search.pooled.candidate)
+    except _REFUSALS as error:
+        objection = f"no contest, as pooled training {_failure(error)}"
+        return [Entry(candidate, np.nan, objection) for candidate in challengers]
+    entries = [Entry(search.pooled.candidate, pooled.mean(), "another does better")]
     for candidate in challengers:
-        losses = environment_losses(candidate)
-        wins = _clearly_lower(losses, pooled)
-        entries.append(Entry(candidate, losses.mean(), wins))
+        try:
+            losses = environment_losses(candidate)
+        except _REFUSALS as error:
+            entries.append(Entry(candidate, np.nan, _failure(error)))
+        else:
+            wins = _clearly_lower(losses, pooled)
+            entries.append(Entry(candidate, losses.mean(), None if wins else _NO_WIN))
     return entries
 
 
-def _a_fold_takes_a_class(problem: Problem, folds: list[Any]) -> bool:
-    return problem.classes is not None and any(
-        len(pd.unique(np.delete(problem.y, fold))) < 2 for fold in folds
-    )
+def _failure(error: Exception) -> str:
+    return f"failed with an environment held out: {error}"
 
 
 def _clearly_lower(losses: Array, pooled: Array) -> bool:

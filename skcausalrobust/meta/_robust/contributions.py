@@ -4,12 +4,14 @@ Contributions are numbers on the model's own scale, whatever the column holds an
 however the model bends it, so linear tests apply to them.
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import logit
 
+from ..._algorithms.shortcuts import remove_curves
 from ..._core.sklearn_private import _safe_indexing
 from .columns import column, hold_constant, typical_values
 from .problem import Array, Problem, Rows, Trial
@@ -17,6 +19,7 @@ from .problem import Array, Problem, Rows, Trial
 _MAX_PROBED = 200
 _PROBE_ROWS = 500
 _MAX_CONTRIBUTORS = 15
+_MAX_CURVED = 6
 _MIN_SHARE = 0.005
 # The search for a stable subset holds 2 ** features fits for each environment.
 _MAX_FITS = 2**21
@@ -38,6 +41,15 @@ class Contributions:
         self.discrepancy = problem.separate_fits(
             *self.by_feature.values(), outcome=problem.outcome - trial.predictions
         ).discrepancy()
+
+    @cached_property
+    def unexplained(self) -> Array:
+        """The residuals, less the smooth curves that the model has missed."""
+        p = self.trial.predictions
+        # For classes the contributions are log odds, which move p by p (1 - p).
+        scale = np.ones_like(p) if self.problem.classes is None else p * (1 - p)
+        parts = list(self.by_feature.values())[:_MAX_CURVED]
+        return remove_curves(self.problem.outcome - p, parts, scale)
 
     def unstable_features(self) -> list[list[int]]:
         """Propose sets of features without which a linear fit is stable."""

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import (
     HistGradientBoostingClassifier,
@@ -19,6 +20,8 @@ from .columns import Table
 # Early stopping sets a tenth of the rows aside, and needs every class among them.
 _BOOSTING_ROWS = 200
 _BOOSTING_CLASS_ROWS = 15
+_MAX_LEVELS = 30
+_DATES = {"date", "datetime", "datetime64", "period", "timedelta", "timedelta64"}
 
 
 def default_models(X: Table, class_sizes: np.ndarray | None, seed: int) -> list[Any]:
@@ -39,25 +42,50 @@ def default_models(X: Table, class_sizes: np.ndarray | None, seed: int) -> list[
 
 def _encoder(X: Table) -> Any:
     numbers = make_pipeline(
-        SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler()
+        FunctionTransformer(_as_numbers),
+        SimpleImputer(strategy="median", keep_empty_features=True),
+        StandardScaler(),
     )
-    if not isinstance(X, pd.DataFrame):
-        return numbers
-    dates = X.select_dtypes(["datetime", "datetimetz", "timedelta"]).columns
-    if len(dates):
+    frame = pd.DataFrame(X, copy=False)
+    dates = [name for name, values in frame.items() if infer_dtype(values) in _DATES]
+    if dates:
         raise ValueError(
             f"The default model cannot use the dates in column {dates[0]!r}. Turn "
             "them into numbers, drop the column, or pass your own estimator."
         )
-    is_text = [not pd.api.types.is_numeric_dtype(t) for t in X.infer_objects().dtypes]
+    is_text = [_is_text(name, values) for name, values in frame.items()]
     if not any(is_text):
         return numbers
     levels = make_pipeline(
         FunctionTransformer(_as_text),
-        OneHotEncoder(handle_unknown="ignore", max_categories=30, sparse_output=False),
+        OneHotEncoder(handle_unknown="ignore", max_categories=_MAX_LEVELS, sparse_output=False),
     )
     return make_column_transformer((levels, is_text), remainder=numbers)
 
 
-def _as_text(X: pd.DataFrame) -> pd.DataFrame:
-    return X.astype("string").fillna("").astype(object)
+def _is_text(name: Any, values: pd.Series) -> bool:
+    """Object columns often hold numbers: a database's decimals, or ones with gaps."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return True
+    if values.dtype.kind in "biuf" or not any(isinstance(v, str) for v in values):
+        return False
+    # One "?" in a file turns a measurement into text, which would be all but lost.
+    levels = pd.Series(values.dropna().unique(), dtype=object)
+    numbers = pd.to_numeric(levels, errors="coerce")
+    if len(levels) > _MAX_LEVELS and (numbers % 1 > 0).mean() > 0.5:
+        raise ValueError(
+            f"Column {name!r} holds numbers stored as text. Convert it with "
+            "pandas.to_numeric(..., errors='coerce'), or if they are codes, with "
+            "astype('category')."
+        )
+    return True
+
+
+def _as_numbers(X: Table) -> np.ndarray:
+    return np.where(pd.isna(X), np.nan, X).astype(np.float64)
+
+
+def _as_text(X: Table) -> np.ndarray:
+    """Spell the code 1 alike in a column of integers and in one of floats with gaps."""
+    text = pd.DataFrame(X).astype("string").fillna("")
+    return text.replace(r"^(-?\d+)\.0$", r"\1", regex=True).to_numpy(object)

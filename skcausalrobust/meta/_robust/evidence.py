@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from ..._algorithms.shortcuts import Discrepancy, spread_of_means
+from ..._algorithms.shortcuts import spread_of_means
+from .contributions import Contributions
 from .problem import Array, Problem, Trial
 
 # Below this p-value the environments still differ, if by enough to matter.
 STILL_DIFFERENT = 0.01
+TOO_COSTLY = "these features add too much for the little that they differ"
 
 
 class Case:
@@ -19,20 +21,19 @@ class Case:
     def __init__(
         self,
         problem: Problem,
-        full: Trial,
-        reduced: Trial,
-        rest: Discrepancy,
+        full: Contributions,
+        reduced: Contributions,
         *,
         level: float,
         max_shift: float,
     ) -> None:
-        self.problem, self.full, self.reduced, self.rest = problem, full, reduced, rest
-        self.added = full.predictions - reduced.predictions
-        self.price = reduced.loss - full.loss
-        self.before = problem.separate_fits(
-            reduced.predictions, self.added
-        ).discrepancy()
-        self.after = problem.separate_fits(reduced.predictions).discrepancy()
+        self.problem, self.full, self.reduced = problem, full.trial, reduced.trial
+        self.rest, self._contributions = reduced.discrepancy, full
+        kept = self.reduced.predictions
+        self.added = self.full.predictions - kept
+        self.price = self.reduced.loss - self.full.loss
+        self.before = problem.separate_fits(kept, self.added).discrepancy()
+        self.after = problem.separate_fits(kept).discrepancy()
         self.objection = self._first_objection(level, max_shift)
 
     def _first_objection(self, level: float, max_shift: float) -> str | None:
@@ -47,13 +48,15 @@ class Case:
         ):
             return "the environments still differ without these features"
 
+        if self._is_missed_curve(level):
+            return "one curve that the model misses explains the difference"
+
         harm = (
             self._spread(self.full) if noisy_copy else before.size - max(after.size, 0)
         )
-        if (
-            self.price > max_shift**2 * harm
-        ):  # squared error grows with a shift's square
-            return "these features add too much for the little that they differ"
+        # Squared error grows with the square of a shift.
+        if self.price > max_shift**2 * harm:
+            return TOO_COSTLY
 
         mostly_offset = self._along(self.reduced.predictions) > before.size / 2
         if mostly_offset and after.size + 2 * after.standard_error > before.size / 3:
@@ -64,6 +67,15 @@ class Case:
         elif not noisy_copy and self._is_varying_cause():
             return "these features look like causes whose strength varies"
         return None
+
+    def _is_missed_curve(self, level: float) -> bool:
+        """A line fits one curve differently in each range that a cause shifts to."""
+        left = self.problem.separate_fits(
+            self.reduced.predictions,
+            self.added,
+            outcome=self._contributions.unexplained,
+        ).discrepancy()
+        return left.pvalue > level and left.size < self.before.size / 5
 
     def _is_varying_cause(self) -> bool:
         """Hiding a cause whose slope varies leaves unequal noise; an effect does not.

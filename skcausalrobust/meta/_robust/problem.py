@@ -107,7 +107,14 @@ class Problem:
         )
         predictions = np.empty_like(self.outcome)
         for model, fold in zip(fitted, folds, strict=True):
-            predictions[fold] = self.predict(model, _safe_indexing(self.X, fold))
+            try:
+                predictions[fold] = self.predict(model, _safe_indexing(self.X, fold))
+            except ValueError as error:
+                error.add_note(
+                    "The model is tried on rows that it was not fitted on, so it must "
+                    "accept new categories: see its encoder's handle_unknown."
+                )
+                raise
         row_losses = np.sum((self.outcome - predictions) ** 2, axis=1)
         return Trial(candidate, fitted, predictions, row_losses)
 

@@ -88,12 +88,10 @@ class ShortcutSearch:
 
     def _weigh(self, hidden: set[int]) -> Case:
         ignored = tuple(sorted(hidden))
-        reduced = self._try(ignored)
         self.cases[ignored] = Case(
             self.problem,
-            self.chosen,
-            reduced.trial,
-            reduced.discrepancy,
+            self._try(self.chosen.candidate.ignored),
+            self._try(ignored),
             level=self.alpha / max(1, len(self.contributions)),
             max_shift=self.max_shift,
         )
