@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn import get_config
 
+from .frames import from_polars
 from .sklearn_private import _num_samples
 
 # imblearn's Pipeline resamples y but not metadata, and transformers never touch y,
@@ -115,10 +116,9 @@ def encode_labels(groups: Any, *, name: str = "groups") -> Environments:
 
 
 def _columns(groups: Any) -> list[pd.Series]:
+    groups = from_polars(groups)
     if isinstance(groups, pd.DataFrame):
         return [column for _, column in groups.items()]
-    if hasattr(groups, "get_columns"):  # polars; one array would mix up its dtypes
-        return [pd.Series(column.to_numpy()) for column in groups.get_columns()]
     if isinstance(groups, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         column = pd.Series(groups.to_numpy() if groups.dtype == object else groups)
     elif isinstance(groups, list | tuple):
@@ -263,10 +263,9 @@ def without_environments(y: Any) -> Any:
 
 
 def _as_pandas(y: Any) -> pd.Series | pd.DataFrame:
+    y = from_polars(y)
     if isinstance(y, pd.Series | pd.DataFrame):
         return y
-    if hasattr(y, "get_columns"):
-        return pd.DataFrame({part.name: part.to_numpy() for part in y.get_columns()})
     values = np.asarray(y)
     if values.ndim == 1:
         return pd.Series(values, name=getattr(y, "name", None), copy=True)

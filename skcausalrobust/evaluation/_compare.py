@@ -13,7 +13,7 @@ from sklearn.exceptions import FitFailedWarning
 
 from .._algorithms.evaluation.intervals import bootstrap_weights
 from .._algorithms.evaluation.splits import Rows
-from .._core.seeds import RandomStateLike, draw_seeds
+from .._core.seeds import RandomStateLike, draw_seeds, seeded
 from .._core.sklearn_private import HasMethods, Interval, validate_params
 from ._data import Data, check_data
 from ._fitting import (
@@ -22,7 +22,6 @@ from ._fitting import (
     fit_on,
     mean_of,
     run_jobs,
-    seeded,
 )
 from ._report import RobustnessReport
 from ._scoring import OK, Metric, Score, choose_metric

@@ -10,10 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .._algorithms.evaluation.splits import Rows, draw_evenly
-from .._core.seeds import RandomStateLike, draw_seeds
+from .._core.seeds import RandomStateLike, draw_seeds, seeded
 from .._core.sklearn_private import HasMethods, Interval, validate_params
 from ._data import Data, check_data
-from ._fitting import SHARED_CONSTRAINTS, fit_on, mean_of, run_jobs, score_frame, seeded
+from ._fitting import SHARED_CONSTRAINTS, fit_on, mean_of, run_jobs, score_frame
 from ._scoring import Metric, Score, choose_metric
 
 _FITS_PER_POINT = 30

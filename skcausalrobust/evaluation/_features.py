@@ -8,6 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from .._core.frames import from_polars
+
 MAX_FEATURES = 200
 _MAX_CATEGORIES = 12
 _NUMBERS = {"boolean", "decimal", "floating", "integer", "mixed-integer-float"}
@@ -26,9 +28,8 @@ def as_frame(X: Any) -> tuple[pd.DataFrame, int]:
         kept = np.sort(np.argsort(-n_filled, kind="stable")[:MAX_FEATURES])
         names = [f"x{position}" for position in kept]
         return pd.DataFrame(X[:, kept].toarray(), columns=names), X.shape[1]
-    if hasattr(X, "get_columns"):  # polars
-        X = pd.DataFrame({part.name: part.to_numpy() for part in X.get_columns()})
-    elif not isinstance(X, pd.DataFrame):
+    X = from_polars(X)
+    if not isinstance(X, pd.DataFrame):
         if np.ndim(X[:1]) > 2:
             X = _channel_summaries(X)
         else:

@@ -52,20 +52,6 @@ def fit_on(estimator: Any, data: Data, rows: Rows) -> Fit:
     return Fit(model, time.perf_counter() - start)
 
 
-def seeded(estimator: Any, seed: int) -> Any:
-    """Return a clone whose unset ``random_state`` parameters are ``seed``."""
-    estimator = clone(estimator, safe=False)
-    parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
-    unset = [
-        name
-        for name, value in parameters.items()
-        if name.rpartition("__")[2] == "random_state" and value is None
-    ]
-    if unset:
-        estimator.set_params(**dict.fromkeys(unset, seed))
-    return estimator
-
-
 def run_jobs(
     jobs: Sequence[tuple[Any, ...]], name: str, n_jobs: int | None, verbose: int
 ) -> list[Any]:

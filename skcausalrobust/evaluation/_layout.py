@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from .._core.wording import Scale, label
 from ._scoring import OK
 from ._tables import NO_EVIDENCE
-from ._wording import Scale, label
 
 if TYPE_CHECKING:
     from ._report import RobustnessReport

@@ -6,8 +6,17 @@ import numpy as np
 import pandas as pd
 
 from .._algorithms.evaluation.intervals import mean_difference
-from ._plotting import COLOURS, GREY, INK, axes, axis_title, legend_above, literal, tidy
-from ._wording import Scale, place
+from .._core.plotting import (
+    COLOURS,
+    GREY,
+    INK,
+    axes,
+    axis_title,
+    legend_above,
+    literal,
+    tidy,
+)
+from .._core.wording import Scale, place
 
 
 class DiversityCurveDisplay:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ._plotting import (
+from .._core.plotting import (
     BLUE,
     COLOURS,
     FAINT,
@@ -19,8 +19,8 @@ from ._plotting import (
     literal,
     tidy,
 )
+from .._core.wording import Scale, place
 from ._scoring import OK
-from ._wording import Scale, place
 
 if TYPE_CHECKING:
     from ._report import RobustnessReport

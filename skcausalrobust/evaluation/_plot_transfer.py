@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ._plotting import FAINT, GREY, INK, axes, axis_title, literal
-from ._wording import Scale
+from .._core.plotting import FAINT, GREY, INK, axes, axis_title, literal
+from .._core.wording import Scale
 
 _MAX_WRITTEN = 10
 _MAX_NAMED = 60

@@ -13,12 +13,12 @@ from .._algorithms.evaluation.shifts import (
     permutation_pvalues,
 )
 from .._algorithms.evaluation.splits import Rows, draw_evenly
+from .._core.wording import Scale, label, listing, place
 from ..metrics import invariance_test
 from ._data import Data
 from ._features import Column, as_frame, numeric_columns
 from ._reference import reference_predictions
 from ._tables import NO_EVIDENCE
-from ._wording import Scale, label, listing, place
 
 DIFFERS, SLIGHTLY, NOT_TESTED = "differs", "differs slightly", "not tested"
 

@@ -2,8 +2,8 @@
 
 import textwrap
 
+from .._core.wording import label
 from ._layout import Cell, Layout, Table
-from ._wording import label
 
 _PROSE_WIDTH, _TABLE_WIDTH = 88, 100
 _NAME_WIDTH = 30

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._core.wording import Scale, label, listing, place
 from ._scoring import FAILED, OK, UNDEFINED
 from ._tables import BETTER, NO_EVIDENCE, NOT_COMPARED, WORSE, Results
-from ._wording import Scale, label, listing, place
 
 
 def write_verdict(results: Results, tables: dict[str, Any]) -> str:

@@ -13,7 +13,7 @@ from .._algorithms.invariance.predictions import judge_predictions
 from .._algorithms.invariance.problem import Floats, Indices, Masks, Problem, Verdicts
 from .._algorithms.invariance.screening import thinned_rows
 from .._core.progress import parallel_map
-from .._core.seeds import RandomStateLike, draw_seeds
+from .._core.seeds import RandomStateLike, draw_seeds, seeded
 
 _N_FOLDS = 5
 _MAX_KERNELS = 40
@@ -38,13 +38,7 @@ class CrossFittedTester:
     ) -> None:
         self.problem, self._n_jobs = problem, n_jobs
         self._seed = draw_seeds(random_state, 1)[0]
-        self._estimator = clone(estimator)
-        unseeded = [
-            name
-            for name, value in estimator.get_params().items()
-            if name.split("__")[-1] == "random_state" and value is None
-        ]
-        self._estimator.set_params(**dict.fromkeys(unseeded, self._seed))
+        self._estimator = seeded(estimator, self._seed)
 
     def seconds_per_set(self, n_columns: int, width: float) -> float:
         # The model's speed is unknown. This allows 256 sets, and fewer on many rows.

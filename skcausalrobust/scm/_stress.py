@@ -80,9 +80,10 @@ def stress_test(
         Whether to move a numeric variable up and down, reporting the worse of the
         two, or to add Gaussian noise to it.
     scoring : str, callable or None, default=None
-        A scikit-learn scorer or its name. None is accuracy for a classifier, and
-        negated root mean squared error for a regressor: R2 would move with the
-        target's variance even if the model's errors did not.
+        A scikit-learn scorer or its name. None is accuracy for a classifier, since AUC
+        misses a shift that moves all predictions alike. For a regressor it is negated
+        root mean squared error: R2 would move with the target's variance even if the
+        model's errors did not.
     n_samples : int, default=1000
         The number of rows behind each score.
     n_repeats : int, default=5

@@ -4,14 +4,18 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from .._core.plotting import COLOURS, GREY, axes, axis_title, literal, tidy
+from .._core.wording import Scale
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_MAX_NAMED_LINES = 8
 
 
 class StressTestResult:
     """A model's scores under interventions, as :func:`stress_test` returns them.
+
+    In the frames, higher scores are better; text and the plot show a loss without its
+    minus sign.
 
     Parameters
     ----------
@@ -19,7 +23,7 @@ class StressTestResult:
         One row per score, with the columns ``variable, strength, intervention, repeat,
         score``. Strength 0 is no intervention.
     scoring : str, default="score"
-        The name of the score. Higher is better.
+        The name of the score.
 
     Attributes
     ----------
@@ -80,38 +84,32 @@ class StressTestResult:
         ax : matplotlib Axes
             The axes drawn on.
         """
-        import matplotlib.pyplot as plt
-
-        if ax is None:
-            _, ax = plt.subplots(layout="constrained")
+        ax = axes(ax, (6.4, 4.4))
+        scale = Scale(self.scoring, self.table)
         strengths = self.table.columns
         errors = self._worst["score_se"].unstack("strength")[strengths]
-        lines, names = [], []
         # Colours follow the model's order, so that they agree between two plots.
-        worst = set(self.table.index[:_MAX_NAMED_LINES])
+        worst = set(self.table.index[: len(COLOURS)])
         named = [name for name in self.scores["variable"].unique() if name in worst]
-        for variable, means in self.table.iterrows():
+        for variable, means in (scale.sign * self.table).iterrows():
             if variable not in worst:
-                ax.plot(strengths, means, color="0.8", linewidth=1, zorder=1)
+                ax.plot(strengths, means, color=GREY, alpha=0.3, linewidth=1, zorder=1)
                 continue
-            colour = f"C{named.index(variable)}"
-            (line,) = ax.plot(strengths, means, color=colour, marker="o", markersize=4)
+            colour, name = COLOURS[named.index(variable)], literal(variable)
+            ax.plot(strengths, means, "o-", color=colour, markersize=4, label=name)
             error = errors.loc[variable]
             low, high = means - error, means + error
             ax.fill_between(strengths, low, high, color=colour, alpha=0.2, lw=0)
-            lines.append(line)
-            names.append(str(variable))
-        legend = ax.legend(lines, names, title="Intervened on")
-        for text in legend.get_texts():
-            text.set_parse_math(False)  # a name may hold dollar signs
-        ax.set_xlabel("Strength of the intervention")
-        ax.set_ylabel(f"{self.scoring}\n(higher is better)")
+        ax.legend(title="Intervened on", frameon=False)
+        ax.set(xlabel="Strength of the intervention", ylabel=axis_title(scale))
+        tidy(ax, grid="y")
         return ax
 
     def __repr__(self) -> str:
+        scale = Scale(self.scoring, self.table)
         return (
-            f"Stress test, {self.scoring} by strength of intervention:\n"
-            f"{self.table.to_string(float_format='{:.4g}'.format, max_rows=60)}"
+            f"Stress test: {scale.name} by strength ({scale.direction})\n"
+            f"{self.table.to_string(float_format=scale, max_rows=60)}"
         )
 
 

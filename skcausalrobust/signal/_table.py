@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from .._core.frames import from_polars
+
 Columns = str | Sequence[str]
 
 _RECORDING_COLUMNS = ("dataset", "subject", "recording")
@@ -47,9 +49,7 @@ def read_table(
     """Resolve the column arguments of ``make_windows``."""
     if isinstance(samples, str | os.PathLike):
         raise TypeError("samples must be a table, not a path. Read the file first.")
-    if hasattr(samples, "get_columns"):  # polars; to_pandas would need pyarrow
-        samples = {column.name: column.to_numpy() for column in samples.get_columns()}
-    frame = pd.DataFrame(samples, copy=False)
+    frame = pd.DataFrame(from_polars(samples), copy=False)
     if frame.columns.has_duplicates:
         name = frame.columns[frame.columns.duplicated()][0]
         raise ValueError(f"samples has several columns named {name!r}. Rename them.")

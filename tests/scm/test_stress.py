@@ -88,11 +88,13 @@ def test_the_plot_draws_the_table_and_keeps_names_as_text():
     figure = Figure()
     ax = result.plot(figure.subplots())
     figure.draw_without_rendering()
-    np.testing.assert_allclose([line.get_ydata() for line in ax.lines], result.table)
+    np.testing.assert_allclose([line.get_ydata() for line in ax.lines], -result.table)
     legend = [text.get_text() for text in ax.get_legend().get_texts()]
-    assert legend[:2] == names[:2]
+    assert legend[:2] == [" _first", r"\$\oops\$"]
+    assert ax.get_ylabel() == "RMSE (lower is better)"
     assert len(legend) == 8
     assert "_first" in repr(result)
+    assert "-" not in repr(result)
 
 
 @pytest.mark.parametrize(

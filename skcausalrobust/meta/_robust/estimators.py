@@ -20,6 +20,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from ..._core.docstrings import fill_docstring
 from ..._core.environments import read_environments
+from ..._core.frames import from_polars
 from ..._core.seeds import RandomStateLike, as_generator, draw_seeds
 from ..._core.sklearn_private import (
     HasMethods,
@@ -216,8 +217,7 @@ class _Robust(MetaEstimatorMixin, BaseEstimator):
 
     def _read_features(self, X: Any, *, reset: bool) -> Table:
         """Frames keep their dtypes, and the model decides about missing values."""
-        if hasattr(X, "get_columns"):  # polars
-            X = pd.DataFrame({part.name: part.to_numpy() for part in X.get_columns()})
+        X = from_polars(X)
         if getattr(X, "ndim", 2) > 2:
             raise ValueError(
                 f"{type(self).__name__} chooses among columns, so X must be 2-D, but "
@@ -230,10 +230,13 @@ class _Robust(MetaEstimatorMixin, BaseEstimator):
         return validate_data(self, X, reset=reset, skip_check_array=True)
 
     def _read_target(self, y: Any) -> np.ndarray:
+        target = column_or_1d(y, warn=True)
+        if n_missing := pd.isna(target).sum():
+            raise ValueError(
+                f"Input y contains NaN: {n_missing} row(s) have no target. Drop them."
+            )
         dtype = None if is_classifier(self) else np.float64
-        target = check_array(
-            column_or_1d(y, warn=True), ensure_2d=False, dtype=dtype, input_name="y"
-        )
+        target = check_array(target, ensure_2d=False, dtype=dtype, input_name="y")
         if is_classifier(self):
             check_classification_targets(target)
         return target

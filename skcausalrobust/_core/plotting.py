@@ -1,8 +1,8 @@
-"""What the displays share."""
+"""What the plots share."""
 
 from typing import Any
 
-from ._wording import Scale, label
+from .wording import Scale, label
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 BLUE, RED = "#0072b2", "#d55e00"

@@ -1,4 +1,4 @@
-"""Numbers and names as a report writes them."""
+"""Numbers and names as reports and plots write them."""
 
 from collections.abc import Iterable
 from numbers import Real
