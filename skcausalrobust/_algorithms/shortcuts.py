@@ -139,7 +139,7 @@ def _standardize(predictor: Array) -> Array:
 
 
 def _inverse(symmetric: Array) -> Array:
-    return np.linalg.pinv(symmetric, rcond=_RANK_CUT, hermitian=True)
+    return np.asarray(np.linalg.pinv(symmetric, rcond=_RANK_CUT, hermitian=True), float)
 
 
 def _rank(symmetric: Array) -> int:

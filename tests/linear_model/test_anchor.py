@@ -58,3 +58,12 @@ def test_units_constant_and_duplicated_columns_change_nothing(problem):
         AnchorRegressor().fit(awkward, y, site).predict(awkward),
         AnchorRegressor().fit(X, y, site).predict(X),
     )
+
+
+def test_gamma_zero_gives_no_weight_to_a_column_that_the_site_determines(problem):
+    X, y, site, _ = problem
+    altitude = np.array([0.1, 0.7, 1.3, 2.9])[site]
+    model = AnchorRegressor(gamma=0).fit(np.c_[X, altitude], y, site)
+    assert_allclose(
+        model.coef_, [*AnchorRegressor(0).fit(X, y, site).coef_, 0], atol=1e-9
+    )

@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -180,3 +182,46 @@ def test_errors_name_the_fix():
         RobustClassifier().fit(X.assign(day=pd.Timestamp("2020")), y, groups)
     with pytest.raises(ValueError, match="coarser labels"):
         logistic().fit(X, y, np.arange(100))
+    with pytest.raises(ValueError, match="have no target"):
+        logistic().fit(X, y.mask(y.index == 3), groups)
+    typed = X.astype({"stable": str})
+    typed.loc[0, "stable"] = "?"
+    with pytest.raises(ValueError, match="'stable' holds numbers stored as text"):
+        RobustClassifier().fit(typed, y, groups)
+
+
+def test_a_curve_that_the_model_misses_is_not_taken_for_a_shortcut():
+    groups = np.repeat([0, 1], 2000)
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(4000, 2)) + np.outer(groups - 0.5, [0, 1.5])
+        y = 2 * X[:, 0] + 0.3 * X[:, 1] + 0.3 * X[:, 1] ** 2 + rng.normal(size=4000)
+        assert linear().fit(X, y, groups).choice_ == "pooled"
+
+
+def test_an_exact_fit_is_left_alone():
+    X, _, groups = make_shifted_child(random_state=0)
+    robust = linear().fit(X, 3 * X["child"], groups)
+    assert robust.reason_ == "The model predicts y exactly."
+
+
+def test_a_model_that_refuses_a_held_out_environment_is_still_fitted():
+    rng = np.random.default_rng(0)
+    groups = np.repeat(range(4), 200)
+    X = pd.DataFrame({"cause": rng.normal(size=800), "scanner": groups})
+    y = X["cause"] + 2 * groups + rng.normal(size=800)
+    encode = make_column_transformer(
+        (OneHotEncoder(), ["scanner"]), remainder="passthrough"
+    )
+    model = make_pipeline(encode, LinearRegression())
+    robust = RobustRegressor(model, random_state=0).fit(X, y, groups)
+    assert robust.choice_ == "pooled"
+    assert "no contest" in robust.report_.loc["without scanner", "objection"]
+
+
+def test_the_default_model_reads_numbers_in_object_columns():
+    X, y, groups = make_shifted_child(80, [1, 1], random_state=0)
+    robust = RobustRegressor(random_state=0)
+    expected = robust.fit(X, y, groups).predict(X)
+    decimals = X.map(Decimal)
+    assert_allclose(robust.fit(decimals, y, groups).predict(decimals), expected)

@@ -1,12 +1,12 @@
 """Hide columns from a model without changing the shape of its input."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-Table = pd.DataFrame | np.ndarray
+Table: TypeAlias = pd.DataFrame | np.ndarray
 
 
 def column(X: Table, position: int) -> pd.Series:

@@ -58,7 +58,9 @@ def _encoder(X: Table) -> Any:
         return numbers
     levels = make_pipeline(
         FunctionTransformer(_as_text),
-        OneHotEncoder(handle_unknown="ignore", max_categories=_MAX_LEVELS, sparse_output=False),
+        OneHotEncoder(
+            handle_unknown="ignore", max_categories=_MAX_LEVELS, sparse_output=False
+        ),
     )
     return make_column_transformer((levels, is_text), remainder=numbers)
 
