@@ -36,7 +36,7 @@ from ._holdout import hold_out
 from ._inference import run_module
 from ._inputs import Inputs, Scaling
 from ._modules import MLP
-from ._net import EnvironmentNet, wants_validation
+from ._net import EnvironmentNet, unnamed, wants_validation
 from ._objective import Objective
 from ._random import PrivateRandomness
 
@@ -157,7 +157,7 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         """Return the targets, the rows' final weights and the number of outputs."""
 
     @abstractmethod
-    def _check_output(self, module: nn.Module, output: Any, n_rows: int) -> None: ...
+    def _check_output(self, output: Any, n_rows: int) -> None: ...
 
     @abstractmethod
     def _make_net(self, module: nn.Module, **settings: Any) -> EnvironmentNet: ...
@@ -260,10 +260,7 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         if self.early_stopping:
             patience = _auto.patience(train.n_batches)
             callbacks.append(EarlyStopping(patience=patience, load_best=True))
-        scheduled = any(
-            isinstance(each[1] if isinstance(each, tuple) else each, LRScheduler)
-            for each in callbacks
-        )
+        scheduled = any(isinstance(unnamed(each), LRScheduler) for each in callbacks)
         self.lr_ = _or_auto(self.lr, _auto.learning_rate(module))
         net = self._make_net(
             module,
@@ -291,7 +288,11 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         # The net, with its optimiser and data, stays behind on the device.
         module.zero_grad()
         self.module_ = module.cpu().eval()
-        self._n_features_out = self._run(X[:1], representation=True).shape[1]
+        with randomness, torch.no_grad():
+            # Tensors that a module keeps from training (attention maps, normalised
+            # weights) cannot be copied, until a call without gradients replaces them.
+            module(self._scaling.apply(X[:1]))
+            self._n_features_out = self._run(X[:1], representation=True).shape[1]
 
     def _build(self, sample: Tensor, n_outputs: int) -> tuple[nn.Module, int]:
         shape = self.input_shape_
@@ -316,7 +317,7 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             MLP if self.module is None else self.module, sizes, params
         )
         output, cost = try_out(module.to(sample.device, torch.float32), sample)
-        self._check_output(module, output, len(sample))
+        self._check_output(output, len(sample))
         return module, cost
 
     def _batch_size(self, n_rows: int, cost: int) -> int:

@@ -8,6 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ._inference import forward
+
+_RESHAPES = {"Squeeze", "Unsqueeze", "View", "UnsafeView", "Select", "Slice"}
+_NEVER_NEGATIVE = {"Sigmoid", "Softmax", "Relu", "Softplus", "Exp"}
+
 
 def build_module(
     module: Any, sizes: dict[str, Any], params: dict[str, Any]
@@ -46,8 +51,15 @@ def try_out(module: nn.Module, sample: Tensor) -> tuple[Any, int]:
         for layer in module.modules()
         if isinstance(layer, nn.Conv1d | nn.Conv2d | nn.Conv3d)
     ]
-    with torch.no_grad():
-        output = module.eval()(sample)
+    try:
+        with torch.enable_grad():  # The graph tells what the last operation was.
+            output = forward(module.eval(), sample)
+    except (RuntimeError, IndexError) as error:
+        raise ValueError(
+            f"The module fails on a float32 batch of shape {tuple(sample.shape)}: "
+            f"{error}. Match its first layer to X. If it takes integer codes, set "
+            "standardize=False and call X.long() in its forward."
+        ) from error
     for hook in hooks:
         hook.remove()
     return output, sum(reuses) + sum(part.numel() for part in module.parameters())
@@ -67,17 +79,35 @@ def check_output(output: Any, n_rows: int, widths: set[int]) -> None:
         )
 
 
-def check_gives_logits(module: nn.Module, output: Tensor) -> None:
+def check_gives_logits(output: Tensor) -> None:
     """Raise if the network ends in probabilities, as skorch's classifiers often do."""
-    while isinstance(module, nn.Sequential):
-        module = module[-1]
     sums_to_one = (
         output.ndim == 2
         and output.shape[1] > 1
         and bool((output >= 0).all() and ((output.sum(dim=1) - 1).abs() < 1e-5).all())
     )
-    if sums_to_one or isinstance(module, nn.Sigmoid):
+    if sums_to_one or _last_operation(output) == "Sigmoid":
         raise ValueError(
             "The module returns probabilities, but the loss and the penalty need "
             "logits. Remove its final softmax or sigmoid."
         )
+
+
+def check_can_be_negative(output: Tensor) -> None:
+    """Raise if the network could never predict a target below its mean."""
+    if (operation := _last_operation(output)) in _NEVER_NEGATIVE:
+        raise ValueError(
+            f"The module ends in {operation.lower()}, but it is trained on "
+            "standardised targets, which are negative below their mean. End it in a "
+            "linear layer."
+        )
+
+
+def _last_operation(output: Tensor) -> str:
+    node = output.grad_fn
+    while node is not None:
+        name = node.name().partition("Backward")[0]
+        if name not in _RESHAPES:
+            return name
+        node = node.next_functions[0][0]
+    return ""

@@ -12,6 +12,12 @@ from ._inputs import Scaling, chunks
 from ._modules import MLP
 
 
+def forward(module: nn.Module, X: Tensor) -> Tensor:
+    """Return the module's output; of several, the first counts, as in skorch."""
+    output = module(X)
+    return output[0] if isinstance(output, tuple) else output
+
+
 def run_module(
     module: nn.Module,
     X: NDArray[Any],
@@ -39,7 +45,7 @@ def run_module(
     for chunk in chunks(X):
         batch = scaling.apply(X[chunk], dtype).to(device)
         with torch.no_grad():
-            output = module(batch)
+            output = forward(module, batch)
         result = last.get("input", output).reshape(len(batch), -1)
         if not result.isfinite().all():
             raise ValueError(

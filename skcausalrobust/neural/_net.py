@@ -12,12 +12,13 @@ import torch
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from skorch import NeuralNet
-from skorch.callbacks import Checkpoint, EarlyStopping
+from skorch.callbacks import Checkpoint, EarlyStopping, EpochScoring
 from skorch.callbacks.scoring import ScoringBase
 from torch import Tensor
 
 from .._core.progress import progress
 from ._batches import Batch, Batches, Layout
+from ._inference import forward
 from ._inputs import chunks
 from ._losses import probabilities
 from ._objective import Objective, Step
@@ -108,7 +109,7 @@ class EnvironmentNet(NeuralNet):
             or self.callbacks_
         )
         with self.randomness if redirect else nullcontext():
-            output = self.module_(x)
+            output = forward(self.module_, x)
         return output if output.ndim == 2 else output.reshape(len(x), -1)
 
     def train_step(self, batch: Batch, **fit_params: Any) -> dict[str, Any]:
@@ -269,6 +270,13 @@ class ClassifierNet(ClassifierMixin, EnvironmentNet):
 
     classes_: NDArray[np.intp]
 
+    def get_default_callbacks(self) -> list[Any]:
+        """Record ``valid_acc``, as skorch's classifier does, if a callback reads it."""
+        if not any(_monitor(each).startswith("valid_acc") for each in self.callbacks):
+            return []
+        accuracy = EpochScoring("accuracy", name="valid_acc", lower_is_better=False)
+        return [("default_valid_acc", accuracy)]
+
     def predict_proba(self, X: Any) -> NDArray[np.float32]:
         return probabilities(torch.cat(list(self.forward_iter(X)))).detach().numpy()
 
@@ -283,15 +291,23 @@ class RegressorNet(RegressorMixin, EnvironmentNet):
         return torch.cat(list(self.forward_iter(X))).detach().numpy()
 
 
+def unnamed(callback: Any) -> Any:
+    """Return a callback that may come as a pair with its name."""
+    return callback[1] if isinstance(callback, tuple | list) else callback
+
+
 def wants_validation(callback: Any) -> bool:
-    """Tell whether a callback, named or not, reads held-out rows."""
-    if isinstance(callback, tuple | list):
-        callback = callback[1]
+    """Tell whether a callback reads held-out rows."""
+    callback = unnamed(callback)
     if callback in (EarlyStopping, Checkpoint):
         return True
     if isinstance(callback, ScoringBase):
         return not callback.on_train
-    return str(getattr(callback, "monitor", "")).startswith("valid")
+    return _monitor(callback).startswith("valid")
+
+
+def _monitor(callback: Any) -> str:
+    return str(getattr(unnamed(callback), "monitor", ""))
 
 
 def _keeps_best(callback: Any) -> bool:

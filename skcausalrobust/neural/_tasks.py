@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from .._core.sklearn_private import StrOptions
 from ._base import BaseNeural
-from ._building import check_gives_logits, check_output
+from ._building import check_can_be_negative, check_gives_logits, check_output
 from ._inputs import Scaling
 from ._losses import CrossEntropy, SquaredError, probabilities
 from ._net import ClassifierNet, RegressorNet
@@ -100,10 +100,10 @@ class NeuralClassifier(ClassifierMixin, BaseNeural):
         n_outputs = 1 if len(self.classes_) == 2 else len(self.classes_)
         return torch.from_numpy(codes), weights * by_class[codes], n_outputs
 
-    def _check_output(self, module: nn.Module, output: Any, n_rows: int) -> None:
+    def _check_output(self, output: Any, n_rows: int) -> None:
         n_classes = len(self.classes_)
         check_output(output, n_rows, {1, 2} if n_classes == 2 else {n_classes})
-        check_gives_logits(module, output)
+        check_gives_logits(output)
 
     def _make_net(self, module: nn.Module, **settings: Any) -> ClassifierNet:
         net = ClassifierNet(module, CrossEntropy, **settings)
@@ -172,8 +172,9 @@ class NeuralRegressor(RegressorMixin, BaseNeural):
         self._target_scaling = Scaling.standardizing(columns, weights)
         return self._target_scaling.apply(columns), weights, columns.shape[1]
 
-    def _check_output(self, module: nn.Module, output: Any, n_rows: int) -> None:
+    def _check_output(self, output: Any, n_rows: int) -> None:
         check_output(output, n_rows, set(self._target_shape or [1]))
+        check_can_be_negative(output)
 
     def _make_net(self, module: nn.Module, **settings: Any) -> RegressorNet:
         return RegressorNet(module, SquaredError, **settings)

@@ -57,6 +57,11 @@ class Net(nn.Module):
         return self.out(hidden).squeeze(1)
 
 
+class Squashed(Net):
+    def forward(self, X):
+        return super().forward(X).sigmoid().view(-1, 1)
+
+
 class Call(Callback):
     def __init__(self, function):
         self.function = function
@@ -101,6 +106,17 @@ def test_a_module_may_change_its_input_in_place():
         return fit(Doubling).predict_proba(X)
 
     np.testing.assert_array_equal(doubling(True), doubling(False))
+
+
+def test_a_module_may_return_more_and_keep_what_it_computed():
+    class Attentive(Net):
+        def forward(self, X):
+            self.attention = super().forward(X)
+            return self.attention, X
+
+    model, expected = fit(Attentive), fit(Net)
+    np.testing.assert_array_equal(model.transform(X), expected.transform(X))
+    np.testing.assert_array_equal(model.predict_proba(X), expected.predict_proba(X))
 
 
 def test_module_arguments_in_a_grid():
@@ -167,6 +183,13 @@ def test_early_stopping_waits_for_the_full_penalty(stopping):
     assert model.n_epochs_ < 200
     assert model.history_[-3:, "penalty_weight"] == [2] * 3
     assert set(model.history_[-1]["valid_risks"]) == set(groups)
+
+
+def test_a_callback_may_monitor_accuracy_as_in_skorch():
+    stop = EarlyStopping("valid_acc", patience=2, lower_is_better=False)
+    model = fit(callbacks=[("stop", stop)], max_epochs=60, penalty_weight=0)
+    assert model.n_epochs_ < 60
+    assert "valid_acc_best" in model.history_[-1]
 
 
 def test_skorch_callbacks(tmp_path):
@@ -276,6 +299,10 @@ def test_divergence_is_an_error(params):
         ({"module": nn.Linear(4, 3)}, r"must return a tensor of shape"),
         ({"module": nn.Sequential(nn.Linear(4, 2), nn.Softmax(1))}, "need logits"),
         ({"module": nn.Sequential(nn.Linear(4, 1), nn.Sigmoid())}, "need logits"),
+        ({"module": Squashed}, "need logits"),
+        ({"module": Squashed, "cls": IRMRegressor, "y": X[:, 0]}, "ends in sigmoid"),
+        ({"module": nn.Linear(5, 1)}, r"fails on a float32 batch of shape \(3, 4\)"),
+        ({"module": nn.Embedding(5, 1)}, "integer codes"),
         ({"module": nn.Linear(4, 1).requires_grad_(False)}, "no parameter to train"),
         ({"module": nn.Linear}, "module__name=value"),
         ({"module": ConvNet, "X": X.reshape(-1, 1, 2, 2)}, "For images"),
