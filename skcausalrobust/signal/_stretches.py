@@ -11,6 +11,7 @@ from ._table import SampleTable
 
 # By default, a gap is bridged if it is within either of these.
 _BRIDGED_SECONDS, _BRIDGED_PERIODS = 0.1, 3.5
+_ENOUGH_STEPS = 10  # Between stamps, to tell their rate.
 
 
 class Stretch(NamedTuple):
@@ -35,21 +36,18 @@ def find_stretches(table: SampleTable, max_gap: float | None) -> Iterator[Stretc
     is_finite: NDArray = np.all(np.isfinite(table.values), axis=1)
     for recording in table.recordings():
         for rows, times, period in _timed_sessions(table, recording):
-            # Counted before bad rows go, since those may be where the label changed.
-            n_changes = np.cumsum(np.diff(table.label_codes[rows], prepend=0) != 0)
             kept = np.flatnonzero(is_finite[rows])
             if not len(kept):
                 yield Stretch.unusable(rows, period)
                 continue
             limit = max_gap or max(_BRIDGED_SECONDS, _BRIDGED_PERIODS * period)
             is_gap = np.diff(times[kept]) > limit + 1e-3 * period
-            breaks = np.flatnonzero(is_gap | (np.diff(n_changes[kept]) != 0)) + 1
-            for part in np.split(kept, breaks):
+            for part in _split(kept, is_gap):
                 yield Stretch(rows[part], times[part], period)
 
 
 def _timed_sessions(table: SampleTable, rows: NDArray[np.intp]) -> Iterator[Stretch]:
-    """Give a recording's rows times: from their stamps, else from their order."""
+    """Give each run of one label times: from its stamps, else from its order."""
     rate = table.rates[rows[0]]
     is_stamped = clock.trusted_stamps(table.stamps[rows])
     stamps = table.stamps[rows[is_stamped]]
@@ -63,7 +61,8 @@ def _timed_sessions(table: SampleTable, rows: NDArray[np.intp]) -> Iterator[Stre
             yield Stretch.unusable(unstamped[codes == code], period)
     elif np.isfinite(rate):
         # With no clock, nothing says that rows apart in the table join up.
-        for block in np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1):
+        is_break = (np.diff(rows) > 1) | (np.diff(table.label_codes[rows]) != 0)
+        for block in _split(rows, is_break):
             yield Stretch(block, (block - rows[0]) / rate, 1 / rate)
     elif len(rows) == 1:
         yield Stretch.unusable(rows, 0.0)
@@ -83,10 +82,20 @@ def _stamped_sessions(
             yield Stretch.unusable(rows[order], 0.0)
             continue
         times, period = clock.spread_ties(stamps[order])
-        if len(order) > 10 and abs(np.log10(period * rate)) > 0.5:
+        if len(order) > _ENOUGH_STEPS and abs(np.log10(period * rate)) > 0.5:
             raise ValueError(
                 f"The time stamps of {table.describe(rows[0])} imply {1 / period:.3g} "
                 f"Hz, but its rate is given as {rate:g} Hz. Numeric stamps must be in "
                 "seconds: convert them, or correct the rate."
             )
-        yield Stretch(rows[order], times, period)
+        is_change = np.diff(table.label_codes[rows[order]]) != 0
+        for run in _split(np.arange(len(order)), is_change):
+            own, timing = stamps[order[run]], (times[run], period)
+            # A label may name another person or device, with another rate.
+            if len(run) < len(order) and np.count_nonzero(np.diff(own)) > _ENOUGH_STEPS:
+                timing = clock.spread_ties(own)
+            yield Stretch(rows[order[run]], *timing)
+
+
+def _split(rows: NDArray[np.intp], is_break: NDArray[np.bool_]) -> list[NDArray]:
+    return np.split(rows, np.flatnonzero(is_break) + 1)

@@ -57,6 +57,7 @@ def read_table(
         raise ValueError("samples has no rows. Check the filter that selected them.")
     if time is None and "time" not in frame and frame.index.dtype.kind in "mM":
         frame = frame.assign(time=frame.index)
+    frame = _with_index(frame, time or "time", labels, recording, _RECORDING_COLUMNS)
     if time is None and "time" in frame:
         time = "time"
     if source_rate is None and "sampling_rate" in frame:
@@ -101,8 +102,24 @@ def read_table(
     )
 
 
+def _with_index(frame: pd.DataFrame, *asked: Columns | None) -> pd.DataFrame:
+    """Make columns of the index's levels. The last may only number the rows."""
+    names = frame.index.names
+    wanted = {name for each in asked if each is not None for name in _listed(each)}
+    levels = [
+        level
+        for level, name in enumerate(names)
+        if name not in frame and (level < len(names) - 1 or name in wanted)
+    ]
+    return frame.reset_index(levels) if levels else frame
+
+
+def _listed(names: Columns) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
 def _columns(frame: pd.DataFrame, names: Columns, argument: str) -> list[str]:
-    names = [names] if isinstance(names, str) else list(names)
+    names = _listed(names)
     missing = [name for name in names if name not in frame]
     if missing:
         raise ValueError(

@@ -53,15 +53,16 @@ def make_windows(
     windows overlap, so split them by subject or data set, never at random.
 
     Time stamps may be irregular and in any order. Repeated rows count once, samples
-    that share a stamp are spaced evenly up to the next, and a clock that restarts
-    begins a new stretch. Rows with a missing value, a missing stamp or a stray stamp
-    of zero leave a gap.
+    that share a stamp or arrive in a burst are spaced evenly up to the next, and a
+    clock that restarts begins a new stretch. Rows with a missing value, a missing
+    stamp or a stray stamp of zero leave a gap.
 
     Parameters
     ----------
     samples : DataFrame
         One row for each sample, in pandas or polars. The tables of the ``load_*``
-        sensor readers need no other argument.
+        sensor readers need no other argument. The outer levels of the index count as
+        columns, and so does the last one if its name is asked for.
     channels : str or list of str, default=("x", "y", "z")
         The columns of measurements.
     labels : str or list of str, default=None

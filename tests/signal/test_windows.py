@@ -49,6 +49,43 @@ def test_rates_may_differ_by_subject_with_no_clock():
     assert_follows_wave(windows, labels, atol=0.02)
 
 
+@pytest.mark.parametrize(("rate", "seconds"), [(8, 20), (25, 200)])
+def test_rates_may_differ_by_a_column_of_any_name(rate, seconds):
+    fast = table(rate=200, user="fast")
+    fast["x"] += np.sin(2 * np.pi * 41 * fast["time"])  # would fold to 9 Hz
+    slow = table(time=100 + np.arange(rate * seconds) / rate, user="slow")
+    windows, labels = make_windows(pd.concat([fast, slow]))
+    assert labels["user"].value_counts()["slow"] == seconds / 2.5 - 1
+    assert_follows_wave(windows[1:6], labels[1:6], atol=0.02)
+
+
+def test_a_faster_part_of_a_recording_is_no_burst():
+    time = np.r_[np.arange(2000) / 200, 60 + np.arange(2400) / 20]
+    assert_follows_wave(*make_windows(table(time=time)), atol=0.1)
+
+
+def test_subjects_in_the_index_are_not_joined():
+    parts = {name: table(8).drop(columns=["subject", "time"]) for name in "ab"}
+    _, labels = make_windows(pd.concat(parts, names=["subject"]), source_rate=100)
+    assert labels["subject"].tolist() == ["a", "a", "b", "b"]
+
+
+@pytest.mark.parametrize(
+    "lost", [range(30), range(1000, 1100), range(1000, 1330)], ids=str
+)
+def test_a_clock_in_whole_seconds_does_not_stretch_what_is_left(lost):
+    samples = table().drop(lost)
+    assert_follows_wave(*make_windows(samples.eval("time = time // 1")), atol=0.02)
+
+
+def test_a_sensor_at_rest_does_not_look_like_repeated_rows():
+    samples = table(60).eval("time = time // 1")
+    samples.loc[2000:, ["x", "y"]] = 0.0
+    windows, labels = make_windows(samples)
+    assert len(windows) == 23
+    assert_follows_wave(windows[:6], labels[:6], atol=0.02)
+
+
 def test_irregular_stamps():
     time = np.cumsum(np.random.default_rng(0).uniform(0.002, 0.03, 1500))
     assert_follows_wave(*make_windows(table(time=time)), atol=0.02)
@@ -69,6 +106,11 @@ SAME_CONTENT = {
     "file doubled": lambda t: pd.concat([t, t]),
     "packets": lambda t: t.assign(time=t.index // 10 / 10),
     "whole seconds": lambda t: t.assign(time=t.index // 100),
+    "bursts": lambda t: t.assign(time=t.index // 5 / 20 + t.index % 5 * 4e-4),
+    "long bursts": lambda t: t.assign(time=t.index // 50 / 2 + t.index % 50 // 9 / 1e3),
+    "index of seconds": lambda t: t.set_index("time"),
+    "index of two levels": lambda t: t.set_index(["activity", "time"]),
+    "named row numbers": lambda t: t.rename_axis("row"),
     "epoch": lambda t: t.assign(time=t["time"] + 1.7e9),
     "dates": lambda t: t.assign(time=dates(t)),
     "summer time": lambda t: t.assign(time=dates(t).dt.tz_convert("Europe/Oslo")),

@@ -7,6 +7,8 @@ Array = NDArray[np.float64]
 Rows = NDArray[np.intp]
 
 _MANY = 20  # More steps, or alternations, than jitter and stray rows produce.
+_LONGEST_PACKET = 1.5  # Seconds. A longer step between stamps is a pause.
+_GAP = 1.75  # Times the usual step. A lost packet doubles it, give or take jitter.
 
 
 def trusted_stamps(stamps: Array) -> NDArray[np.bool_]:
@@ -45,8 +47,10 @@ def _time_order(stamps: Array, values: Array) -> Rows:
     order = np.argsort(stamps, kind="stable")
     tied = np.flatnonzero(np.diff(stamps[order]) == 0) + 1
     repeated = (values[order[tied]] == values[order[tied - 1]]).all(axis=1)
-    # Within a packet that shares one stamp, equal neighbours are rare and are real.
-    if 2 * repeated.sum() > len(tied):
+    # Within a packet that shares one stamp, equal neighbours are real. They are rare,
+    # unless the sensor is at rest, and even then many rows share a stamp and differ.
+    n_stamps = len(stamps) - len(tied)
+    if np.sum(~repeated) < min(repeated.sum(), n_stamps):
         return np.delete(order, tied[repeated])
     return order
 
@@ -57,10 +61,33 @@ def spread_ties(stamps: Array) -> tuple[Array, float]:
     Samples that share a stamp (a radio packet, a clock in whole seconds) are spaced
     evenly up to the next stamp, but not stretched over a gap.
     """
-    firsts = np.flatnonzero(np.diff(stamps, prepend=-np.inf) > 0)
-    counts = np.diff(firsts, append=len(stamps))
-    spacing = np.diff(stamps[firsts]) / counts[:-1]
+    firsts = _packet_starts(stamps)
+    starts, counts = stamps[firsts], np.diff(firsts, append=len(stamps))
+    steps = np.diff(starts)
+    spacing = steps / counts[:-1]
     period = float(np.median(spacing))
-    spacing = np.append(np.where(spacing > 2 * period, period, spacing), period)
+    # A recording begins, or resumes, part of the way through a tick of its clock.
+    is_gap = steps > _GAP * np.median(steps)
+    is_partial = np.append(True, is_gap[:-1]) & ~is_gap & (counts[:-1] > 1)
+    is_partial &= spacing > period
+    starts[:-1][is_partial] += (steps - counts[:-1] * period)[is_partial]
+    spacing[is_partial | (spacing > _GAP * period)] = period
+    spacing = np.append(spacing, period)
     rank = np.arange(len(stamps)) - np.repeat(firsts, counts)
-    return stamps + rank * np.repeat(spacing, counts), period
+    return np.repeat(starts, counts) + rank * np.repeat(spacing, counts), period
+
+
+def _packet_starts(stamps: Array) -> Rows:
+    """Find the samples that do not share the stamp before them, or nearly so.
+
+    A receiver that stamps samples on arrival writes bursts, a millisecond or so apart.
+    """
+    steps = np.diff(stamps)
+    short = steps[steps < _LONGEST_PACKET]
+    tolerance = short.mean() / 4 if len(short) else 0.0
+    firsts = np.flatnonzero(np.append(True, steps > tolerance))
+    longest = np.max(np.maximum.reduceat(stamps, firsts) - stamps[firsts])
+    # Of steps that are purely random, 22% are this short; in bursts, half or more.
+    if np.mean(steps <= tolerance) > 0.4 and longest < _LONGEST_PACKET:
+        return firsts
+    return np.flatnonzero(np.append(True, steps > 0))
