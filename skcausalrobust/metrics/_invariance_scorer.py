@@ -9,7 +9,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import check_scoring, get_scorer
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from .._core.environments import read_environments, without_environments
+from .._core.environments import Environments, read_environments, without_environments
 from .._core.sklearn_private import _num_samples
 from ._by_environment import Scoring
 from ._invariance import InvarianceResult, invariance_test
@@ -50,10 +50,19 @@ class _InvarianceScorer:
         return f"invariance_scorer({self.scoring!r})"
 
 
-def _test_predictions(estimator: Any, X: Any, y: Any, groups: Any) -> InvarianceResult:
+def _test_predictions(
+    estimator: Any, X: Any, y: Any, groups: Environments
+) -> InvarianceResult:
     if is_classifier(estimator):
-        probabilities = estimator.predict_proba(X)
-        return invariance_test(y, probabilities, groups, labels=estimator.classes_)
+        # A rare class may be missing from a split's training rows.
+        labels = np.asarray(y).ravel()
+        known = np.flatnonzero(np.isin(labels, estimator.classes_))
+        return invariance_test(
+            labels[known],
+            estimator.predict_proba(X)[known],
+            groups.take(known),
+            labels=estimator.classes_,
+        )
     targets = np.asarray(y).reshape(_num_samples(y), -1)
     predictions = np.asarray(estimator.predict(X)).reshape(targets.shape)
     pvalues, effect_sizes = zip(

@@ -107,6 +107,8 @@ class GaitFeatures(WindowTransformer):
         features : ndarray of shape (n_windows, 72)
             Powers and the step rate are logarithms.
         """
+        if getattr(X, "ndim", None) == 3:  # Clearer than a wrong count of "features".
+            check_three_axes(np.asarray(X), "The description of gait")
         windows = self._validate_windows(X, reset=False)
         _check_acceleration(windows)
         return self._at_speed(windows, 1.0)

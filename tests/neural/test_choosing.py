@@ -88,6 +88,15 @@ def test_scorer_takes_the_least_invariant_target():
     assert both["constant_score"] == pytest.approx(0)
 
 
+def test_scorer_tests_only_the_classes_that_the_model_has_seen():
+    X, y, groups = make_two_bit(200, random_state=0)
+    model = LogisticRegression().fit(X, y)
+    rare = invariance_scorer()(model, X, y.mask(y.index == 0, 2), groups)
+    without = invariance_scorer()(model, X[1:], y[1:], groups[1:])
+    assert rare["pvalue"] == pytest.approx(without["pvalue"])
+    assert rare["score"] == pytest.approx(without["score"] * 399 / 400)
+
+
 def test_scorer_needs_several_environments_in_a_test_set():
     X, y, _ = make_two_bit(50, random_state=0)
     with pytest.raises(ValueError, match="shuffle=True"):

@@ -153,3 +153,9 @@ def test_groups_and_subjects_are_routed(routing):
 def test_labels_of_the_wrong_length_are_refused(name):
     with pytest.raises(ValueError, match=r"2 .*labels for 6"):
         GaitClassifier().fit(*walkers(6), **{name: [0, 1]})
+
+
+def test_new_windows_with_time_before_channels_are_told_to_transpose():
+    windows = 1 + np.random.default_rng(0).random((2, 3, 100))
+    with pytest.raises(ValueError, match=r"X\.transpose"):
+        GaitFeatures().fit(windows).transform(windows.transpose(0, 2, 1))
