@@ -1,7 +1,7 @@
 """From the caller's X and y to the numbers that are matched on."""
 
 import math
-from datetime import date
+from datetime import date, time
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
+from .._algorithms.invariance.moments import varies
 from .._core.sklearn_private import _get_column_indices, _safe_indexing
+from .._core.targets import MAX_INTEGER_CLASSES, holds_classes
 
 MAX_DENSIFIED_VALUES = 2**28  # 2 GB
-_TEXT = (str, bytes, date, pd.Period)
+_TEXT = (str, bytes, date, time, pd.Period, pd.Interval, list, tuple)
 
 
 def as_table(X: Any) -> Any:
@@ -76,7 +78,8 @@ def read_features(table: Any, match_on: Any, standardize: bool) -> NDArray[np.fl
             "Put an imputer before the sampler, or leave the column out of match_on."
         )
     values = values.reshape(len(values), -1)
-    values = np.compress(np.ptp(values, axis=0) > 0, values, axis=1)
+    # Standardised, a column that varies by rounding alone would count like any other.
+    values = np.compress(varies(values), values, axis=1)
     if standardize:
         values -= values.mean(axis=0)
         values /= np.abs(values).max(axis=0)  # so that no square overflows or vanishes
@@ -97,7 +100,7 @@ def _positions(table: Any, match_on: Any) -> list[int]:
         )
         raise ValueError(
             f"match_on={match_on!r} must hold either names or positions of columns of "
-            f"X. {available}"
+            f"X; integers are positions. {available}"
         ) from error
     if not positions:
         raise ValueError("match_on selects no column. Pass None to match on all.")
@@ -122,13 +125,13 @@ def _refuse_text(table: Any) -> None:
             values.dtype == object and any(isinstance(v, _TEXT) for v in values.flat)
         ):
             raise ValueError(
-                f"{name} holds strings or dates, which have no distance. Encode them "
-                "as numbers, or list the columns to match on in match_on."
+                f"{name} holds strings or dates, or other values with no distance. "
+                "Encode them as numbers, or list the columns to match on in match_on."
             )
 
 
-def read_target(y: Any, as_classes: bool) -> NDArray[np.float64]:
-    """Return one column per output. Class labels become codes."""
+def read_target(y: Any, target_type: str) -> tuple[NDArray[np.float64], bool]:
+    """Return one column per output, and whether they hold the codes of classes."""
     columns = np.asarray(y)
     if columns.ndim not in {1, 2}:
         raise ValueError(
@@ -137,9 +140,18 @@ def read_target(y: Any, as_classes: bool) -> NDArray[np.float64]:
     columns = columns.reshape(len(columns), -1)
     if pd.isna(columns).any():
         raise ValueError("y contains NaN or missing labels. Drop those rows.")
+    as_classes = holds_classes(y, target_type)
     if as_classes:
+        is_time = columns.dtype.kind in "Mm"
         columns = np.column_stack([pd.factorize(column)[0] for column in columns.T])
-    elif pd.api.types.infer_dtype(columns.ravel()) == "string":
+        too_many = columns.max() >= max(MAX_INTEGER_CLASSES, len(columns) / 2)
+        if target_type == "auto" and (is_time or too_many):
+            raise ValueError(
+                f"y holds {columns.max() + 1} different dates, durations or labels, "
+                "which look like a quantity. Convert them to numbers, or pass "
+                "target_type='classes'."
+            )
+    elif "string" in map(pd.api.types.infer_dtype, columns.T):
         raise ValueError(
             "y holds strings, so it cannot be a continuous target. Convert it to "
             "numbers, or treat it as classes."
@@ -150,4 +162,4 @@ def read_target(y: Any, as_classes: bool) -> NDArray[np.float64]:
             "y is constant: it has one class or value, so every pair has weight zero "
             "and nothing can be matched. Pass rows whose targets differ."
         )
-    return target
+    return target, as_classes

@@ -16,7 +16,7 @@ from .._core.environments import (
     with_environments,
 )
 from .._core.sklearn_private import Interval, StrOptions, _fit_context
-from .._core.targets import TARGET_TYPES, holds_classes
+from .._core.targets import TARGET_TYPES
 from ._inputs import as_table, read_features, read_target, take_rows
 from ._threshold import heavy_rows, restore_classes
 
@@ -225,10 +225,10 @@ class InvariantExactMatchingSampler(BaseSampler):
             return environments
 
         self.solver_ = self._choose_solver(n_samples)
-        as_classes = holds_classes(y, self.target_type)
+        target, as_classes = read_target(y, self.target_type)
         problem = Problem(
             read_features(table, self.match_on, self.standardize),
-            read_target(y, as_classes),
+            target,
             environments.codes,
             delta=float(self.delta),
             cap=1.0 if as_classes else np.inf,
