@@ -107,6 +107,10 @@ def invariance_test(
     True 0.0
     False 0.2
     """
+    if pd.api.types.infer_dtype(np.ravel(y_pred)) == "string":
+        raise ValueError(
+            "y_pred holds class labels. Pass the output of predict_proba, not predict."
+        )
     predictions = check_array(
         y_pred, dtype=np.float64, ensure_2d=False, input_name="y_pred"
     )
@@ -129,10 +133,8 @@ def invariance_test(
         n_classes = predictions.shape[1]
     else:
         y = check_array(target, dtype=np.float64, ensure_2d=False, input_name="y_true")
-        predictions, n_classes = (
-            column_or_1d(predictions, input_name="y_pred")[:, None],
-            0,
-        )
+        predictions = column_or_1d(predictions, input_name="y_pred")[:, None]
+        n_classes = 0
     problem = Problem(predictions, y, environments, n_classes, test, tolerance)
     return InvarianceResult(*judge_predictions(problem))
 
