@@ -28,6 +28,7 @@ from .._algorithms.invariance.screening import forward_selection
 from .._algorithms.invariance.search import Screen, Search
 from .._algorithms.invariance.tally import Tally
 from .._core.environments import read_environments
+from .._core.plotting import literal
 from .._core.seeds import RandomStateLike
 from .._core.sklearn_private import (
     HasMethods,
@@ -37,7 +38,7 @@ from .._core.sklearn_private import (
     _fit_context,
 )
 from .._core.targets import TARGET_TYPES
-from ._icp_columns import as_tuples, read_candidates
+from ._icp_columns import as_tuples, read_candidates, refuse_unusable_column
 from ._icp_nonlinear import CrossFittedTester
 from ._icp_plot import draw_intervals
 from ._icp_target import encode_classes, is_class_target
@@ -331,14 +332,18 @@ class ICPSelector(SelectorMixin, BaseEstimator):
             title if self.exhaustive_ else f"{title}, after screening",
             ax,
         )
-        unit = (
-            "" if self.classes_ is None else f" (log odds against {self.classes_[0]})"
-        )
-        ax.set_xlabel(f"Coefficient{unit}", parse_math=False)
+        unit = "Coefficient"
+        if self.classes_ is not None:
+            unit += f" (log odds against {literal(self.classes_[0])})"
+        ax.set_xlabel(unit)
         return ax
 
     def _read_problem(self, X: Any, y: Any, groups: Any) -> Problem:
-        X, target = validate_data(self, X, y, dtype=[np.float64, np.float32])
+        try:
+            X, target = validate_data(self, X, y, dtype=[np.float64, np.float32])
+        except (TypeError, ValueError):
+            refuse_unusable_column(X)
+            raise
         environments = read_environments(
             y,
             groups,
@@ -358,7 +363,7 @@ class ICPSelector(SelectorMixin, BaseEstimator):
     def _tester_and_screen(self, problem: Problem) -> tuple[SetTester, Screen]:
         if self.estimator is not None:
             tester = CrossFittedTester(
-                problem, self.estimator, self.n_jobs, self.random_state
+                problem, self.estimator, self.classes_, self.n_jobs, self.random_state
             )
             return tester, tester.screen
         linear = LogisticTester if problem.n_classes else LinearTester
@@ -368,7 +373,7 @@ class ICPSelector(SelectorMixin, BaseEstimator):
         accepted = tally.accepted
         self.n_accepted_, self.n_tested_ = len(accepted), tally.n_tested
         self.best_pvalue_ = tally.best_pvalue
-        shared = accepted.all(axis=0, keepdims=True) & bool(len(accepted))
+        shared = np.atleast_2d(accepted.all(axis=0) & bool(len(accepted)))
         self.status_ = "identified" if shared.any() else "empty"
         if not len(accepted):
             self.status_ = "rejected"

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import stats
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
@@ -33,12 +34,14 @@ class CrossFittedTester:
         self,
         problem: Problem,
         estimator: Any,
+        classes: NDArray[Any] | None,
         n_jobs: int | None,
         random_state: RandomStateLike,
     ) -> None:
         self.problem, self._n_jobs = problem, n_jobs
         self._seed = draw_seeds(random_state, 1)[0]
         self._estimator = seeded(estimator, self._seed)
+        self._labels = None if classes is None else _labels_to_fit(classes)
 
     def seconds_per_set(self, n_columns: int, width: float) -> float:
         # The model's speed is unknown. This allows 256 sets, and fewer on many rows.
@@ -74,7 +77,13 @@ class CrossFittedTester:
         self._folds = np.argsort(order) % _N_FOLDS
 
     def __call__(self, masks: Masks) -> Verdicts:
-        shared = (self.problem, self._estimator, self._folds, self._landmarks)
+        shared = (
+            self.problem,
+            self._estimator,
+            self._labels,
+            self._folds,
+            self._landmarks,
+        )
         results = parallel_map(
             _test_set,
             [(np.sort(self._columns[mask]), *shared) for mask in masks],
@@ -86,16 +95,26 @@ class CrossFittedTester:
         return Verdicts(pvalue, effect, deviance, masks.sum(axis=1))
 
 
+def _labels_to_fit(classes: NDArray[Any]) -> NDArray[Any]:
+    """Keep the user's labels, which settings such as ``class_weight`` refer to."""
+    labels = np.array(classes.tolist())
+    kind = labels.dtype.kind
+    is_label = kind in "biU" or (kind == "f" and not (labels % 1).any())
+    # Classifiers refuse the others, such as intervals and fractions.
+    return labels if is_label else np.arange(len(labels))
+
+
 def _test_set(
     columns: Indices,
     problem: Problem,
     estimator: Any,
+    labels: NDArray[Any] | None,
     folds: Indices,
     landmarks: Indices,
 ) -> tuple[float, float, float]:
     X, y = problem.X[:, columns].astype(float), problem.y
     if len(columns):
-        predictions = _cross_fit(estimator, X, y, folds, problem.n_classes)
+        predictions = _cross_fit(estimator, X, y, folds, labels)
         smooth = _smooth_basis(X, landmarks)
     else:
         constant = np.bincount(y) / len(y) if problem.n_classes else y.mean()
@@ -109,16 +128,20 @@ def _test_set(
 
 
 def _cross_fit(
-    estimator: Any, X: Floats, y: np.ndarray, folds: Indices, n_classes: int
+    estimator: Any,
+    X: Floats,
+    y: NDArray[Any],
+    folds: Indices,
+    labels: NDArray[Any] | None,
 ) -> Floats:
-    predictions = np.zeros((len(y), max(n_classes, 1)))
+    predictions = np.zeros((len(y), 1 if labels is None else len(labels)))
+    target = y if labels is None else labels[y]
     for fold in np.unique(folds):
         held_out = folds == fold
-        model = clone(estimator).fit(X[~held_out], y[~held_out])
-        if n_classes:
-            predictions[np.ix_(held_out, model.classes_)] = model.predict_proba(
-                X[held_out]
-            )
+        model = clone(estimator).fit(X[~held_out], target[~held_out])
+        if labels is not None:
+            seen = [labels.tolist().index(label) for label in model.classes_]
+            predictions[np.ix_(held_out, seen)] = model.predict_proba(X[held_out])
         else:
             predictions[held_out, 0] = np.ravel(model.predict(X[held_out]))
     return predictions

@@ -201,6 +201,32 @@ def test_nonlinear_repeats_at_any_n_jobs_and_leaves_the_model_alone():
     assert np.isnan(serial.confidence_intervals_).all()
 
 
+@pytest.mark.parametrize("labels", [("no", "yes"), (1, 2), (1.0, 2.0)])
+def test_classifier_settings_refer_to_the_users_labels(labels):
+    X, y, groups = shifted(100, n_noise=0)
+
+    def pvalues(y, class_weight):
+        model = LogisticRegression(class_weight=class_weight)
+        return fit(X, y, groups, estimator=model, random_state=0).pvalues_
+
+    named = np.array(labels)[(y > 0).astype(int)]
+    assert_allclose(pvalues(named, {labels[0]: 9}), pvalues(1 * (y > 0), {0: 9}))
+
+
+def test_classifier_takes_intervals_as_labels():
+    X, y, groups = shifted(100, n_noise=0)
+    settings = {"estimator": LogisticRegression(), "random_state": 0}
+    assert_allclose(
+        fit(X, pd.cut(y, [-np.inf, 0, np.inf]), groups, **settings).pvalues_,
+        fit(X, y > 0, groups, **settings).pvalues_,
+    )
+
+
+def test_budget_counts_the_slow_exact_ks_test():
+    # All sets would take ten minutes.
+    assert not fit(*shifted(50, n_noise=19), test="ks").exhaustive_
+
+
 def test_nonlinear_screening():
     icp = fit(
         *shifted(200, n_noise=12),
@@ -236,7 +262,8 @@ def test_summary_and_plot():
 
     ax = icp.plot_intervals()
     ax.figure.canvas.draw()
-    assert [label.get_text() for label in ax.get_yticklabels()] == list(summary.index)
+    names = [label.get_text().replace(r"\$", "$") for label in ax.get_yticklabels()]
+    assert names == list(summary.index)
     ends = np.array(ax.collections[0].get_segments())[:, :, 0]
     assert_allclose(ends, icp.confidence_intervals_[:2])
     with pytest.raises(ValueError, match="no intervals"):
@@ -250,4 +277,13 @@ def test_summary_and_plot_for_three_classes():
     assert icp.confidence_intervals_.shape == (5, 2, 2)
     assert_array_equal(icp.summary()["upper_c"], icp.confidence_intervals_[:, 1, 1])
     legend = icp.plot_intervals().get_legend()
-    assert [text.get_text() for text in legend.get_texts()] == ["b", "c"]
+    entries = [text.get_text() for text in legend.get_texts()]
+    assert entries == ["b", "c", "pale: not identified"]
+
+
+def test_plot_has_room_for_long_names_and_the_legend():
+    X, y, groups = shifted()
+    ax = fit(X.add_prefix("a long survey question " * 6), y, groups).plot_intervals()
+    ax.figure.canvas.draw()
+    assert all(name.get_window_extent().x0 >= 0 for name in ax.get_yticklabels())
+    assert not ax.get_legend().get_window_extent().overlaps(ax.bbox)

@@ -209,3 +209,20 @@ def with_one(values, value):
 def test_bad_data_is_named(spoil, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fit(*spoil(*simulate()))
+
+
+@pytest.mark.parametrize(
+    ("library", "values", "message"),
+    [
+        (pd, ["a", "b"], "'odd' of X holds string"),
+        (pl, ["a", "b"], "'odd' of X holds string"),
+        (pd, pd.Categorical(["a", "b"]), "'odd' of X holds string"),
+        (pd, pd.date_range("2020", periods=2), "'odd' of X holds datetime"),
+        (pd, pd.array([1, None]), "NaN, first in the column 'odd'"),
+        (pl, [1, None], "NaN, first in the column 'odd'"),
+    ],
+)
+def test_unusable_column_is_named(library, values, message):
+    X = library.DataFrame({"flag": [True, False], "age": [0.5, 1.5], "odd": values})
+    with pytest.raises(ValueError, match=message):
+        fit(X, [0.1, 0.2], [0, 1])

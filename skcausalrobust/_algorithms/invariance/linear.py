@@ -10,6 +10,7 @@ from .evidence import either, f_test
 from .moments import Moments
 from .problem import Floats, Indices, Masks, Problem, Verdicts
 from .residuals import (
+    EXACT_KS_PRODUCT,
     MIN_ROWS_FOR_SPREAD,
     absolute_deviations,
     brown_forsythe,
@@ -45,7 +46,9 @@ class LinearTester:
         if problem.test == "robust":
             return seconds + 2e-10 * width * n_rows * self._share_for_spread
         if problem.test == "ks":
-            return seconds + 5e-9 * n_rows * (n_environments + 3)
+            sizes = problem.environments.sizes
+            n_exact = np.count_nonzero(sizes * (n_rows - sizes) < EXACT_KS_PRODUCT)
+            return seconds + 5e-9 * n_rows * (n_environments + 3) + 1e-4 * int(n_exact)
         return seconds + (1e-3 + 5e-8 * n_rows if callable(problem.test) else 0)
 
     def prepare(self, columns: Indices) -> None:

@@ -14,6 +14,8 @@ from .problem import Floats, Indices, Problem
 
 # Deviations from the median of fewer rows are too small on average.
 MIN_ROWS_FOR_SPREAD = 5
+# R's Kolmogorov-Smirnov test is exact below this product of the two sample sizes.
+EXACT_KS_PRODUCT = 10_000
 
 
 def residual_pvalues(problem: Problem, residuals: Floats) -> Floats:
@@ -150,7 +152,7 @@ def kolmogorov_smirnov(residuals: Floats, environments: Environments) -> Floats:
     smallest = np.ones(n_sets)
     for code, size in enumerate(sizes[:1] if len(sizes) == 2 else sizes):
         product = size * (n_samples - size)
-        if product < 10_000:
+        if product < EXACT_KS_PRODUCT:
             inside = environments.codes == code
             pvalue = stats.ks_2samp(
                 residuals[:, inside], residuals[:, ~inside], axis=1, method="exact"
