@@ -184,7 +184,7 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         self : object
             The fitted estimator.
         """
-        vars(self).pop("module_", None)  # a fit that fails leaves nothing half done
+        self.__dict__.pop("module_", None)  # a failed fit leaves nothing half done
         self._check_part_params()
         multi_output = self.__sklearn_tags__().target_tags.multi_output
         X, target = validate_data(self, X, y, allow_nd=True, multi_output=multi_output)
@@ -298,7 +298,7 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         shape = self.input_shape_
         hidden = _or_auto(self.hidden_layer_sizes, _auto.hidden_layer_sizes(shape))
         widths = np.atleast_1d(hidden).tolist()
-        if not all(isinstance(width, Integral) and width > 0 for width in widths):
+        if not all(isinstance(width, int) and width > 0 for width in widths):
             raise ValueError(
                 f"hidden_layer_sizes must hold positive integers, not {widths}."
             )

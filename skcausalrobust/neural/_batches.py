@@ -137,7 +137,7 @@ class Batches:
         # which a network can bring to zero. With hundreds, much of that penalty is
         # chance, and only a network that predicts nothing would escape it. So the
         # chance part is discounted too, but for one standard error.
-        standard_error = math.sqrt(2 / max(np.sum(self.sizes > 1), 2))
+        standard_error = math.sqrt(2 / max(int(np.sum(self.sizes > 1)), 2))
         discount = 1 - standard_error * counts / np.maximum(self.sizes, 1)
         device = self.inputs.device
         return Layout(

@@ -67,7 +67,7 @@ def try_out(module: nn.Module, sample: Tensor) -> tuple[Any, int]:
 
 def check_output(output: Any, n_rows: int, widths: set[int]) -> None:
     """Raise unless ``output`` has a row for each sample and an allowed width."""
-    shapes = [(n_rows, width) for width in sorted(widths)]
+    shapes: list[tuple[int, ...]] = [(n_rows, width) for width in sorted(widths)]
     if 1 in widths:
         shapes.append((n_rows,))
     found = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
