@@ -16,7 +16,7 @@ from .sklearn_private import _num_samples
 ENVIRONMENT_LEVEL = "__skcausalrobust_environment__"
 
 _DATES = {"date", "datetime", "datetime64"}
-_MEASURED = _DATES | {"integer", "floating", "timedelta64"}
+_MEASURED = _DATES | {"integer", "floating", "timedelta64", "period"}
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,8 @@ class Environments:
         """Return continuous labels, shape (n_samples, n_columns); dates in days."""
         columns = []
         for column in _columns(self.labels):
+            if isinstance(column.dtype, pd.PeriodDtype):
+                column = column.dt.to_timestamp()
             if pd.api.types.infer_dtype(column) in _DATES:
                 column = pd.to_datetime(column)
                 column = column - column.min()
@@ -266,7 +268,7 @@ def _as_pandas(y: Any) -> pd.Series | pd.DataFrame:
     y = from_polars(y)
     if isinstance(y, pd.Series | pd.DataFrame):
         return y
-    values = np.asarray(y)
+    values = y if isinstance(y, pd.Categorical) else np.asarray(y)
     if values.ndim == 1:
         return pd.Series(values, name=getattr(y, "name", None), copy=True)
     return pd.DataFrame(values, copy=True)

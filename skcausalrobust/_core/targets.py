@@ -20,7 +20,8 @@ def holds_classes(y: Any, target_type: str = "auto") -> bool:
     """
     if target_type != "auto":
         return target_type == "classes"
-    columns = pd.DataFrame(y if isinstance(y, pd.Series) else np.asarray(y))
+    is_pandas = isinstance(y, pd.Series | pd.DataFrame | pd.Categorical)
+    columns = pd.DataFrame(y if is_pandas else np.asarray(y))
     if columns.shape[1] != 1:
         return columns.infer_objects().select_dtypes("number").empty
     column = columns.iloc[:, 0].infer_objects()

@@ -117,6 +117,9 @@ def test_take_drops_emptied_environments():
 
 def test_continuous_labels():
     assert_array_equal(encode_labels(DATES).as_numbers()[:, 0], CODES)
+    days = encode_labels(pd.period_range("2020", periods=9, freq="D"))
+    assert days.is_continuous("auto")
+    assert_array_equal(days.as_numbers()[:, 0], range(9))
     assert encode_labels([0.5, 0.5, 1.5, 1.5]).is_continuous("auto")
     assert encode_labels(range(9)).is_continuous("auto")
     assert not encode_labels([1.0, 1.0, 2.0, 2.0]).is_continuous("auto")

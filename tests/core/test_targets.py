@@ -3,6 +3,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from skcausalrobust import with_environments
 from skcausalrobust._core.targets import holds_classes
 
 
@@ -13,6 +14,9 @@ from skcausalrobust._core.targets import holds_classes
         ([True, False], True),
         (pl.Series(["a", "b"]), True),
         (pd.Series(range(50), dtype="category"), True),
+        (pd.Categorical(range(50)), True),
+        (pd.DataFrame({"code": range(50)}, dtype="category"), True),
+        (with_environments(pd.Categorical(range(50)), [0, 1] * 25), True),
         (np.arange(100) % 12, True),
         (np.arange(100.0)[:, None] % 2, True),
         (pd.Series([0, 1, 1, 0], dtype="Int64"), True),
