@@ -373,7 +373,7 @@ class ICPSelector(SelectorMixin, BaseEstimator):
         accepted = tally.accepted
         self.n_accepted_, self.n_tested_ = len(accepted), tally.n_tested
         self.best_pvalue_ = tally.best_pvalue
-        shared = np.atleast_2d(accepted.all(axis=0) & bool(len(accepted)))
+        shared = np.array([accepted.all(axis=0) & bool(len(accepted))])
         self.status_ = "identified" if shared.any() else "empty"
         if not len(accepted):
             self.status_ = "rejected"

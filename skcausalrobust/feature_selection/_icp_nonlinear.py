@@ -45,7 +45,7 @@ class CrossFittedTester:
 
     def seconds_per_set(self, n_columns: int, width: float) -> float:
         # The model's speed is unknown. This allows 256 sets, and fewer on many rows.
-        return 0.1 * max(len(self.problem.y) / 20_000, 1)
+        return 0.1 * max(len(self.problem.y) / 5000, 1)
 
     def screen(self, forced: Indices, n_columns: int) -> tuple[Indices, int]:
         """Order columns by their importance to a forest, which sees interactions."""

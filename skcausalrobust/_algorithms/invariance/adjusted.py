@@ -49,8 +49,8 @@ def explained_by_environments(
     slopes = (inverse @ cross).reshape(-1, shared.shape[1])
     schur = np.eye(shared.shape[1]) - cross.reshape(slopes.shape).T @ slopes
     passed_on = score.ravel() @ slopes
-    statistic = np.sum(score * (inverse @ score))
-    statistic += passed_on @ np.linalg.solve(schur, passed_on)
+    statistic = float(np.sum(score * (inverse @ score)))
+    statistic += float(passed_on @ np.linalg.solve(schur, passed_on))
     trace = np.einsum("eii->", inverse)
     trace += np.trace(np.linalg.solve(schur, slopes.T @ slopes))
-    return float(statistic), float(score.size - prior * trace)
+    return statistic, float(score.size - prior * trace)

@@ -78,16 +78,16 @@ class Elimination:
     def _eliminate(self, state: Floats, include: Masks, branches_at: Indices) -> Fits:
         """``state`` has the shape (n_columns + 1, n_columns + 1, n_grams, n_nodes)."""
         n_nodes = state.shape[-1]
-        rank = np.zeros(state.shape[2:], dtype=np.intp)
+        rank: Indices = np.zeros(state.shape[2:], dtype=np.intp)
         # coef[i, j] is the slope on eliminated column i of remaining column j.
-        coef, inverse = np.zeros((0, len(state), n_nodes)), np.zeros((0, n_nodes))
+        coef: Floats = np.zeros((0, len(state), n_nodes))
+        inverse: Floats = np.zeros((0, n_nodes))
         for column, included in enumerate(include):
             heads = np.flatnonzero(branches_at <= column)
             if len(heads) > state.shape[-1]:
                 parent = np.cumsum(branches_at[heads] < column) - 1
-                state, rank, coef, inverse = (
-                    each.take(parent, axis=-1) for each in (state, rank, coef, inverse)
-                )
+                state, rank = state.take(parent, -1), rank.take(parent, -1)
+                coef, inverse = coef.take(parent, -1), inverse.take(parent, -1)
             pivot = state[0, 0]
             usable = included[heads] & (pivot > _REDUNDANT) & (rank < self._max_rank)
             reciprocal = usable / np.maximum(pivot, _REDUNDANT)

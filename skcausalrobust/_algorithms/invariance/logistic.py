@@ -67,7 +67,7 @@ class LogisticTester:
             results = self._test(used, independent[np.ix_(sets, used)])
             pvalue[sets], effect[sets], deviance[sets] = results[:3]
             for whole, part in zip((coef, error), results[3:], strict=True):
-                whole[np.ix_(used, range(n_outputs), sets)] = part.T[1:]
+                whole[np.ix_(used, np.arange(n_outputs), sets)] = part.T[1:]
         scale = self._scale[:, None, None]
         n_parameters = n_outputs * independent.sum(axis=1)
         return Verdicts(

@@ -113,7 +113,7 @@ class Search:
         ranked = [owner[column] for column in columns.tolist() if column in owner]
         order = list(dict.fromkeys([*ranked, *range(len(self.candidates))]))[:limit]
         n_columns = np.cumsum([len(self.candidates[i]) for i in order])
-        order = order[: max(np.sum(n_columns <= _MAX_SHORTLIST_COLUMNS), 2)]
+        order = order[: max(int(np.sum(n_columns <= _MAX_SHORTLIST_COLUMNS)), 2)]
         return [self.candidates[i] for i in order], len(set(ranked[:n_useful]))
 
     def _test_all(self, tally: Tally, n_core: int, bar: tqdm) -> None:
