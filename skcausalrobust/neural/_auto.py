@@ -37,6 +37,16 @@ def learning_rate(module: nn.Module) -> float:
     return 0.3 / math.sqrt(n_weights)
 
 
+def adam_betas(module: nn.Module, penalized: bool) -> tuple[float, float]:
+    """Keep a short memory: gradients shrink by orders of magnitude with the penalty.
+
+    A linear model must travel along a narrow valley of the penalty, and stalls unless
+    its memory is shorter still.
+    """
+    n_layers = sum(bool(list(part.parameters(False))) for part in module.modules())
+    return 0.9, 0.9 if penalized and n_layers == 1 else 0.99
+
+
 def weight_decay(module: nn.Module, n_rows: int) -> float:
     # What an MLP needs on few rows would drive a deeper network to zero.
     return min(1e-3 + 20 / n_rows, 0.05) if isinstance(module, MLP) else 1e-3

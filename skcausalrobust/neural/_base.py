@@ -37,7 +37,7 @@ from ._inference import run_module
 from ._inputs import Inputs, Scaling
 from ._modules import MLP
 from ._net import EnvironmentNet, unnamed, wants_validation
-from ._objective import Objective
+from ._objective import Objective, PenalizedRisk
 from ._random import PrivateRandomness
 
 _PARTS = ("module__", "optimizer__", "callbacks__")
@@ -274,7 +274,7 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             callbacks=callbacks,
             device=device,
             verbose=self.verbose,
-            **self._optimizer_settings(device, _auto.weight_decay(module, len(rows)))
+            **self._optimizer_settings(module, len(rows), device)
             | self._params_for("callbacks__"),
         )
         with torch.enable_grad():
@@ -326,14 +326,19 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         cheap = _auto.batch_size(cost, self.input_shape_)
         return min(n_rows, _or_auto(self.batch_size, cheap))
 
-    def _optimizer_settings(self, device: torch.device, decay: float) -> dict[str, Any]:
+    def _optimizer_settings(
+        self, module: nn.Module, n_rows: int, device: torch.device
+    ) -> dict[str, Any]:
         settings: dict[str, Any] = {"optimizer": self.optimizer or torch.optim.Adam}
         if self.optimizer is None:
-            # A short memory: gradients shrink by orders of magnitude with the penalty.
-            settings["optimizer__betas"] = (0.9, 0.99)
+            penalized = (
+                issubclass(self._objective, PenalizedRisk) and self.penalty_weight_ > 0
+            )
+            settings["optimizer__betas"] = _auto.adam_betas(module, penalized)
             settings["optimizer__fused"] = device.type in ("cpu", "cuda")
         decays = "weight_decay" in inspect.signature(settings["optimizer"]).parameters
         if decays or self.weight_decay not in ("auto", 0):
+            decay = _auto.weight_decay(module, n_rows)
             settings["optimizer__weight_decay"] = _or_auto(self.weight_decay, decay)
         return settings | copy.deepcopy(self._params_for("optimizer__"))
 

@@ -31,7 +31,8 @@ _TRAINING = """\
     warmup_fraction : float, default=0.3
         Share of the steps, at the start, that are pooled training.
     optimizer : torch.optim.Optimizer class, default=None
-        None is Adam with ``betas=(0.9, 0.99)``.
+        None is Adam with ``betas=(0.9, 0.99)``; for a linear model under IRM's or
+        V-REx's penalty, ``(0.9, 0.9)``.
     lr : float or "auto", default="auto"
         Learning rate. "auto" is 0.3 over the root of the number of weights, which
         suits Adam. IRM and V-REx divide it by the fourth root of the penalty weight.

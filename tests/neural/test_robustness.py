@@ -24,6 +24,11 @@ def reversed_accuracy(model, *data, n_noise=0):
     return model.fit(X, y, groups=groups).score(X_new, y_new)
 
 
+def test_a_linear_model_meets_the_penalty_by_default():
+    model = IRMClassifier(**LINEAR).fit(*make_two_bit(random_state=0))
+    assert model.penalty_weight_ * model.history_[-1, "train_penalty"] < 0.01
+
+
 def test_default_irm_drops_the_shortcut():
     assert reversed_accuracy(IRMClassifier(random_state=0), n_noise=8) > 0.6
 
