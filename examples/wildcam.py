@@ -101,13 +101,13 @@ def read_images(folder: Path) -> tuple[pd.DataFrame, np.ndarray]:
 def tune_heads(X: np.ndarray, y: pd.Series) -> dict[str, IRMClassifier]:
     """Tune the pooled head by leaving a training camera out.
 
-    IRM cannot be fitted to the one camera that is left, so it takes the same weight
-    decay, and its default penalty.
+    IRM cannot be fitted to the one camera that is left, so it takes the same
+    settings, and its default penalty.
     """
     head = IRMClassifier(hidden_layer_sizes=(), class_weight="balanced", random_state=0)
     search = GridSearchCV(
         clone(head).set_params(penalty_weight=0),
-        {"weight_decay": [0.01, 0.1, 1, 10, 100]},
+        {"weight_decay": [0.001, 0.01, 0.1, 1, 10], "standardize": [True, False]},
         scoring="balanced_accuracy",
         cv=LeaveDatasetsOut(),
         refit=refit_worst_split,
