@@ -133,7 +133,7 @@ def invariance_test(
         n_classes = predictions.shape[1]
     else:
         y = check_array(target, dtype=np.float64, ensure_2d=False, input_name="y_true")
-        predictions = column_or_1d(predictions, input_name="y_pred")[:, None]
+        predictions = column_or_1d(predictions)[:, None]
         n_classes = 0
     problem = Problem(predictions, y, environments, n_classes, test, tolerance)
     return InvarianceResult(*judge_predictions(problem))

@@ -111,7 +111,7 @@ def test_missing_cells_say_why(labels):
     with pytest.warns(FitFailedWarning), pytest.warns(UndefinedMetricWarning):
         matrix = transfer_matrix(LogisticRegression(), X, y, site, subjects=person)
     reasons = {(p["train"], p["test"]): p["detail"] for p in matrix.attrs["problems"]}
-    assert len(reasons) == matrix.isna().sum(axis=None) == 6
+    assert len(reasons) == matrix.isna().to_numpy().sum() == 6
     assert "too few rows or subjects" in reasons["a", "a"]
     assert "one class only" in reasons["b", "c"]
     assert reasons["c", "a"].startswith("fit: ValueError")

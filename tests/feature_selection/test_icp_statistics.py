@@ -209,7 +209,8 @@ def test_nonlinear_classes(n_classes):
     cause = rng.normal(size=2400) * np.array([0.5, 1, 2])[groups]
     logits = np.outer(3 * np.abs(cause) - 2, [0, 1, -1][:n_classes])
     y = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
-    X = np.column_stack([cause, y + rng.normal(size=2400) + groups])
+    # Shifted upwards, the child would cancel the rising class share, and be invariant.
+    X = np.column_stack([cause, y + rng.normal(size=2400) - groups])
     assert (0,) not in fit(X, y, groups).accepted_sets_
     icp = fit(X, y, groups, estimator=KNeighborsClassifier(40), random_state=0)
     assert icp.causal_set_ == (0,)
