@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sensor_data import Task
-from sensor_thesis import dft_mlp, plus_minus
+from sensor_thesis import MODELS, dft_mlp, plus_minus
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.model_selection import GridSearchCV
@@ -57,6 +57,7 @@ BASELINE = "Gravity DFT to 8 Hz, extra trees"
 DEFAULTS: dict[str, Maker] = {
     "Constant": lambda seed: DummyClassifier(),
     "DFT-MLP": dft_mlp,
+    "ConvNet": MODELS["ConvNet"],
     BASELINE: gravity_trees,
     "GaitClassifier, defaults": lambda seed: GaitClassifier(random_state=seed),
 }
