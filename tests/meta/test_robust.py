@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.metrics import root_mean_squared_error
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -110,9 +110,9 @@ def test_noisier_labels_are_not_taken_for_a_shortcut():
 
 def test_anchor_regression_wins_where_site_offsets_mislead_least_squares():
     rng = np.random.default_rng(0)
-    groups = np.repeat(range(20), 60)
-    X = rng.normal(size=(1200, 15)) + 30 * rng.normal(size=(20, 15))[groups]
-    y = X.sum(axis=1) + 30 * rng.normal(size=20)[groups] + rng.normal(size=1200)
+    groups = np.repeat(range(40), 30)
+    X = rng.normal(size=(1200, 30)) + 30 * rng.normal(size=(40, 30))[groups]
+    y = X.sum(axis=1) + 30 * rng.normal(size=40)[groups] + rng.normal(size=1200)
     robust = linear().fit(X, y, groups)
     assert robust.choice_ == "anchor"
     assert_allclose(robust.estimator_.coef_, 1, atol=0.1)
@@ -129,6 +129,39 @@ def test_drops_a_feature_that_only_names_the_site():
     assert robust.ignored_features_.tolist() == ["scanner"]
     losses = robust.report_["unseen_loss"]
     assert losses["without scanner"] < 0.8 * losses["pooled"]
+
+
+@pytest.mark.parametrize("n_sites", [2, 3])
+def test_causes_are_not_traded_for_the_names_of_regions(n_sites):
+    rng = np.random.default_rng(0)
+    region = np.arange(3000) % (3 * n_sites)
+    site = region // 3
+    slope = np.linspace(0, 2, n_sites)[site]
+    # Equal spread of y, so that the regions alone pass every test of invariance.
+    cause, noise = rng.normal(size=(2, 3000))
+    y = 2 * site + slope * cause + np.sqrt(5 - slope**2) * noise
+    cause += 2 * site
+    X = pd.get_dummies(region, prefix="region", dtype=float).assign(cause=cause)
+    robust = RobustRegressor(Ridge(), random_state=0).fit(X, y, site)
+    assert "cause" not in robust.ignored_features_
+    assert robust.report_["objection"].str.contains("tell the environments").any()
+
+
+@pytest.mark.parametrize("mechanism", ["linear", "nonlinear"])
+def test_strongly_shifted_causes_are_not_taken_for_names_of_sites(mechanism):
+    train = make_shifted_child(
+        child_noise=[0.2, 1], cause_shift=[0, 2], mechanism=mechanism, random_state=0
+    )
+    robust = RobustRegressor(random_state=0).fit(*train)
+    assert robust.ignored_features_.tolist() == ["child"]
+
+
+def test_says_when_a_feature_could_hide_a_difference():
+    rng = np.random.default_rng(0)
+    site = np.repeat([0, 1], 300)
+    X = pd.DataFrame({"cause": rng.normal(size=600), "scanner": site})
+    robust = linear().fit(X, X["cause"] + site + rng.normal(size=600), site)
+    assert "scanner can tell the environments apart" in robust.reason_
 
 
 def test_a_pipeline_that_picks_columns_by_name_still_gets_them():

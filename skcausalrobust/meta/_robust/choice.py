@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .contest import Entry, hold_contest
+from ..._core.wording import listing
+from .contest import Entry, hold_contest, site_markers
 from .evidence import TOO_COSTLY
 from .problem import Candidate, Problem
 from .shortcuts import ShortcutSearch
@@ -61,6 +62,11 @@ def choose(
         reason = _shortcut_reason(search, names)
     elif search.discrepancy.pvalue > alpha:
         reason = "There is no good evidence that y given X differs by environment."
+        if markers := site_markers(problem, search):
+            reason += (
+                f" But {listing(names[j] for j in markers)} can tell the environments "
+                "apart, which would hide a difference."
+            )
     else:
         reason = _no_remedy_reason(search, names)
     rows = _rows(search, entries, names)

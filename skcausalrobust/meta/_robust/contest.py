@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression, Ridge, RidgeCV
 from sklearn.pipeline import Pipeline
 
+from ..._algorithms.evaluation.intervals import mean_difference
 from ..._algorithms.shortcuts import spread_of_means
 from ...linear_model import AnchorRegressor
 from ...sampling import InvariantExactMatchingSampler
 from .._matching_regressor import InvariantMatchingRegressor
-from .problem import Array, Candidate, Problem
+from .problem import REFUSALS, Array, Candidate, Problem
 from .shortcuts import ShortcutSearch
 
 _MAX_FOLDS = 5
@@ -23,8 +23,6 @@ _MIN_GAIN = 0.05
 _SITE_MARKER_SHARE = 0.8
 # 0 distrusts what differs between the environments, and 5 relies on it.
 _GAMMAS = (0, 5)
-# How scikit-learn estimators turn down their input.
-_REFUSALS = (ValueError, TypeError)
 _NO_WIN = "not clearly better in unseen environments"
 
 
@@ -53,17 +51,17 @@ def hold_contest(problem: Problem, search: ShortcutSearch) -> list[Entry]:
     # one environment only. That must not cost the user the pooled fit.
     try:
         pooled = environment_losses(search.pooled.candidate)
-    except _REFUSALS as error:
+    except REFUSALS as error:
         objection = f"no contest, as pooled training {_failure(error)}"
         return [Entry(candidate, np.nan, objection) for candidate in challengers]
     entries = [Entry(search.pooled.candidate, pooled.mean(), "another does better")]
     for candidate in challengers:
         try:
             losses = environment_losses(candidate)
-        except _REFUSALS as error:
+        except REFUSALS as error:
             entries.append(Entry(candidate, np.nan, _failure(error)))
         else:
-            wins = _clearly_lower(losses, pooled)
+            wins = _clearly_lower(losses, pooled, _LEVEL / len(challengers))
             entries.append(Entry(candidate, losses.mean(), None if wins else _NO_WIN))
     return entries
 
@@ -72,19 +70,19 @@ def _failure(error: Exception) -> str:
     return f"failed with an environment held out: {error}"
 
 
-def _clearly_lower(losses: Array, pooled: Array) -> bool:
+def _clearly_lower(losses: Array, pooled: Array, level: float) -> bool:
     if losses.mean() >= (1 - _MIN_GAIN) * pooled.mean():
         return False
     # Relative gains, so that one very bad environment does not swamp the rest.
     gains = (pooled - losses) / np.maximum(pooled + losses, np.finfo(float).tiny)
-    margin = stats.t.isf(_LEVEL, len(gains) - 1) * gains.std(ddof=1)
-    return bool(gains.mean() * np.sqrt(len(gains)) > margin)
+    gain, _ = mean_difference(gains, 2 * level)  # one-sided
+    return bool(gain.low > 0)
 
 
 def _challengers(problem: Problem, search: ShortcutSearch) -> list[Candidate]:
     model = search.pooled.candidate.model
     challengers = []
-    if markers := _site_markers(problem, search):
+    if markers := site_markers(problem, search):
         challengers.append(Candidate("subset", model, markers))
     if search.discrepancy.pvalue > search.alpha:
         return challengers
@@ -106,7 +104,7 @@ def _challengers(problem: Problem, search: ShortcutSearch) -> list[Candidate]:
     return challengers
 
 
-def _site_markers(problem: Problem, search: ShortcutSearch) -> tuple[int, ...]:
+def site_markers(problem: Problem, search: ShortcutSearch) -> tuple[int, ...]:
     """Features that give the environment away pass every test of invariance."""
     codes = problem.environments.codes
     return tuple(

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..._algorithms.shortcuts import spread_of_means
 from .contributions import Contributions
-from .problem import Array, Problem, Trial
+from .problem import REFUSALS, Array, Problem, Trial
 
 # Below this p-value the environments still differ, if by enough to matter.
 STILL_DIFFERENT = 0.01
@@ -66,7 +66,35 @@ class Case:
                 return "all features weaken together, as they do under noisier labels"
         elif not noisy_copy and self._is_varying_cause():
             return "these features look like causes whose strength varies"
+        if self._is_learnt_by_heart():
+            return "the other features only tell the environments apart"
         return None
+
+    def _is_learnt_by_heart(self) -> bool:
+        """Given a site's name, or its regions, a model fits every site's own level.
+
+        That passes any test on shuffled rows. It shows in how much of those levels
+        is lost when their sites are held out.
+        """
+        problem, seen = self.problem, self.reduced.predictions
+        codes, sizes = problem.environments.codes, problem.environments.sizes
+
+        def levels(values: Array) -> float:
+            totals = np.array([np.bincount(codes, output) for output in values.T])
+            return float(np.sum(totals**2 / sizes) / len(codes))
+
+        # What is lost if each site is predicted at the others' mean level.
+        k = len(sizes)
+        at_stake = levels(seen - seen.mean(axis=0)) * (k / (k - 1)) ** 2
+        if at_stake / 2 <= max(self.before.size, 0.05 * self.reduced.loss):
+            return False
+        try:
+            unseen = problem.cross_fit(
+                self.reduced.candidate, problem.environment_folds(3)
+            )
+        except REFUSALS:  # as when a category occurs at one site only
+            return True
+        return levels(seen - unseen.predictions) > at_stake / 2
 
     def _is_missed_curve(self, level: float) -> bool:
         """A line fits one curve differently in each range that a cause shifts to."""

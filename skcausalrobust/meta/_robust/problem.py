@@ -23,6 +23,8 @@ Rows = NDArray[np.intp]
 
 # The cost of the tests grows with the cube of the classes, and rare ones add little.
 _MAX_CLASSES = 10
+# How scikit-learn estimators turn down their input.
+REFUSALS = (ValueError, TypeError)
 
 
 @dataclass(frozen=True)
