@@ -24,8 +24,9 @@ from ._fitting import (
     run_jobs,
 )
 from ._report import RobustnessReport
-from ._scoring import OK, Metric, Score, choose_metric
+from ._scoring import OK, Metric, choose_metric
 from ._shifts import describe_shifts
+from ._shuffled import run_fold, scores_when_seen
 from ._tables import HeldOut, Results, tabulate
 from ._verdict import describe_failures, write_notes, write_verdict
 
@@ -159,7 +160,7 @@ def compare(
     tasks: list[tuple[Any, ...]] = [
         (_held_out, *own) for own in zip(environments, units, seeds, strict=True)
     ]
-    tasks += [(_shuffled, *split) for split in splits]
+    tasks += [(run_fold, *split) for split in splits]
     models = [seeded(estimator, model_seed) for estimator in named.values()]
     jobs = [(run, model, data, metric, *own) for run, *own in tasks for model in models]
     outcomes = run_jobs(jobs, "compare", n_jobs, verbose)
@@ -170,13 +171,14 @@ def compare(
         held_out[name], folds[name] = own[: len(environments)], own[len(environments) :]
     own_scores = [o.score for n in named if n != constant for o in held_out[n]]
     check_some_score(own_scores, metric)
-    shuffled = {name: mean_of([score for score, _ in folds[name]]) for name in named}
+    shuffled = {name: mean_of([fold.score for fold in folds[name]]) for name in named}
+    seen = {n: scores_when_seen(named[n], data, metric, folds[n]) for n in named}
 
     alpha = 1 - confidence_level
-    results = Results(held_out, shuffled, baseline, constant, data, metric, alpha)
+    results = Results(held_out, shuffled, seen, baseline, constant, data, metric, alpha)
     tables = tabulate(results)
     _warn_of_failures(tables["problems"])
-    predicted = [response for _, response in folds[baseline]]
+    predicted = [fold.as_frame() for fold in folds[baseline]]
     shifts, feature_shifts = describe_shifts(data, units, predicted, alpha, shift_seed)
     return RobustnessReport(
         **tables,
@@ -222,16 +224,6 @@ def _constant_predictor(data: Data, metric: Metric) -> Any:
     if data.classification:
         return DummyClassifier()
     return DummyRegressor(strategy="median" if "absolute" in metric.name else "mean")
-
-
-def _shuffled(
-    estimator: Any, data: Data, metric: Metric, train: Rows, test: Rows
-) -> tuple[Score, pd.DataFrame]:
-    """Return a fold's score, and the predictions behind it, indexed by row."""
-    predictions = fit_on(estimator, data, train).predictions(data, test)
-    score = metric.score(predictions, data, test)
-    response = next(iter(predictions.stored.values()), np.zeros(len(test)))
-    return score, pd.DataFrame(response.reshape(len(test), -1), index=test)
 
 
 def _held_out(

@@ -28,7 +28,9 @@ class RobustnessReport:
         each with ``_low`` and ``_high``; ``worst_environment`` names the worst.
         ``next_low`` and ``next_high`` predict the score of one more environment.
         ``shuffled`` is an ordinary cross-validation's score, and ``drop`` and
-        ``worst_drop`` are how far the mean and the worst fall short of it.
+        ``worst_drop`` are how far the mean and the worst fall short of it. ``seen``
+        is that split's mean score within environments, so ``seen - mean`` is the cost
+        of an environment being new; it is NaN if the scorer is a plain function.
         ``fit_time`` is in seconds per fit, ``n_scored`` counts environments, and
         ``status`` is "ok", "undefined" or "failed". One failure leaves no mean.
     differences : DataFrame
@@ -39,9 +41,9 @@ class RobustnessReport:
         ``n_worse`` count environments. Tests and intervals are corrected for the
         number of estimators.
     scores : DataFrame
-        By estimator and environment: ``score`` with ``low`` and ``high``,
-        ``difference`` from the baseline with ``_low`` and ``_high``, ``fit_time``,
-        ``status`` and its ``detail``.
+        By estimator and environment: ``score`` with ``low`` and ``high``, the shuffled
+        split's score there (``seen``), ``difference`` from the baseline with ``_low``
+        and ``_high``, ``fit_time``, ``status`` and its ``detail``.
     environments : DataFrame
         Each environment's size, and its class shares or the mean and spread of y.
     shifts : DataFrame

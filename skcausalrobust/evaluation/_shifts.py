@@ -21,11 +21,13 @@ from ._reference import reference_predictions
 from ._tables import NO_EVIDENCE
 
 DIFFERS, SLIGHTLY, NOT_TESTED = "differs", "differs slightly", "not tested"
+CANNOT_TELL = "cannot tell"
 
 # More rows would only find differences too slight to matter.
 _ROWS_FOR_FEATURES, _ROWS_FOR_LABEL = 4000, 20_000
 _SLIGHT_EFFECT = 0.01
 _MAX_PAIRED = 12  # columns whose products are tested
+_MAX_TOLD_APART = 10
 _MAX_PRODUCTS = 400  # of residuals and columns
 
 
@@ -190,6 +192,7 @@ def _in_mechanism(
     if data.y.ndim > 1:
         return Shift(NOT_TESTED, detail="y has several outputs")
     y = (data.strata if data.classification else data.y)[sample.rows]
+    columns = [column for column in columns if not _is_site_policy(column, sample)]
     if not columns + learnt or len(np.unique(sample.units)) < 10 or (y == y[0]).all():
         return Shift(NOT_TESTED, detail="there is too little data")
     inputs = np.column_stack([column.values for column in columns + learnt])
@@ -215,4 +218,23 @@ def _in_mechanism(
         if strongest < products.shape[1] and p_values[strongest] <= sample.alpha:
             feature = columns[strongest % len(columns)].feature
             detail = f"most in how y depends on {label(feature)}"
+    elif finding == NO_EVIDENCE and _gives_environment_away(inputs, sample):
+        finding = CANNOT_TELL
+        detail = "the features give the environment away, which hides any difference"
     return Shift(finding, p_value, effect_size, detail)
+
+
+def _is_site_policy(column: Column, sample: Sample) -> bool:
+    """That some sites never record a feature names them, and explains nothing of y."""
+    if column.aspect != "missing values":
+        return False
+    return between_share(column.values[:, None], sample.environments)[0] > 0.5
+
+
+def _gives_environment_away(inputs: NDArray, sample: Sample) -> bool:
+    # Merged, since the model's cost grows with its classes.
+    merged = sample.environments % _MAX_TOLD_APART
+    codes, predicted, _ = reference_predictions(
+        inputs, merged, sample.units, True, sample.seed
+    )
+    return bool(np.mean(predicted.argmax(axis=1) == codes) > 0.95)

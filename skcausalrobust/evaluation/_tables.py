@@ -32,6 +32,7 @@ class HeldOut:
 class Results:
     held_out: dict[str, list[HeldOut]]
     shuffled: dict[str, Score]
+    seen: dict[str, NDArray[np.float64]]
     baseline: str
     constant: str
     data: Data
@@ -109,6 +110,7 @@ def _summary(results: Results, name: str) -> dict[str, Any]:
         "next_low": upcoming.low,
         "next_high": upcoming.high,
         "shuffled": shuffled,
+        "seen": results.seen[name][defined].mean() if defined.any() else np.nan,
         "drop": shuffled - mean.value,
         "worst_drop": shuffled - worst.value,
         "fit_time": np.mean([outcome.fit_time for outcome in results.held_out[name]]),
@@ -167,6 +169,7 @@ def _scores(results: Results) -> pd.DataFrame:
             "score": scores.values,
             "low": low,
             "high": high,
+            "seen": results.seen[name],
             "difference": scores.values - baseline.values,
             "difference_low": least if is_rival else 0 * scores.values,
             "difference_high": most if is_rival else 0 * scores.values,

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from .._algorithms.evaluation.splits import Rows, Split, subject_splits
 from .._core.seeds import RandomStateLike, draw_seeds, seeded
@@ -14,11 +13,10 @@ from ._data import Data, check_data
 from ._fitting import SHARED_CONSTRAINTS, fit_on, mean_of, run_jobs, score_frame
 from ._predictions import join
 from ._scoring import FAILED, Metric, Score, choose_metric
+from ._shuffled import Fold, run_fold
 
 MAX_ENVIRONMENTS = 500
 _MAX_SUBJECT_SPLITS = 50
-
-Fold = tuple[Score, dict[str, NDArray]]
 
 
 @validate_params(
@@ -113,13 +111,13 @@ def transfer_matrix(
     jobs: list[tuple[Any, ...]] = [
         (_train_on, model, data, metric, source) for source in range(len(environments))
     ]
-    jobs += [(_fold, model, data, metric, *split) for own in splits for split in own]
+    jobs += [(run_fold, model, data, metric, *split) for own in splits for split in own]
     outcomes = iter(run_jobs(jobs, "transfer_matrix", n_jobs, verbose))
 
     scores, seconds = zip(*[next(outcomes) for _ in environments], strict=True)
     for source, own in enumerate(splits):
         folds = [next(outcomes) for _ in own]
-        scores[source].insert(source, _diagonal(model, data, metric, own, folds))
+        scores[source].insert(source, _diagonal(model, data, metric, folds))
     labels = data.environments.labels
     matrix = score_frame(
         list(scores), labels.rename("train"), labels.rename("test"), metric
@@ -148,19 +146,12 @@ def _train_on(
     return [fit.score(metric, data, rows) for rows in others], fit.seconds
 
 
-def _fold(estimator: Any, data: Data, metric: Metric, train: Rows, test: Rows) -> Fold:
-    predictions = fit_on(estimator, data, train).predictions(data, test)
-    return metric.score(predictions, data, test), predictions.stored
-
-
-def _diagonal(
-    estimator: Any, data: Data, metric: Metric, splits: list[Split], folds: list[Fold]
-) -> Score:
-    scores = [score for score, _ in folds]
+def _diagonal(estimator: Any, data: Data, metric: Metric, folds: list[Fold]) -> Score:
+    scores = [fold.score for fold in folds]
     # Each fold's model leans away from the class rates of its test rows, so ranking
     # the predictions of all folds together would put a useless model below chance.
     by_fold = metric.has_chance_level or metric.custom
     if by_fold or not folds or any(score.status == FAILED for score in scores):
         return mean_of(scores)
-    predictions = join([stored for _, stored in folds], estimator, data.classes)
-    return metric.score(predictions, data, np.concatenate([t for _, t in splits]))
+    predictions = join([fold.responses for fold in folds], estimator, data.classes)
+    return metric.score(predictions, data, np.concatenate([f.rows for f in folds]))

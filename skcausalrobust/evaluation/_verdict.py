@@ -65,17 +65,32 @@ def _on_baseline(results: Results, summary: pd.DataFrame, scale: Scale) -> str:
         text += ", though that may be bad luck"
     text += "."
     if np.isfinite(row["shuffled"]):
-        text += f" A shuffled split would have claimed {scale(row['shuffled'])}"
-        drop = scale(scale.sign * max(row["drop"], 0))
-        if drop != scale(0):
-            text += f", too good by {drop} on average"
-        text += "."
+        text += f" {_on_shuffled(row, scale)}"
     against_constant = row["mean"] - summary.loc[results.constant, "mean"]
     if against_constant <= 0:
         return f"{text} On average it does not beat a constant prediction."
     if beaten := _beaten_by_constant(results, name):
         return (
             f"{text} In {listing(map(place, beaten))}, a constant prediction beats it."
+        )
+    return text
+
+
+def _on_shuffled(row: pd.Series, scale: Scale) -> str:
+    def size(drop: float) -> str:
+        return scale(scale.sign * max(drop, 0))
+
+    text = f"A shuffled split would have claimed {scale(row['shuffled'])}"
+    if size(row["drop"]) == size(0):
+        return f"{text}."
+    text += f", too good by {size(row['drop'])} on average."
+    cost_of_new = row["seen"] - row["mean"]
+    if cost_of_new < row["drop"] / 2:
+        cost = "nothing" if size(cost_of_new) == size(0) else size(cost_of_new)
+        text += (
+            " That comes mostly from scoring all rows together: within environments "
+            f"that split scores {scale(row['seen'])}, so an environment being new "
+            f"costs {cost} on average."
         )
     return text
 
@@ -102,6 +117,11 @@ def _on_rival(
         return (
             f"{label(name)}: {scale.name} {scale(own['mean'])} on average and "
             f"{scale(own['worst'])} at worst, with no baseline to test it against."
+        )
+    if row["n_better"] == row["n_worse"] == 0:
+        return (
+            f"{label(name)}: the same score as {_quoted(results.baseline)} in every "
+            "environment."
         )
     link = "from" if row["verdict"] == NO_EVIDENCE else "than"
     interval = (
@@ -171,7 +191,7 @@ def describe_failures(problems: pd.DataFrame) -> list[str]:
     failed = problems[problems["status"] == FAILED]
     for name, rows in failed.groupby("estimator", sort=False):
         where = listing(map(place, rows["environment"]))
-        error = label(shorten(rows["detail"].iloc[0], 190, placeholder=" ..."))
+        error = label(shorten(rows["detail"].iloc[0], 400, placeholder=" ..."), 400)
         notes.append(f"{_quoted(name)} failed when testing on {where}. In {error}")
     return notes
 

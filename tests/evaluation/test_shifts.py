@@ -51,6 +51,19 @@ def test_shifted_noise(noise):
     assert "y given X" in differs(X, X[:, 0] + e * 1.5**SITE)[0]
 
 
+def test_a_column_that_names_the_site_leaves_the_question_open(noise):
+    X, e = noise
+    _, report = differs(np.c_[X, SITE], X[:, 0] + SITE + e)
+    assert report.shifts.loc["y given X", "finding"] == "cannot tell"
+
+
+def test_a_feature_that_one_site_never_records_hides_no_offset(noise):
+    X, e = noise
+    X[SITE == 1, 1] = np.nan
+    X[:, 1] = np.sign(X[:, 1]) * (abs(X[:, 1]) > 1.5)  # zero is its usual value
+    assert "y given X" in differs(X, X[:, 0] + (SITE == 1) + e)[0]
+
+
 def test_shifted_correlation(noise):
     X, e = noise
     X[:, 1] = 0.6 * SITE * X[:, 0] + np.sqrt(1 - (0.6 * SITE) ** 2) * X[:, 1]

@@ -150,10 +150,12 @@ def paired_bounds(
     first: BootstrappedScores, second: BootstrappedScores, alpha: float
 ) -> tuple[Floats, Floats]:
     """Return the interval of ``first`` less ``second`` in each environment."""
-    return (
-        _difference_lows(first, second, alpha).diagonal(),
-        -_difference_lows(second, first, alpha).diagonal(),
-    )
+    low = _difference_lows(first, second, alpha).diagonal()
+    high = -_difference_lows(second, first, alpha).diagonal()
+    # Scores that vary, yet agree in every resample, come from the same predictions.
+    same = (first.values == second.values) & (_variance(first.resampled) > 0)
+    same &= _variance(first.resampled - second.resampled) == 0
+    return np.where(same, 0.0, low), np.where(same, 0.0, high)
 
 
 def worst_difference(
