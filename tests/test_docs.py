@@ -18,6 +18,7 @@ def python_blocks(page):
     return re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
 
+@pytest.mark.filterwarnings("ignore:The copy keyword")  # DoWhy's use of pandas
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if python_blocks(page)], ids=lambda page: page.name
 )

@@ -170,6 +170,17 @@ def test_values_that_are_not_finite_are_named(name, value, word):
 
 
 @pytest.mark.parametrize(
+    "name",
+    ["AnchorRegressor", "ICPSelector", "IRMClassifier", "InvariantMatchingRegressor"],
+)
+def test_a_question_mark_among_numbers_is_named(name):
+    X, y, groups = as_pandas(*clean(name))
+    X["marker"] = ["?", *X["marker"][1:].astype(str)]
+    with pytest.raises(ValueError, match=r"'marker'.*to_numeric"):
+        fit(name, X, y, groups)
+
+
+@pytest.mark.parametrize(
     "name", sorted(set(ESTIMATORS) - {"GraphSelector", "DFTFeatures"})
 )
 def test_bad_targets_and_labels_are_named(name):

@@ -180,8 +180,8 @@ def read_environments(
             f"{owner} needs at least {min_environments} environments, but its "
             f"{n_samples} sample(s) come from {environments.n_environments}: "
             f"{environments.labels.tolist()}. Add data from another environment, or "
-            "use finer labels, such as wards or years. Inside cross-validation, "
-            "the training rows of every split need that many."
+            "use finer labels, such as wards or years. Holding one out, as compare "
+            f"and LeaveDatasetsOut do, takes {min_environments + 1} in all."
         )
     return environments
 
@@ -205,7 +205,8 @@ def _no_labels_message(owner: str) -> str:
     else:
         route = (
             "Metadata routing is off, so a Pipeline, search or cross_validate does "
-            "not hand groups on to estimators and scorers: switch it on with "
+            "not hand groups on to estimators and scorers, and step__groups cannot "
+            "reach a sampler: switch it on with "
             "sklearn.set_config(enable_metadata_routing=True)."
         )
     return (

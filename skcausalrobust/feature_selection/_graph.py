@@ -1,5 +1,6 @@
 """Select features by a known causal graph."""
 
+import re
 import unicodedata
 import warnings
 from collections.abc import Hashable, Iterable
@@ -16,7 +17,7 @@ from .._core.sklearn_private import _fit_context, _get_output_config, _safe_inde
 from ..graph import read_graph
 from ..graph._checks import hidden_nodes
 from ..graph._invariant import invariant_blanket, observed_parents, why_no_invariant_set
-from ..graph._names import as_names, check_known, suggestion
+from ..graph._names import as_names, check_known, quoted, suggestion
 
 
 class GraphSelector(SelectorMixin, BaseEstimator):
@@ -166,17 +167,25 @@ class GraphSelector(SelectorMixin, BaseEstimator):
             positions |= {str(position): position for position in every}
         for node in nodes:
             if _as_text(node) not in positions:
-                advice = suggestion(node, labels)
-                if not hasattr(self, "feature_names_in_"):
-                    advice += (
-                        " X has no column names: pass a data frame, and in a pipeline "
-                        "call set_output(transform='pandas')."
-                    )
-                raise ValueError(
-                    f"The node {node!r} matches no column of X. {advice} If it was "
-                    'not measured, mark it observed="no" in the graph.'
-                )
+                advice = self._advice(node, labels)
+                raise ValueError(f"The node {node!r} matches no column of X. {advice}")
         return {node: positions[_as_text(node)] for node in nodes}
+
+    def _advice(self, node: Hashable, labels: Any) -> str:
+        encoded = re.compile(rf"(.+__)?{re.escape(str(node))}(_.+)?")
+        derived = [name for name in labels if encoded.fullmatch(str(name))]
+        if len(derived) > 1 or (derived and "__" in str(derived[0])):
+            return (
+                f"An encoder seems to have turned it into {quoted(derived, 3)}. Put "
+                "GraphSelector(...).set_output(transform='pandas') before the encoder."
+            )
+        advice = suggestion(node, labels)
+        if not hasattr(self, "feature_names_in_"):
+            advice += (
+                " X has no column names: pass a data frame, and in a pipeline put "
+                "this step first, or call set_output(transform='pandas')."
+            )
+        return f'{advice} If it was not measured, mark it observed="no" in the graph.'
 
     def _get_support_mask(self) -> NDArray[np.bool_]:
         check_is_fitted(self, "support_")

@@ -27,6 +27,7 @@ from .._algorithms.invariance.ranges import as_discrete
 from .._algorithms.invariance.screening import forward_selection
 from .._algorithms.invariance.search import Screen, Search
 from .._algorithms.invariance.tally import Tally
+from .._core.columns import explain_bad_columns
 from .._core.environments import read_environments
 from .._core.plotting import literal
 from .._core.seeds import RandomStateLike
@@ -38,7 +39,7 @@ from .._core.sklearn_private import (
     _fit_context,
 )
 from .._core.targets import TARGET_TYPES
-from ._icp_columns import as_tuples, read_candidates, refuse_unusable_column
+from ._icp_columns import as_tuples, read_candidates
 from ._icp_nonlinear import CrossFittedTester
 from ._icp_plot import draw_intervals
 from ._icp_target import encode_classes, is_class_target
@@ -287,10 +288,13 @@ class ICPSelector(SelectorMixin, BaseEstimator):
         summary : DataFrame
             Indexed by feature name: ``pvalue``, the interval's ``lower`` and ``upper``
             ends (past two classes, ``lower_<class>`` and so on), and whether the
-            feature is ``causal``, ``stable``, ``selected`` and ``searched``.
+            feature is ``causal``, ``stable``, ``selected`` and ``searched``. If every
+            set is rejected, p-values and intervals are NaN.
         """
         check_is_fitted(self)
-        table: dict[str, Any] = {"pvalue": self.pvalues_}
+        # With no invariant set, nothing is known of any feature.
+        unknown = self.status_ == "rejected"
+        table: dict[str, Any] = {"pvalue": np.where(unknown, np.nan, self.pvalues_)}
         intervals = self.confidence_intervals_.reshape(self.n_features_in_, -1, 2)
         for label, ends in zip(
             self._contrasts(), intervals.swapaxes(0, 1), strict=True
@@ -339,11 +343,8 @@ class ICPSelector(SelectorMixin, BaseEstimator):
         return ax
 
     def _read_problem(self, X: Any, y: Any, groups: Any) -> Problem:
-        try:
+        with explain_bad_columns(X, type(self).__name__):
             X, target = validate_data(self, X, y, dtype=[np.float64, np.float32])
-        except (TypeError, ValueError):
-            refuse_unusable_column(X)
-            raise
         environments = read_environments(
             y,
             groups,
@@ -412,11 +413,12 @@ class ICPSelector(SelectorMixin, BaseEstimator):
         nothing = "nothing" + (" but always_include" if self.causal_set_ else "")
         start = f"ICPSelector selected {nothing}, with status_={self.status_!r}: "
         if self.status_ == "rejected":
+            allowance = "" if self.tolerance else "tolerance=0.02, "
             return start + (
                 "no set of features is invariant; the best p-value is "
                 f"{self.best_pvalue_:.2g}. The environments may act on y itself, a "
                 "cause may be missing, or the model may be too simple. Try "
-                "tolerance=0.02, estimator= for a nonlinear model, or select='stable' "
+                f"{allowance}estimator= for a nonlinear model, or select='stable' "
                 "for the least rejected set."
             )
         return start + (

@@ -5,31 +5,8 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .._algorithms.invariance.problem import Indices, Masks
-from .._core.frames import from_polars
-
-_NUMERIC_KINDS = ("floating", "integer", "mixed-integer-", "decimal", "bool", "empty")
-
-
-def refuse_unusable_column(X: Any) -> None:
-    """Name the column that made a frame fail validation, which scikit-learn omits."""
-    frame = from_polars(X)
-    if not isinstance(frame, pd.DataFrame):
-        return
-    for name, column in frame.items():
-        kind = pd.api.types.infer_dtype(np.asarray(column.dropna()))
-        if not kind.startswith(_NUMERIC_KINDS):
-            raise ValueError(
-                f"The column {name!r} of X holds {kind} values, but ICP needs numbers. "
-                "Drop or encode it; feature_groups keeps one-hot levels together."
-            ) from None
-        if column.isna().any():
-            raise ValueError(
-                f"X contains NaN, first in the column {name!r}. Drop those rows, or "
-                "put an imputer before ICPSelector."
-            ) from None
 
 
 def read_candidates(

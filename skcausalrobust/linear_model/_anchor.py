@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._algorithms import anchor
+from .._core.columns import explain_bad_columns
 from .._core.environments import read_environments
 from .._core.sklearn_private import (
     Interval,
@@ -117,9 +118,10 @@ class AnchorRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self : object
             The fitted estimator.
         """
-        X, target = validate_data(
-            self, X, y, dtype=np.float64, y_numeric=True, multi_output=True
-        )
+        with explain_bad_columns(X, type(self).__name__):
+            X, target = validate_data(
+                self, X, y, dtype=np.float64, y_numeric=True, multi_output=True
+            )
         environments = read_environments(
             y,
             groups,

@@ -21,6 +21,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skorch.callbacks import EarlyStopping, LRScheduler
 from torch import Tensor, nn
 
+from .._core.columns import explain_bad_columns
 from .._core.environments import read_environments
 from .._core.seeds import as_generator, draw_seeds
 from .._core.sklearn_private import (
@@ -187,7 +188,10 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         self.__dict__.pop("module_", None)  # a failed fit leaves nothing half done
         self._check_part_params()
         multi_output = self.__sklearn_tags__().target_tags.multi_output
-        X, target = validate_data(self, X, y, allow_nd=True, multi_output=multi_output)
+        with explain_bad_columns(X, type(self).__name__):
+            X, target = validate_data(
+                self, X, y, allow_nd=True, multi_output=multi_output
+            )
         if X.size == 0:
             raise ValueError(f"X of shape {X.shape} holds no values.")
         self.input_shape_ = X.shape[1:]

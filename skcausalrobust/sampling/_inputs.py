@@ -126,7 +126,8 @@ def _refuse_text(table: Any) -> None:
         ):
             raise ValueError(
                 f"{name} holds strings or dates, or other values with no distance. "
-                "Encode them as numbers, or list the columns to match on in match_on."
+                "Encode them, convert numbers stored as text with pandas.to_numeric, "
+                "or list the columns to match on in match_on."
             )
 
 

@@ -203,7 +203,7 @@ def with_one(values, value):
         (lambda X, y, g: (0 * X, y, g), "Every column of X is constant"),
         (lambda X, y, g: (X, y.astype(str), g), "2 to 50 classes"),
         (lambda X, y, g: (X, y > 99, g), "1 class"),
-        (lambda X, y, g: (sparse.csr_array(X), y, g), "dense data is required"),
+        (lambda X, y, g: (sparse.csr_array(X), y, g), "sparse_threshold=0"),
     ],
 )
 def test_bad_data_is_named(spoil, message):

@@ -198,3 +198,12 @@ def test_conformance(estimator, check):
 )
 def test_feature_names_and_output(check):
     check("GraphSelector", GraphSelector([(0, "y")], "y"))
+
+
+@pytest.mark.parametrize(
+    "columns", [["weather_rain", "weather_sun"], ["num__weather", "num__hour"]]
+)
+def test_encoded_columns_get_advice_on_the_order_of_steps(columns):
+    X = pd.DataFrame(np.eye(2), columns=columns)
+    with pytest.raises(ValueError, match="before the encoder"):
+        GraphSelector([("weather", "y")], "y").fit(X)

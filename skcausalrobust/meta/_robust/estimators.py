@@ -18,6 +18,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from ..._core.columns import refuse_sparse
 from ..._core.docstrings import fill_docstring
 from ..._core.environments import read_environments
 from ..._core.frames import from_polars
@@ -217,6 +218,7 @@ class _Robust(MetaEstimatorMixin, BaseEstimator):
 
     def _read_features(self, X: Any, *, reset: bool) -> Table:
         """Frames keep their dtypes, and the model decides about missing values."""
+        refuse_sparse(X, type(self).__name__)
         X = from_polars(X)
         if getattr(X, "ndim", 2) > 2:
             raise ValueError(
