@@ -1,6 +1,7 @@
 """Sphinx configuration."""
 
 from importlib.metadata import version as installed_version
+from typing import Any
 
 project = "skcausalrobust"
 copyright = "2026, the skcausalrobust developers"
@@ -32,3 +33,12 @@ sphinx_gallery_conf = {
 html_theme = "pydata_sphinx_theme"
 html_title = project
 html_show_sourcelink = False
+
+
+def is_inherited_label(app: Any, domain: Any, node: Any) -> bool | None:
+    """scikit-learn's `score` docstrings link to its own manual, and stay plain text."""
+    return node["reftarget"] in {"accuracy_score", "r2_score"} or None
+
+
+def setup(app: Any) -> None:
+    app.connect("warn-missing-reference", is_inherited_label)

@@ -47,7 +47,7 @@ class GraphSelector(SelectorMixin, BaseEstimator):
     ----------
     graph_ : networkx.DiGraph
         The graph as it was read.
-    support_ : ndarray of bool, shape (n_features_in_,)
+    support_ : ndarray of bool, shape (n_features,)
         Which columns are kept.
     n_features_in_ : int
         The number of columns seen in :meth:`fit`.

@@ -120,13 +120,13 @@ class ICPSelector(SelectorMixin, BaseEstimator):
     stable_set_ : tuple of int
         The accepted set that predicts best, less a penalty for size, or else the
         least rejected set. It is never empty, and need not be causal.
-    pvalues_ : ndarray of shape (n_features_in_,)
+    pvalues_ : ndarray of shape (n_features,)
         For "this is not a direct cause": the largest p-value of a set without it.
         All 1 if no set is accepted, and NaN for ``always_include``.
-    confidence_intervals_ : ndarray of shape (n_features_in_, 2)
+    confidence_intervals_ : ndarray of shape (n_features, 2)
         For the causal coefficients, the union over accepted sets, which covers at
         ``1 - 2 * alpha``. For classes they are log odds against the first class, and
-        past two the shape is (n_features_in_, n_classes - 1, 2). NaN if no set is
+        past two the shape is (n_features, n_classes - 1, 2). NaN if no set is
         accepted, or with an ``estimator``.
     accepted_sets_ : list of tuple of int
         The columns of each accepted set, smallest first, up to 65,536 sets. Constant
@@ -144,15 +144,15 @@ class ICPSelector(SelectorMixin, BaseEstimator):
     exhaustive_ : bool
         Whether every set up to ``max_size`` was tested. If not, the guarantee holds
         only if the set of direct causes was among those tested.
-    searched_ : ndarray of shape (n_features_in_,)
+    searched_ : ndarray of shape (n_features,)
         False for the columns that were constant or screened out.
-    support_ : ndarray of shape (n_features_in_,)
+    support_ : ndarray of shape (n_features,)
         True for the selected columns.
     classes_ : ndarray of shape (n_classes,) or None
         The class labels, or None for a continuous target.
     n_features_in_ : int
         Number of features seen in ``fit``.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if ``X`` had string column names.
 
     See Also

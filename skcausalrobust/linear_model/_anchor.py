@@ -51,7 +51,7 @@ class AnchorRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         How ``groups`` was read.
     n_features_in_ : int
         Number of features seen in ``fit``.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if ``X`` had string column names.
 
     References

@@ -53,7 +53,7 @@ class InvariantMatchingRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimat
         Is then added to them.
     n_features_in_ : int
         Number of features seen in ``fit``.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if ``X`` had string column names.
 
     Examples

@@ -99,7 +99,7 @@ _ATTRIBUTES = """\
         The shape of one row of ``X``.
     n_features_in_ : int
         The number of columns or channels.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The column names, if ``X`` had any.
 """
 

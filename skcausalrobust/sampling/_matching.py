@@ -83,7 +83,7 @@ class InvariantExactMatchingSampler(BaseSampler):
         Always "auto". imbalanced-learn expects it of every sampler.
     n_features_in_ : int
         Number of features seen in ``fit``.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if ``X`` had string column names.
 
     References

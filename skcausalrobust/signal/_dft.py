@@ -63,7 +63,7 @@ class DFTFeatures(WindowTransformer):
         The length of the windows seen in `fit`.
     n_features_in_ : int
         The number of channels, or of columns for 2-D input.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The column names, if `fit` was given a data frame.
 
     See Also

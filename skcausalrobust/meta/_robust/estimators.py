@@ -81,7 +81,7 @@ _SHARED_DOC = """
         The fitted model. It takes every column, and holds the ignored ones constant.
     n_features_in_ : int
         Number of features seen in ``fit``.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if ``X`` had string column names."""
 
 
