@@ -53,12 +53,12 @@ def tuned_gait(seed: int) -> GridSearchCV:
     return search(GaitClassifier(random_state=seed), grid)
 
 
-BASELINE = "Gravity DFT to 8 Hz, extra trees"
+BASELINE = "ConvNet"
 DEFAULTS: dict[str, Maker] = {
     "Constant": lambda seed: DummyClassifier(),
     "DFT-MLP": dft_mlp,
-    "ConvNet": MODELS["ConvNet"],
-    BASELINE: gravity_trees,
+    BASELINE: MODELS[BASELINE],
+    "Gravity DFT to 8 Hz, extra trees": gravity_trees,
     "GaitClassifier, defaults": lambda seed: GaitClassifier(random_state=seed),
 }
 SEARCHED = DEFAULTS | {
