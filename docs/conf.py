@@ -35,10 +35,10 @@ html_title = project
 html_show_sourcelink = False
 
 
-def is_inherited_label(app: Any, domain: Any, node: Any) -> bool | None:
-    """scikit-learn's `score` docstrings link to its own manual, and stay plain text."""
-    return node["reftarget"] in {"accuracy_score", "r2_score"} or None
+def unlink_inherited(app: Any, env: Any, node: Any, text: Any) -> Any:
+    """scikit-learn's `score` docstrings link to its own manual; keep just the text."""
+    return text if node["reftarget"] in {"accuracy_score", "r2_score"} else None
 
 
 def setup(app: Any) -> None:
-    app.connect("warn-missing-reference", is_inherited_label)
+    app.connect("missing-reference", unlink_inherited)

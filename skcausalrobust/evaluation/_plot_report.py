@@ -167,6 +167,10 @@ def _by_environment(ax: Any, report: "RobustnessReport", scale: Scale) -> None:
             [lows[position, order], highs[position, order]], left, right
         )
         ax.hlines(rows + offset, low, high, color=colour, alpha=0.55, linewidth=1.3)
+        for ends, edge, arrow in (low, left, "<"), (high, right, ">"):
+            cut = rows[ends == edge] + offset
+            if cut.size:
+                ax.plot([edge] * len(cut), cut, arrow, color=colour, clip_on=False)
         name, status = literal(names[position]), report.summary["status"].iloc[position]
         name += "" if status == OK else f" ({status})"
         style = {"color": colour, "markersize": 4.5, "label": name}
