@@ -51,7 +51,7 @@ def _timed_sessions(table: SampleTable, rows: NDArray[np.intp]) -> Iterator[Stre
     rate = table.rates[rows[0]]
     is_stamped = clock.trusted_stamps(table.stamps[rows])
     stamps = table.stamps[rows[is_stamped]]
-    if len(stamps) and stamps.min() < stamps.max():
+    if clock.tells_rate(stamps):
         sessions = list(_stamped_sessions(table, rows[is_stamped], rate))
         yield from sessions
         unstamped = rows[~is_stamped]
@@ -68,8 +68,8 @@ def _timed_sessions(table: SampleTable, rows: NDArray[np.intp]) -> Iterator[Stre
         yield Stretch.unusable(rows, 0.0)
     else:
         raise ValueError(
-            f"The time stamps of {table.describe(rows[0])} are missing or all equal. "
-            "Give its rate in Hz as source_rate=, or drop it."
+            f"The time stamps of {table.describe(rows[0])} are missing or all equal, "
+            "or too coarse to tell its rate. Give source_rate= in Hz, or drop it."
         )
 
 

@@ -92,14 +92,37 @@ def read_table(
             f"The column {name!r} differs in most rows, so it is no label of a window. "
             "List the columns that are as labels=, or name it in channels= or time=."
         )
+    stamps = np.broadcast_to(_seconds(frame, time), len(frame))
+    unused = frame.drop(columns=[*channels, *labels, time], errors="ignore")
+    texts = unused.select_dtypes(exclude=["number", "bool"])
+    for column in [*others, *(column for _, column in texts.items())]:
+        _refuse_interleaved(column, recording_codes, stamps)
     return SampleTable(
         values=np.column_stack([_numbers(frame[name]) for name in channels]),
-        stamps=np.broadcast_to(_seconds(frame, time), len(frame)),
+        stamps=stamps,
         rates=rates,
         labels=frame[labels],
         label_codes=label_codes,
         recording_codes=recording_codes,
     )
+
+
+def _refuse_interleaved(
+    column: pd.Series, recordings: NDArray, stamps: NDArray
+) -> None:
+    """Two people or sensors logged at once would be blended, or cut to shreds."""
+    codes, levels = pd.factorize(column)
+
+    def alternates(order: Any) -> bool:
+        is_change = (np.diff(codes[order]) != 0) & (np.diff(recordings[order]) == 0)
+        return bool(is_change.sum() > max(len(codes) / 10, 20 * len(levels)))
+
+    # Shuffled rows alternate in the table only, and restarted clocks in time only.
+    if alternates(slice(None)) and alternates(np.lexsort((stamps, recordings))):
+        raise ValueError(
+            f"The column {column.name!r} alternates from row to row. If it tells apart "
+            "recordings made at the same time, add it to recording=. If not, drop it."
+        )
 
 
 def _with_index(frame: pd.DataFrame, *asked: Columns | None) -> pd.DataFrame:

@@ -182,8 +182,8 @@ def _check_upsampling(table: SampleTable, stretch: Stretch, rate: float) -> None
         raise ValueError(
             f"The samples of {table.describe(stretch.rows[0])} come at "
             f"{1 / stretch.period:.3g} Hz, over {_MAX_UPSAMPLING} times slower than "
-            f"sampling_rate={rate}. Numeric time stamps must be in seconds: convert "
-            "them, or lower sampling_rate."
+            f"sampling_rate={rate}. Numeric time stamps must be in seconds: divide "
+            "milliseconds by 1000. If they truly are that slow, lower sampling_rate."
         )
 
 

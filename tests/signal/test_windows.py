@@ -249,3 +249,30 @@ def test_errors_name_the_cause(change, params, message):
 def test_a_path_is_refused():
     with pytest.raises(TypeError, match="Read the file first"):
         make_windows("samples.csv")
+
+
+def two_hertz(seconds, start=0.0):
+    time = np.arange(20 * seconds) / 20
+    return pd.DataFrame({"time": start + time, "x": np.sin(4 * np.pi * time)})
+
+
+@pytest.mark.parametrize("labels", [None, []])
+def test_simultaneous_recordings_are_neither_blended_nor_shredded(labels):
+    parts = [two_hertz(30).assign(user="a"), two_hertz(60, 0.007).assign(user="b")]
+    samples = pd.concat(parts).sort_values("time")
+    with pytest.raises(ValueError, match=r"'user' alternates.*recording="):
+        make_windows(samples, channels="x", labels=labels)
+    _, found = make_windows(samples, channels="x", labels=labels, recording="user")
+    assert found["user"].value_counts().to_dict() == {"a": 11, "b": 23}
+
+
+@pytest.mark.parametrize(("seconds", "rate"), [(70, 20), (100, None)])
+def test_stamps_in_whole_minutes_do_not_stretch_time(seconds, rate):
+    samples = two_hertz(seconds, 1_699_999_980 + 45)
+    exact, _ = make_windows(samples, channels="x")
+    samples["time"] = samples["time"] // 60 * 60
+    windows, _ = make_windows(samples, channels="x", source_rate=rate)
+    assert_allclose(windows, exact, atol=1e-3)
+    if rate:
+        with pytest.raises(ValueError, match="too coarse"):
+            make_windows(samples, channels="x")

@@ -24,6 +24,16 @@ def trusted_stamps(stamps: Array) -> NDArray[np.bool_]:
     return trusted
 
 
+def tells_rate(stamps: Array) -> bool:
+    """Two ticks of a slow clock do not, as either may hold any share of its samples."""
+    if not len(stamps):
+        return False
+    first, last = stamps.min(), stamps.max()
+    if len(stamps) > _MANY and np.all((stamps == first) | (stamps == last)):
+        return bool(0 < last - first <= _LONGEST_PACKET)
+    return bool(first < last)
+
+
 def sessions(stamps: Array, values: Array) -> list[Rows]:
     """Return the rows in time order, without repeats, for each run of the clock.
 
@@ -65,7 +75,8 @@ def spread_ties(stamps: Array) -> tuple[Array, float]:
     starts, counts = stamps[firsts], np.diff(firsts, append=len(stamps))
     steps = np.diff(starts)
     spacing = steps / counts[:-1]
-    period = float(np.median(spacing))
+    # Of two steps the shorter counts, since the first tick may be partial.
+    period = float(np.median(spacing) if len(spacing) > 2 else spacing.min())
     # A recording begins, or resumes, part of the way through a tick of its clock.
     is_gap = steps > _GAP * np.median(steps)
     is_partial = np.append(True, is_gap[:-1]) & ~is_gap & (counts[:-1] > 1)
