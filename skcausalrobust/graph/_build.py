@@ -1,5 +1,6 @@
 """From nodes and edges as any source marks them, to a checked causal graph."""
 
+import warnings
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
@@ -52,7 +53,22 @@ def build_graph(
     if not graph:
         raise ValueError("The graph is empty: it has no nodes and no edges.")
     check_acyclic(graph)
+    _warn_of_twins(graph)
     return graph
+
+
+def _warn_of_twins(graph: nx.DiGraph) -> None:
+    """A slip of case or spacing splits a node in two, and so cuts its paths."""
+    spellings: dict[str, str] = {}
+    for node in graph:
+        if isinstance(node, str) and len(node) > 1:  # X and x differ by custom
+            first = spellings.setdefault(node.strip().casefold(), node)
+            if first != node:
+                warnings.warn(
+                    f"The nodes {first!r} and {node!r} differ only in case or spaces, "
+                    "and are read as two variables. If they are one, spell them alike.",
+                    stacklevel=2,
+                )
 
 
 def _is_hidden(node: Hashable, attributes: Attributes) -> bool:

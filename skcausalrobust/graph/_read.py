@@ -9,6 +9,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
+from .._core.frames import from_polars
 from ._build import Edge, build_graph
 from ._dot import read_dot
 from ._dot_blocks import COMMENT, QUOTED
@@ -17,7 +18,12 @@ from ._limits import MAX_CHARACTERS, check_size
 
 _FIRST_BRACKET = re.compile(rf"(?:{QUOTED}|{COMMENT}|[^\"{{\[])*+([{{\[])", re.S)
 _LONGEST_PATH = 4096
-_EDGE_COLUMNS = [("cause", "effect"), ("source", "target"), ("from", "to")]
+_EDGE_COLUMNS = [
+    ("cause", "effect"),
+    ("source", "target"),
+    ("from", "to"),
+    ("parent", "child"),
+]
 
 
 def read_graph(source: Any) -> nx.DiGraph:
@@ -145,16 +151,27 @@ def _is_name(name: Any) -> bool:
     return isinstance(name, tuple) or (pd.api.types.is_scalar(name) and pd.notna(name))
 
 
-def _table_rows(table: Any) -> Iterable[tuple[Any, Any]]:
-    columns = list(table.columns)
-    folded = {str(column).strip().lower(): column for column in columns}
-    for pair in _EDGE_COLUMNS:
-        if set(pair) <= set(folded):
-            columns = [folded[name] for name in pair]
-            break
+def _table_rows(table: Any) -> Iterator[tuple[Any, ...]]:
+    frame = from_polars(table).map(
+        lambda cell: cell.strip() if isinstance(cell, str) else cell
+    )
+    frame = frame.mask(frame == "").dropna(how="all")
+    folded = {str(column).strip().lower(): column for column in frame}
+    pair = next((pair for pair in _EDGE_COLUMNS if set(pair) <= set(folded)), None)
+    columns = [folded[name] for name in pair] if pair else list(frame)
     if len(columns) != 2:
         raise ValueError(
             "A table of edges needs two columns, or ones named 'cause' and 'effect'. "
             f"This one has {columns!r:.200}."
         )
-    return zip(table[columns[0]], table[columns[1]], strict=True)
+    header = [name.strip() for name in columns if isinstance(name, str)]
+    if not pair and frame.isin(header).any(axis=None):
+        raise ValueError(
+            f"The table's header, {header}, looks like its first edge. Read the file "
+            "with header=None, or name the columns 'cause' and 'effect'."
+        )
+    directions = frame[folded["dir"]] if "dir" in folded else [None] * len(frame)
+    for cause, effect, way in zip(
+        *(frame[c] for c in columns), directions, strict=True
+    ):
+        yield (cause, effect) if pd.isna(way) else (cause, effect, {"dir": way})

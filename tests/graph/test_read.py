@@ -1,3 +1,4 @@
+import io
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -255,3 +256,31 @@ def test_awkward_names_survive_a_round_trip(graph):
         "\n".join(nx.generate_gml(graph)),
     ]:
         assert nx.utils.graphs_equal(read_graph(text), graph)
+
+
+def read_csv(text, **options):
+    return read_graph(pd.read_csv(io.StringIO(text), **options))
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["cause, effect\na, b\n,\nb ,y\n", "Child,Parent\nb,a\ny,b", "u,v\na,b\nb,y"],
+)
+def test_tables_as_people_type_them(text):
+    assert set(read_csv(text).edges) == CHAIN
+
+
+def test_a_table_without_a_header_loses_no_edge():
+    with pytest.raises(ValueError, match="header=None"):
+        read_csv("a,b\nb,y")
+    assert set(read_csv("a,b\nb,y", header=None).edges) == CHAIN
+
+
+def test_a_table_can_hold_a_hidden_common_cause():
+    graph = read_csv("cause,effect,dir\na,y,\na,y,both")
+    assert set(graph.edges) == {("a", "y"), ("U_a_y", "a"), ("U_a_y", "y")}
+
+
+def test_names_that_differ_in_case_are_pointed_out():
+    with pytest.warns(UserWarning, match="'Age' and 'age'"):
+        read_graph("digraph { Age -> t; age -> y; t -> y }")
