@@ -24,6 +24,25 @@ NOISES: dict[str, Callable[[np.random.Generator, int], NDArray[Any]]] = {
 }
 
 
+class Flags(np.ndarray):
+    """A boolean column that adds as 0 and 1. To NumPy, True + True is True."""
+
+    def __add__(self, other: Any) -> Any:
+        return 1 * np.asarray(self) + other
+
+    def __sub__(self, other: Any) -> Any:
+        return 1 * np.asarray(self) - other
+
+    def __rsub__(self, other: Any) -> Any:
+        return other - 1 * np.asarray(self)
+
+    def __neg__(self) -> Any:
+        return -1 * np.asarray(self)
+
+    __radd__ = __iadd__ = __add__
+    __isub__ = __sub__
+
+
 @dataclass(frozen=True)
 class Equation:
     """``name := function(parents, scale * noise) + shift``."""
@@ -92,6 +111,7 @@ class Equation:
     ) -> NDArray[Any]:
         # Copies, so that `parent += noise` in a mechanism cannot alter a column.
         parents = {parent: np.array(values[parent]) for parent in self.parents}
+        parents |= {k: v.view(Flags) for k, v in parents.items() if v.dtype == bool}
         extra = {"noise": noise} if self.takes_noise else {}
         try:
             if self.by_keyword:

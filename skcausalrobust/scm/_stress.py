@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._core.progress import progress
 from .._core.seeds import RandomStateLike, draw_seeds
 from .._core.sklearn_private import HasMethods, Interval, StrOptions, validate_params
-from ..graph._names import as_names, check_known
+from ..graph._names import as_names, check_known, quoted
 from ._gcm import check_gcm_is_fitted, simulate_gcm
 from ._perturbations import perturbations
 from ._scm import SCM
@@ -127,6 +127,7 @@ def stress_test(
 
     reference_seed, *seeds = draw_seeds(random_state, 1 + 2 * n_repeats)
     usual = simulate(_N_REFERENCE_ROWS, reference_seed)
+    _check_classes(estimator, usual[target])
     data_seeds, change_seeds = seeds[:n_repeats], seeds[n_repeats:]
     baseline = [score(seed) for seed in data_seeds]
     rows = [(v, 0.0, "none", *each) for v in variables for each in enumerate(baseline)]
@@ -177,6 +178,18 @@ def _checked_strengths(strengths: Sequence[float]) -> list[float]:
             f"shift goes both ways by itself. Got {strengths!r}."
         )
     return values[values > 0].tolist()
+
+
+def _check_classes(estimator: Any, drawn: pd.Series) -> None:
+    if not is_classifier(estimator):
+        return
+    known = list(estimator.classes_)
+    if stray := [value for value in drawn.unique().tolist() if value not in known]:
+        raise ValueError(
+            f"The causal model draws {stray[0]!r} for {drawn.name!r}, which is none of "
+            f"the estimator's classes, {quoted(estimator.classes_.tolist())}. DoWhy "
+            "takes integers for counts: make classes bool or str before gcm.fit."
+        )
 
 
 def _default_scoring(estimator: Any) -> str | None:

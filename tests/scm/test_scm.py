@@ -133,3 +133,23 @@ def test_a_mechanism_cannot_alter_its_parent():
 def test_errors(scm, call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call(scm)
+
+
+@pytest.mark.parametrize(
+    ("mechanism", "mean"),
+    [
+        (lambda a, b: a + b, 1),
+        (lambda a, b: sum([a, b, a]), 1.5),
+        (lambda a, b: -a - b, -1),
+        (lambda a, b: 0.5 * a + b, 0.75),
+        (lambda a, b: (a & b) + ~a + b, 1.25),
+        (lambda a, b: np.where(a | b, 4, 0), 3),
+    ],
+)
+def test_boolean_parents_count_as_numbers_and_as_logic(mechanism, mean):
+    def coin(noise):
+        return noise > 0
+
+    X, y, _ = SCM({"a": coin, "b": coin, "y": mechanism}).sample(20_000, random_state=0)
+    assert y.mean() == pytest.approx(mean, abs=0.04)
+    assert (X.dtypes == "bool").all()

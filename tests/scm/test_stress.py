@@ -116,3 +116,10 @@ def test_errors(settings, message):
 def test_an_unfitted_estimator_is_refused():
     with pytest.raises(NotFittedError):
         stress_test(LinearRegression(), MODEL)
+
+
+def test_a_simulator_that_draws_impossible_classes_is_refused():
+    counts = SCM({"x": lambda noise: noise, "y": lambda x: np.round(x).astype(int)})
+    X, y, _ = counts.sample(100, random_state=0)
+    with pytest.raises(ValueError, match="none of the estimator's classes"):
+        stress_test(LogisticRegression().fit(X, y.clip(0, 1)), counts, random_state=0)

@@ -95,7 +95,8 @@ def _shortcut_reason(search: ShortcutSearch, names: list[str]) -> str:
     candidate = search.chosen.candidate
     case = search.cases[candidate.ignored]
     return (
-        f"y given X differs by environment (p = {case.before.pvalue:.1g}), and "
+        f"How y depends on {listing(names[j] for j in candidate.ignored)} differs by "
+        f"environment (p = {case.before.pvalue:.1g}), and "
         f"{_label(candidate, names)} the difference goes. In environments like the "
         f"training ones, this changes the squared error from {search.pooled.loss:.3g} "
         f"to {search.chosen.loss:.3g}."
