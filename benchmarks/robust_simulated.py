@@ -109,6 +109,7 @@ def causes_only(rng, n_samples, n_environments, change):
         return rng.normal(0, scale, (n_environments + 1, *shape))[groups]
 
     X = rng.normal(size=(len(groups), 6)) + by_environment(change.get("x", 0), 6)
+    X += change.get("common", 0) * rng.normal(size=(len(groups), 1))
     slopes = np.array([2, 1, 0.5, 0, 0, 0]) * (
         1 + by_environment(change.get("slope", 0), 6)
     )
@@ -145,7 +146,13 @@ def harmless(seeds):
         "The offset of y": {"offset": 0.15},
         "The noise of y": {"noise": 0.4},
         "The slopes": {"slope": 0.15},
-        "All of these": {"x": 0.5, "offset": 0.15, "noise": 0.4, "slope": 0.15},
+        "The slopes, of correlated causes": {"slope": 0.15, "common": 0.7},
+        "Means, offset, noise and slopes": {
+            "x": 0.5,
+            "offset": 0.15,
+            "noise": 0.4,
+            "slope": 0.15,
+        },
     }
     models = {
         "Regression": RobustRegressor(LinearRegression()),
@@ -211,7 +218,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=2000)
     args = parser.parse_args()
     rows = parts[args.part](range(args.first_seed, args.first_seed + args.seeds))
     print(pd.DataFrame(rows).to_markdown(index=False, floatfmt=".3f"))

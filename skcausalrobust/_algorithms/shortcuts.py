@@ -183,3 +183,22 @@ def spread_of_means(values: Array, codes: NDArray[np.intp]) -> float:
     between = sizes @ (means - values.mean()) ** 2
     chance = (len(sizes) - 1) * np.var(values - means[codes])
     return float(np.sqrt(max(0.0, between - chance) / len(values)))
+
+
+def correlation_through(
+    first: Array, second: Array, link: Array, codes: NDArray[np.intp]
+) -> tuple[float, float]:
+    """Return the correlation within environments, and the part that ``link`` carries.
+
+    The two are equal if ``first`` and ``second`` are related through ``link`` alone.
+    """
+    sizes = np.bincount(codes)
+    first, second, link = (
+        values - np.array([np.bincount(codes, c) / sizes for c in values.T]).T[codes]
+        for values in (first, second, link)
+    )
+    scale = np.linalg.norm(first) * np.linalg.norm(second) or 1.0
+    carried = link @ np.linalg.lstsq(link, first)[0]
+    return float(np.vdot(first, second) / scale), float(
+        np.vdot(carried, second) / scale
+    )

@@ -97,6 +97,17 @@ def test_keeps_strong_causes_whatever_else_differs(differs):
     assert_allclose(robust.predict(X), LinearRegression().fit(X, y).predict(X))
 
 
+def test_a_cause_of_classes_is_kept_though_its_strength_varies():
+    site = np.repeat([0, 1], 4000)
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(8000, 2))
+        y = 2 * X[:, 0] + (0.4 + 0.5 * site) * X[:, 1] + rng.logistic(size=8000) > 0
+        robust = logistic().fit(X, y, site)
+        assert robust.choice_ == "pooled"
+        assert "y does not cause" in robust.report_.loc["without x1", "objection"]
+
+
 def test_noisier_labels_are_not_taken_for_a_shortcut():
     groups = np.repeat([0, 1], 2000)
     for seed in range(5):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._algorithms.shortcuts import spread_of_means
+from ..._algorithms.shortcuts import correlation_through, spread_of_means
 from .contributions import Contributions
 from .problem import REFUSALS, Array, Problem, Trial
 
@@ -66,9 +66,27 @@ class Case:
                 return "all features weaken together, as they do under noisier labels"
         elif not noisy_copy and self._is_varying_cause():
             return "these features look like causes whose strength varies"
+        if self._is_no_effect_of_y():
+            return (
+                "these features are unrelated to the others, so y does not cause them"
+            )
         if self._is_learnt_by_heart():
             return "the other features only tell the environments apart"
         return None
+
+    def _is_no_effect_of_y(self) -> bool:
+        """An effect of y goes with whatever predicts y. A second cause need not."""
+        by_feature = self._contributions.by_feature
+        parts = [
+            by_feature[j] for j in self.reduced.candidate.ignored if j in by_feature
+        ]
+        if not parts:
+            return False
+        codes = self.problem.environments.codes
+        found, expected = correlation_through(
+            np.sum(parts, axis=0), self.reduced.predictions, self.problem.outcome, codes
+        )
+        return expected * np.sqrt(len(codes)) > 4 and abs(found) < expected / 3
 
     def _is_learnt_by_heart(self) -> bool:
         """Given a site's name, or its regions, a model fits every site's own level.
