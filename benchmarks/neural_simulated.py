@@ -17,10 +17,12 @@ from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.metrics import root_mean_squared_error
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 
 from skcausalrobust import (
     GroupDROClassifier,
     GroupDRORegressor,
+    ICPSelector,
     IRMClassifier,
     IRMRegressor,
     VRExClassifier,
@@ -31,6 +33,9 @@ from skcausalrobust.datasets import make_shifted_child, make_two_bit
 
 CLASSIFIERS = {
     "Pooled, linear": GridSearchCV(LogisticRegression(), {"C": [0.01, 1, 100]}),
+    "ICP's stable set, linear": make_pipeline(
+        ICPSelector(select="stable"), LogisticRegression()
+    ),
     "Pooled": IRMClassifier(penalty_weight=0),
     "IRM": IRMClassifier(),
     "IRM, linear": IRMClassifier(hidden_layer_sizes=()),
