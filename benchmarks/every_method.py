@@ -1,6 +1,6 @@
 """Every method on every real table, each environment held out in turn.
 
-Usage: python benchmarks/every_method.py {methods,automatic} --data FOLDER
+Usage: python benchmarks/every_method.py {methods,automatic,proteins} --data FOLDER
 """
 
 import argparse
@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from imblearn.pipeline import make_pipeline
-from real_tables import CLASSIFICATION, REGRESSION
+from real_tables import CLASSIFICATION, REGRESSION, sachs
 from robust_simulated import fit_both
+from sklearn.base import clone
 from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
@@ -85,35 +86,65 @@ def methods(table, data):
     return cells
 
 
+def against_pooling(robust, scoring, X, y, groups):
+    score = get_scorer(scoring)
+    losses, n_left = [], 0
+    for train, test in cr.LeaveDatasetsOut().split(X, y, groups):
+        fitted = fit_both(
+            clone(robust), X.iloc[train], y.iloc[train], groups.iloc[train]
+        )
+        losses.append([-score(each, X.iloc[test], y.iloc[test]) for each in fitted])
+        n_left += fitted[0].choice_ != "pooled"
+    ours, pooled = np.mean(losses, axis=0)
+    return {
+        "left pooling": f"{n_left} of {len(losses)}",
+        "extra loss": f"{ours / pooled - 1:+.1%}",
+    }
+
+
 def automatic(table, data):
-    X, y, groups = table(data)
     is_classes = table in CLASSIFICATION
     robust = cr.RobustClassifier if is_classes else cr.RobustRegressor
     linear = prepared(LogisticRegression(max_iter=1000) if is_classes else Ridge())
-    score = get_scorer("neg_brier_score" if is_classes else scoring(table))
+    loss = "neg_brier_score" if is_classes else scoring(table)
     cells = {}
     for name, model in {"Linear": linear, "Default": None}.items():
-        losses, n_left = [], 0
-        for train, test in cr.LeaveDatasetsOut().split(X, y, groups):
-            rows = X.iloc[train], y.iloc[train], groups.iloc[train]
-            fitted = fit_both(robust(model, random_state=0), *rows)
-            losses.append([-score(each, X.iloc[test], y.iloc[test]) for each in fitted])
-            n_left += fitted[0].choice_ != "pooled"
-        ours, pooled = np.mean(losses, axis=0)
-        cells[f"{name}: left pooling"] = f"{n_left} of {len(losses)}"
-        cells[f"{name}: extra loss"] = f"{ours / pooled - 1:+.1%}"
+        row = against_pooling(robust(model, random_state=0), loss, *table(data))
+        cells |= {f"{name}: {column}": cell for column, cell in row.items()}
     return cells
+
+
+def proteins(data):
+    """Each protein of the Sachs table as the target, in logarithms and as measured."""
+    X, y, condition = sachs(data)
+    logarithms = X.join(y)
+    robust = cr.RobustRegressor(prepared(Ridge()), random_state=0)
+    return {
+        f"{protein}, {scale}": against_pooling(
+            robust,
+            scoring(sachs),
+            levels.drop(columns=protein),
+            levels[protein],
+            condition,
+        )
+        for scale, levels in {"log": logarithms, "raw": np.exp(logarithms)}.items()
+        for protein in levels
+    }
 
 
 if __name__ == "__main__":
     tables = {table.__name__: table for table in CLASSIFICATION + REGRESSION}
     parts = {"methods": methods, "automatic": automatic}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=parts)
+    parser.add_argument("part", choices=[*parts, "proteins"])
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--tables", nargs="+", choices=tables, default=list(tables))
     args = parser.parse_args()
-    results = {name: parts[args.part](tables[name], args.data) for name in args.tables}
+    if args.part == "proteins":
+        results = proteins(args.data)
+    else:
+        part = parts[args.part]
+        results = {name: part(tables[name], args.data) for name in args.tables}
     frame = pd.DataFrame(results).fillna("")
     print(
         (frame if args.part == "methods" else frame.T).to_markdown(
