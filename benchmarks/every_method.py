@@ -119,15 +119,20 @@ def proteins(data):
     X, y, condition = sachs(data)
     logarithms = X.join(y)
     robust = cr.RobustRegressor(prepared(Ridge()), random_state=0)
+    tables = {"log": logarithms, "raw": np.exp(logarithms)}
+    tables |= {
+        f"{scale}, 3,000 rows": levels.sample(3000, random_state=0)
+        for scale, levels in tables.items()
+    }
     return {
-        f"{protein}, {scale}": against_pooling(
+        f"{protein}, {name}": against_pooling(
             robust,
             scoring(sachs),
             levels.drop(columns=protein),
             levels[protein],
-            condition,
+            condition[levels.index],
         )
-        for scale, levels in {"log": logarithms, "raw": np.exp(logarithms)}.items()
+        for name, levels in tables.items()
         for protein in levels
     }
 
