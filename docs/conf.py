@@ -33,6 +33,9 @@ sphinx_gallery_conf = {
 html_theme = "pydata_sphinx_theme"
 html_title = project
 html_show_sourcelink = False
+html_static_path = ["_static"]
+html_css_files = ["tables.css"]
+html_sidebars: dict[str, list[str]] = {"benchmarks": []}
 
 
 def unlink_inherited(app: Any, env: Any, node: Any, text: Any) -> Any:
