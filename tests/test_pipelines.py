@@ -3,6 +3,7 @@
 import sys
 
 import cloudpickle
+import joblib
 import numpy as np
 import pytest
 import sklearn
@@ -25,8 +26,9 @@ from skcausalrobust import (
 from skcausalrobust._core.environments import encode_labels, read_environments
 from skcausalrobust._core.routing import fit_with_environments
 
-# Worker processes cannot import a test module.
-cloudpickle.register_pickle_by_value(sys.modules[__name__])
+# Worker processes cannot import a test module. Older joblib bundles its cloudpickle.
+pickler = getattr(joblib.externals, "cloudpickle", cloudpickle)
+pickler.register_pickle_by_value(sys.modules[__name__])
 
 SITES = np.array(["Lima", "Oslo", "Pune", "Suva"])
 
