@@ -103,13 +103,14 @@ def against_pooling(robust, scoring, X, y, groups):
 
 
 def automatic(table, data):
+    X, y, groups = table(data)
     is_classes = table in CLASSIFICATION
     robust = cr.RobustClassifier if is_classes else cr.RobustRegressor
     linear = prepared(LogisticRegression(max_iter=1000) if is_classes else Ridge())
     loss = "neg_brier_score" if is_classes else scoring(table)
     cells = {}
     for name, model in {"Linear": linear, "Default": None}.items():
-        row = against_pooling(robust(model, random_state=0), loss, *table(data))
+        row = against_pooling(robust(model, random_state=0), loss, X, y, groups)
         cells |= {f"{name}: {column}": cell for column, cell in row.items()}
     return cells
 
