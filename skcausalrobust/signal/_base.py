@@ -47,13 +47,19 @@ class WindowTransformer(TransformerMixin, BaseEstimator):
         return X if X.ndim == 3 else X[:, None]
 
     def _map_chunks(
-        self, describe: Callable[[NDArray], NDArray], windows: NDArray, n_features: int
+        self,
+        describe: Callable[[NDArray], NDArray],
+        windows: NDArray,
+        chunk_size: int = _CHUNK_SIZE,
     ) -> NDArray:
         dtype = np.float32 if windows.dtype == np.float32 else np.float64
-        features = np.empty((len(windows), n_features), dtype=dtype)
-        for rows in gen_batches(len(windows), max(1, _CHUNK_SIZE // windows[0].size)):
+        features = np.empty(0)
+        for rows in gen_batches(len(windows), max(1, chunk_size // windows[0].size)):
             with np.errstate(invalid="ignore"):
-                features[rows] = describe(windows[rows]).reshape(-1, n_features)
+                found = describe(windows[rows]).reshape(rows.stop - rows.start, -1)
+            if not rows.start:
+                features = np.empty((len(windows), found.shape[1]), dtype=dtype)
+            features[rows] = found
             # NaN and infinity show in the features, which are quicker to search.
             if not np.isfinite(features[rows]).all():
                 assert_all_finite(windows[rows], input_name="X")

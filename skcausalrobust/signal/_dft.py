@@ -1,6 +1,7 @@
-"""Low-frequency power spectra of windows."""
+"""Low-frequency spectra of windows."""
 
 import math
+from functools import partial
 from numbers import Real
 from typing import Self
 
@@ -17,6 +18,7 @@ from .._core.sklearn_private import (
     _fit_context,
 )
 from . import _spectra as spectra
+from . import _waveforms as waveforms
 from ._base import WindowTransformer, check_three_axes, refuse_offset, sample_windows
 
 _SPECTRA = {
@@ -24,18 +26,27 @@ _SPECTRA = {
     "magnitude": spectra.magnitude_spectrum,
     "gravity": spectra.gravity_spectra,
 }
-_SMALLEST_SHARE = 1e-10
+_WAVEFORMS = {
+    "separate": waveforms.separate_waveforms,
+    "magnitude": waveforms.magnitude_waveform,
+    "gravity": waveforms.gravity_waveforms,
+}
 _MAX_BASIS_SIZE = 10**8
+# Each value of a window becomes several complex ones, which must stay in the cache.
+_WAVEFORM_CHUNK = 2**15
 
 
 class DFTFeatures(WindowTransformer):
-    r"""Log power of each window at evenly spaced low frequencies.
+    r"""Log power of each window at evenly spaced low frequencies, and its shape.
 
-    The features of Hasthanasombat (2022, section 4.4.1). The Fourier transform is
-    evaluated at exactly ``resolution, 2 * resolution, ..., max_frequency``, whatever
-    the window's length. Power is divided by the window's variance, so units and gain
-    do not matter: a pure tone scores ``log(1) = 0`` at its frequency, and a flat
-    window ``log(1e-10)`` everywhere.
+    By default these are the features of Hasthanasombat (2022, section 4.4.1). The
+    Fourier transform is evaluated at exactly ``resolution, 2 * resolution, ...,
+    max_frequency``, whatever the window's length. Power is divided by the window's
+    variance, so units and gain do not matter: a pure tone scores ``log(1) = 0`` at its
+    frequency, and a flat window ``log(1e-10)`` everywhere.
+
+    Power cannot tell a quick rise from a quick fall. ``phase=True`` adds features that
+    can, and that do not depend on where in its cycle a window starts.
 
     Parameters
     ----------
@@ -55,6 +66,12 @@ class DFTFeatures(WindowTransformer):
           mean, so pass the three axes as measured, not centred.
 
         The last two do not change when the sensor is rotated or mirrored.
+    phase : bool, default=False
+        Describe the waveform's shape too. Each power is then that of a band, which
+        shares what lies between two frequencies with its neighbour. For
+        ``"magnitude"`` and ``"gravity"`` it is relative to the vector's mean length, so
+        it keeps how vigorous a motion is, and ``"gravity"`` adds the magnitude as a
+        third signal.
 
     Attributes
     ----------
@@ -82,6 +99,20 @@ class DFTFeatures(WindowTransformer):
         \log \frac{2}{s^2} \left| \frac{1}{T} \sum_{t=0}^{T-1}
         x_t e^{-2 \pi i \nu t / r} \right|^2.
 
+    With ``phase=True``, let :math:`z` be the analytic signal up to ``max_frequency``,
+    scaled to a power of 1, and :math:`z_a` its part in the octave around :math:`a` Hz.
+    The octaves halve from ``max_frequency`` down. Each product :math:`p` gives the real
+    (``cos``) and the imaginary (``sin``) part of a correlation,
+
+    .. math:: \frac{\operatorname{mean}(p \, \bar z)}
+        {\sqrt{\operatorname{mean} |p|^2 + 0.01}}.
+
+    The products are :math:`z_a z_b` for the same or the next octave (named ``a+bHz``),
+    :math:`z_a^3` (``a+a+aHz``) and :math:`|z_a|^2` (``a-aHz``). The first kind are
+    bicoherences: ``cos`` tells sharp peaks from sharp troughs, and ``sin`` a quick rise
+    from a quick fall. Most change sign with the signal, so a channel's gain must be
+    positive.
+
     References
     ----------
     Hasthanasombat (2022), A causal perspective on model robustness, section 4.4.1.
@@ -100,6 +131,13 @@ class DFTFeatures(WindowTransformer):
     (1, 36)
     >>> dft.get_feature_names_out()[features[0] > -0.1].tolist()
     ['x_0.75Hz', 'y_1.5Hz', 'z_2Hz']
+
+    A sawtooth has the same power forwards and backwards, but not the same shape.
+
+    >>> ramps = np.stack([time % 1, -time % 1])
+    >>> dft = DFTFeatures(max_frequency=8, phase=True).set_output(transform="pandas")
+    >>> dft.fit_transform(ramps)["x_sin_1+1Hz"].round(1).tolist()
+    [0.4, -0.4]
     """
 
     _parameter_constraints = {
@@ -107,6 +145,7 @@ class DFTFeatures(WindowTransformer):
         "max_frequency": [Interval(Real, 0, None, closed="neither")],
         "resolution": [Interval(Real, 0, None, closed="neither")],
         "axes": [StrOptions(set(_SPECTRA))],
+        "phase": ["boolean"],
     }
 
     def __init__(
@@ -115,11 +154,13 @@ class DFTFeatures(WindowTransformer):
         max_frequency: float = 3.0,
         resolution: float = 0.25,
         axes: str = "separate",
+        phase: bool = False,
     ) -> None:
         self.sampling_rate = sampling_rate
         self.max_frequency = max_frequency
         self.resolution = resolution
         self.axes = axes
+        self.phase = phase
 
     @_fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
@@ -155,7 +196,7 @@ class DFTFeatures(WindowTransformer):
 
         Returns
         -------
-        features : ndarray of shape (n_windows, n_signals * n_frequencies)
+        features : ndarray of shape (n_windows, n_features)
             As from `transform`.
         """
         return self._transform(self._fit(X))
@@ -198,7 +239,7 @@ class DFTFeatures(WindowTransformer):
         return self.resolution * np.arange(1.0, count + 1)
 
     def transform(self, X: ArrayLike) -> NDArray[np.floating]:
-        """Return the log power of each signal at each frequency.
+        """Return the log power of each signal at each frequency, and any shape.
 
         Parameters
         ----------
@@ -208,29 +249,31 @@ class DFTFeatures(WindowTransformer):
 
         Returns
         -------
-        features : ndarray of shape (n_windows, n_signals * n_frequencies)
-            All frequencies of the first signal, then of the next.
+        features : ndarray of shape (n_windows, n_features)
+            All features of the first signal, then of the next.
         """
         return self._transform(self._validate_windows(X, reset=False))
 
     def _transform(self, windows: NDArray) -> NDArray[np.floating]:
         if self.axes == "gravity":
             refuse_offset(windows)
-        basis = spectra.fourier_basis(
-            self.frequencies_, self.n_times_, self.sampling_rate
-        )
+        count = len(self.frequencies_)
+        grid = self.frequencies_[0], count, self.n_times_, self.sampling_rate
+        if self.phase:
+            describe = partial(_WAVEFORMS[self.axes], bands=waveforms.bands_for(*grid))
+            return self._map_chunks(describe, windows, _WAVEFORM_CHUNK)
+        basis = spectra.fourier_basis(*grid)
 
         def log_power(chunk: NDArray) -> NDArray:
             shares = _SPECTRA[self.axes](chunk, basis)
-            return np.log(np.maximum(shares, _SMALLEST_SHARE))
+            return np.log(np.maximum(shares, spectra.SMALLEST_SHARE))
 
-        n_features = len(self._signal_names(None)) * len(self.frequencies_)
-        return self._map_chunks(log_power, windows, n_features)
+        return self._map_chunks(log_power, windows)
 
     def get_feature_names_out(
         self, input_features: ArrayLike | None = None
     ) -> NDArray[np.object_]:
-        """Return names such as ``x_0.25Hz``.
+        """Return names such as ``x_0.25Hz`` and ``x_sin_0.75+1.5Hz``.
 
         Parameters
         ----------
@@ -244,19 +287,24 @@ class DFTFeatures(WindowTransformer):
             One name for each output column.
         """
         check_is_fitted(self)
-        names = [
-            f"{signal}_{frequency:.10g}Hz"
-            for signal in self._signal_names(input_features)
-            for frequency in self.frequencies_
-        ]
-        return np.array(names, dtype=object)
+        return np.array(self._feature_names(input_features), dtype=object)
+
+    def _feature_names(self, input_features: ArrayLike | None) -> list[str]:
+        names = []
+        for signal in self._signal_names(input_features):
+            names += [f"{signal}_{each:.10g}Hz" for each in self.frequencies_]
+            if self.phase:
+                is_vector = self.axes == "gravity" and signal == "horizontal"
+                terms = waveforms.shape_names(self.frequencies_, is_vector)
+                names += [f"{signal}_{term}" for term in terms]
+        return names
 
     def _signal_names(self, input_features: ArrayLike | None) -> list[str]:
         channels = list(_check_feature_names_in(self, input_features))
         if self.axes == "magnitude":
             return ["magnitude"]
         if self.axes == "gravity":
-            return ["vertical", "horizontal"]
+            return ["vertical", *["magnitude"] * bool(self.phase), "horizontal"]
         if len(self._window_shape) == 1:  # The input's columns are times.
             return ["x"]
         if input_features is None and len(channels) <= 3:

@@ -139,7 +139,7 @@ class GaitFeatures(WindowTransformer):
             features = describe_gait(faster, self.sampling_rate * speed)
             return np.column_stack(list(features.values()))
 
-        return self._map_chunks(describe, windows, len(self._names))
+        return self._map_chunks(describe, windows)
 
     def get_feature_names_out(
         self, input_features: ArrayLike | None = None

@@ -7,24 +7,29 @@ Windows have shape (n_windows, n_channels, n_times). Spectra have shape
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.aliases import Floats
+from .._core.aliases import Floats, Masks
 
+# Less of a window's power than this counts as none.
+SMALLEST_SHARE = 1e-10
 # Variation below this fraction of a signal's level is rounding error, not motion.
 _ROUNDING = 1e-14
 # A variance above this fraction of the squared mean keeps ten digits in one pass.
 _FAINT = 1e-5
 
 
-def fourier_basis(frequencies: Floats, n_times: int, sampling_rate: float) -> Floats:
+def fourier_basis(
+    step: float, count: int, n_times: int, sampling_rate: float
+) -> Floats:
     """Return columns of cosines, then of sines, then one that takes the mean.
 
     For a few frequencies a matrix product is faster than an FFT, and is not tied to
     its bins. Between bins a constant would leak in, so the waves are centred.
     """
-    angles = 2 * np.pi * np.outer(np.arange(n_times) / sampling_rate, frequencies)
-    waves = np.hstack([np.cos(angles), np.sin(angles)])
-    waves -= waves.mean(axis=0)
-    return np.column_stack([waves * np.sqrt(2), np.ones(n_times)]) / n_times
+    slowest = np.exp(2j * np.pi * step / sampling_rate * np.arange(n_times))
+    waves = np.broadcast_to(slowest, (count, n_times)).cumprod(axis=0)
+    waves -= waves.mean(axis=1, keepdims=True)
+    waves *= np.sqrt(2) / n_times
+    return np.vstack([waves.real, waves.imag, np.full(n_times, 1 / n_times)]).T
 
 
 def separate_spectra(windows: NDArray, basis: Floats) -> Floats:
@@ -88,5 +93,9 @@ def _power(coefficients: Floats) -> Floats:
 
 
 def _share(power: Floats, variance: Floats, squared_level: Floats) -> Floats:
-    is_flat = variance <= _ROUNDING**2 * squared_level
-    return power / np.where(is_flat, np.inf, variance)[..., None]
+    flat = is_flat(variance, squared_level)
+    return power / np.where(flat, np.inf, variance)[..., None]
+
+
+def is_flat(variance: Floats, squared_level: Floats) -> Masks:
+    return variance <= _ROUNDING**2 * squared_level

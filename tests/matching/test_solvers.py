@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from skcausalrobust.sampling._solver import jit, pricing, solvers
+from skcausalrobust._core import jit
+from skcausalrobust.sampling._solver import pricing, solvers
 from skcausalrobust.sampling._solver.problem import Problem
 from skcausalrobust.sampling._solver.solvers import match
 from skcausalrobust.sampling._solver.sparse import SparseMatching

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._core.aliases import Indices, Values
-from .jit import as_int, kernel, subroutine
+from ..._core.jit import as_int, kernel, subroutine
 
 INNER, UNLABELLED, OUTER = -1, 0, 1
 NONE = -1

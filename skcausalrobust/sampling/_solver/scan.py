@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.aliases import Floats, Indices
-from .jit import as_int, kernel, subroutine
+from ..._core.jit import as_int, kernel, subroutine
 
 # A tile of partners stays in the processor's cache while a band of rows passes it.
 TILE = 256

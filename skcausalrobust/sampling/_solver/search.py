@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._core.aliases import Floats, Indices, Values
+from ..._core.jit import as_int, kernel, subroutine
 from .blossoms import INNER, NEVER, NONE, OUTER, UNLABELLED, expand, relabel, shrink
-from .jit import as_int, kernel, subroutine
 
 # Row starts, neighbours and weights of a symmetric CSR matrix, and the weights' scale.
 Graph = tuple[NDArray[np.int32], NDArray[np.int32], Floats, float]

@@ -1,4 +1,4 @@
-"""How the matching kernels are compiled."""
+"""How kernels are compiled. Importing this loads numba, so do it where it is needed."""
 
 from collections.abc import Callable
 from functools import partial
@@ -15,12 +15,16 @@ as_int: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 _compile = partial(njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile on first call, and keep the code on disk for later processes."""
     try:
-        return _compile(cache=True)(function)
+        return _compile(cache=True, **options)(function)
     except RuntimeError:  # neither the package nor the user's cache is writable
-        return _compile()(function)
+        return _compile(**options)(function)
+
+
+# Sums vectorise only if they may be taken in any order.
+summing_kernel = partial(kernel, fastmath={"reassoc", "contract"})
 
 
 def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
