@@ -29,6 +29,8 @@ SHAPES = [(10, 32), (100, 128), (392, 64)]
 
 def ours(X: Any, y: Any, groups: Any, width: int) -> list[float]:
     model = IRMClassifier(
+        penalty_weight=1e4,
+        cv=None,
         hidden_layer_sizes=(width, width),
         batch_size=BATCH_SIZE,
         max_epochs=N_EPOCHS,

@@ -1,12 +1,17 @@
 """What "auto" means for each setting of the neural estimators."""
 
 import math
+from typing import Any
 
 from torch import nn
 
 from ._modules import MLP
 
 _STEPS = 500
+
+
+def or_auto(value: Any, auto: Any) -> Any:
+    return auto if isinstance(value, str) and value == "auto" else value
 
 
 def hidden_layer_sizes(input_shape: tuple[int, ...]) -> tuple[int, int]:
@@ -32,6 +37,11 @@ def max_epochs(n_batches: int) -> int:
 
 def patience(n_batches: int) -> int:
     return max(math.ceil(_STEPS / 10 / n_batches), 3)
+
+
+def last_epoch_to_try(best_epoch: int, n_batches: int) -> float:
+    """Leave time to get past the plateau before a network finds an interaction."""
+    return max(2.5 * best_epoch, _STEPS / 5 / n_batches)
 
 
 def learning_rate(module: nn.Module) -> float:

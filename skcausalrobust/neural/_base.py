@@ -1,10 +1,7 @@
 """The estimator that all objectives share: validate, train a net, keep its module."""
 
 import copy
-import inspect
-import math
 from abc import ABC, abstractmethod
-from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -15,35 +12,26 @@ from sklearn.base import (
     BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
-    is_classifier,
 )
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
-from skorch.callbacks import EarlyStopping, LRScheduler
 from torch import Tensor, nn
 
 from .._core.aliases import Floats, Indices, Values
 from .._core.columns import explain_bad_columns
 from .._core.data import read_weights
 from .._core.environments import read_environments
+from .._core.families import Family
 from .._core.frames import as_pandas
-from .._core.seeds import as_generator, draw_seeds
-from .._core.sklearn_private import (
-    Interval,
-    StrOptions,
-    _fit_context,
-)
-from . import _auto, _callbacks
-from ._batches import Batches
-from ._building import build_module, try_out
-from ._calibration import pooled_calibration
-from ._holdout import hold_out
+from .._core.sklearn_private import Interval, StrOptions, _fit_context
+from ._auto import or_auto
+from ._batches import Sample
 from ._inference import run_module
 from ._inputs import Inputs, Scaling
-from ._modules import MLP
 from ._net import EnvironmentNet
-from ._objective import Objective, PenalizedRisk
-from ._random import PrivateRandomness
+from ._objective import Objective
+from ._plan import Plan, make_plan
+from ._training import Training
 
 _PARTS = ("module__", "optimizer__", "callbacks__")
 
@@ -81,6 +69,7 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         "lr_schedule": [StrOptions({"decay", "constant"})],
         "weight_decay": [Interval(Real, 0, None, closed="left"), StrOptions({"auto"})],
         "standardize": ["boolean"],
+        "cv": [Interval(Integral, 2, None, closed="left"), None],
         "early_stopping": ["boolean"],
         "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
         "callbacks": [list, tuple, None],
@@ -104,6 +93,7 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         lr_schedule: str = "decay",
         weight_decay: float | str = "auto",
         standardize: bool = True,
+        cv: int | None = 3,
         early_stopping: bool = False,
         validation_fraction: float = 0.2,
         callbacks: Any = None,
@@ -124,6 +114,7 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         self.lr_schedule = lr_schedule
         self.weight_decay = weight_decay
         self.standardize = standardize
+        self.cv = cv
         self.early_stopping = early_stopping
         self.validation_fraction = validation_fraction
         self.callbacks = callbacks
@@ -156,11 +147,14 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             )
 
     @abstractmethod
-    def _encode_target(self, y: Values, weights: Floats) -> tuple[Tensor, Floats, int]:
+    def _encode_target(self, y: Values, weights: Floats) -> tuple[Values, Floats, int]:
         """Return the targets, the rows' final weights and the number of outputs."""
 
     @abstractmethod
     def _check_output(self, output: Any, n_rows: int) -> None: ...
+
+    @abstractmethod
+    def _family_for(self, output: Tensor) -> Family: ...
 
     @abstractmethod
     def _make_net(self, module: nn.Module, **settings: Any) -> EnvironmentNet: ...
@@ -189,8 +183,14 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         """
         self.__dict__.pop("module_", None)  # a failed fit leaves nothing half done
         self._check_part_params()
+        if self.cv is None and self.penalty_weight == "auto":
+            raise ValueError(
+                "penalty_weight='auto' is decided on held-out rows, and cv=None holds "
+                "none out. Give a weight: 0 for pooled training, or "
+                f"{self._default_penalty_weight:g} for the usual penalty."
+            )
         self.penalty_weight_ = float(
-            _or_auto(self.penalty_weight, self._default_penalty_weight)
+            or_auto(self.penalty_weight, self._default_penalty_weight)
         )
         values, target, weights = self._validate_training(X, y, sample_weight)
         targets, final_weights, n_outputs = self._encode_target(target, weights)
@@ -199,13 +199,10 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             Scaling.standardizing(values, weights) if self.standardize else Scaling()
         )
         inputs = Inputs(values, self._scaling, self._device())
-        data = inputs, targets.to(inputs.device), codes, final_weights, n_outputs
-        net, train = self._train(*data)
-        self.pvalue_ = net.objective.pvalue
-        if not self._calibrate(net, train):
-            self.penalty_weight_ = 0.0
-            net, _ = self._train(*data)
-        self._keep(net, values[:1])
+        sample = Sample(inputs, targets, codes, final_weights)
+        with torch.enable_grad():
+            training = Training(self, sample, n_outputs)
+            self._train(training, make_plan(training, self.penalty_weight_))
         return self
 
     def _validate_training(
@@ -247,158 +244,34 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         codes[rows] = environments.codes
         return codes
 
-    def _train(
-        self,
-        inputs: Inputs,
-        targets: Tensor,
-        codes: Indices,
-        weights: Floats,
-        n_outputs: int,
-    ) -> tuple[EnvironmentNet, Batches]:
-        rng = as_generator(self.random_state)
-        randomness = PrivateRandomness(draw_seeds(rng, 1)[0])
-        # Its patience depends on the batches, which depend on the other callbacks.
-        stop = [EarlyStopping(patience=None, load_best=True)] * int(self.early_stopping)
-        callbacks = _callbacks.prepare(
-            [*(self.callbacks or []), *stop],
-            self._params_for("callbacks__"),
-            is_classifier(self),
+    def _train(self, training: Training, plan: Plan) -> None:
+        """Make the final run, and store its results. Its optimiser is not kept."""
+        net, feed = training.final_run(plan.choice)
+        net.run(feed, plan.choice.n_epochs, type(self).__name__)
+        if plan.choice.line_share:
+            training.add_line(net, plan.choice)
+        weights = training.level_weights(plan.choice)
+        offset = net.outputs_of(training.batches(training.rows)).level(
+            plan.scale, weights
         )
-        rows, held_out = np.flatnonzero(weights), None
-        if any(_callbacks.wants_validation(each) for _, each in callbacks):
-            rows, held_out = self._hold_out(rows, codes, targets, rng)
-        with randomness.active():
-            module, cost = self._build(inputs.take(rows[:3]), n_outputs)
-
-        self.batch_size_ = self._batch_size(len(rows), cost)
-        batches = partial(Batches, inputs, targets, codes, weights, rng=rng)
-        balanced = self.penalty_weight_ > 0
-        train = batches(rows, batch_size=self.batch_size_, balanced=balanced)
-        valid = compared = None
-        if held_out is not None:
-            valid = batches(held_out, batch_size=len(held_out), balanced=False)
-        n_compared = min(_auto.penalty_rows(cost, self.input_shape_), len(rows))
-        if self._is_penalized() and self.batch_size_ < n_compared:
-            compared = batches(rows, batch_size=n_compared, balanced=True)
-        objective = self._objective(
-            self.penalty_weight_,
-            (compared or train).n_batches,
-            needs_evidence=self.penalty_weight == "auto",
-        )
-        settings = self._net_settings(module, train, callbacks)
-        net = self._make_net(
-            module, objective=objective, randomness=randomness, **settings
-        )
-        with torch.enable_grad():
-            net.initialize().run(train, valid, compared, type(self).__name__)
-        self.penalty_weight_ = objective.final_weight
-        return net, train
-
-    def _is_penalized(self) -> bool:
-        return issubclass(self._objective, PenalizedRisk) and self.penalty_weight_ > 0
-
-    def _calibrate(self, net: EnvironmentNet, train: Batches) -> bool:
-        """Restore the level that an objective has moved; False if it has failed."""
-        self.output_scale_, self.output_offset_ = 1.0, np.zeros(1)
-        if not self.penalty_weight_ or net.objective.sets_level():
-            return True
-        outputs = net.outputs_of(train)
-        scale, offset = pooled_calibration(outputs, keep_scale=not self._is_penalized())
-        if net.objective.has_failed(outputs.scaled(scale)):
-            return False
-        self.output_scale_, self.output_offset_ = scale, offset.cpu().double().numpy()
-        return True
-
-    def _hold_out(
-        self, rows: Indices, strata: Indices, targets: Tensor, rng: np.random.Generator
-    ) -> tuple[Indices, Indices]:
-        windows = len(self.input_shape_) == 2
-        if windows and is_classifier(self):  # a run must not be of one class
-            strata = strata * len(self.classes_) + targets.cpu().numpy()
-        return hold_out(rows, strata, self.validation_fraction, rng, windows=windows)
-
-    def _net_settings(
-        self, module: nn.Module, train: Batches, callbacks: _callbacks.Named
-    ) -> dict[str, Any]:
-        for _, each in callbacks:
-            if isinstance(each, EarlyStopping) and each.patience is None:
-                each.patience = _auto.patience(train.n_batches)
-        scheduled = any(isinstance(each, LRScheduler) for _, each in callbacks)
-        self.lr_ = _or_auto(self.lr, _auto.learning_rate(module))
-        return self._optimizer_settings(
-            module, len(train.rows), train.inputs.device
-        ) | {
-            "max_epochs": _or_auto(self.max_epochs, _auto.max_epochs(train.n_batches)),
-            "warmup_fraction": self.warmup_fraction,
-            "lr": self.lr_,
-            "decay_lr": self.lr_schedule == "decay" and not scheduled,
-            "raise_decay": self.weight_decay == "auto",
-            "callbacks": callbacks,
-            "device": train.inputs.device,
-            "verbose": self.verbose,
-            # skorch's ProgressBar counts an epoch's batches from these two.
-            "batch_size": math.ceil(len(train.rows) / train.n_batches),
-            "iterator_valid__batch_size": len(train.codes),
-        }
-
-    def _keep(self, net: EnvironmentNet, row: Values) -> None:
-        """Store the results. The net, with its optimiser, stays on the device."""
+        self.output_scale_ = plan.scale
+        self.output_offset_ = offset + plan.scale * net.base
+        self.penalty_weight_ = plan.choice.penalty_weight
+        self.weight_decay_ = net.optimizer_.defaults.get("weight_decay", 0.0)
+        self.pvalue_ = net.objective.pvalue if self.cv is None else plan.pvalue
+        self.batch_size_, self.lr_ = training.batch_size, training.lr
         self.history_ = net.label_risks(self.environments_)
         self.n_epochs_ = len(self.history_)
+        self._family = training.family
+
         net.module_.zero_grad()
         self.module_ = net.module_.cpu().eval()
+        row = training.sample.inputs.X[:1]
         with net.randomness.active(), torch.no_grad():
             # Tensors that a module keeps from training (attention maps, normalised
             # weights) cannot be copied, until a call without gradients replaces them.
             self.module_(self._scaling.apply(row))
             self._n_features_out = self._run(row, representation=True).shape[1]
-
-    def _build(self, sample: Tensor, n_outputs: int) -> tuple[nn.Module, int]:
-        shape = self.input_shape_
-        hidden = _or_auto(self.hidden_layer_sizes, _auto.hidden_layer_sizes(shape))
-        widths = np.atleast_1d(hidden).tolist()
-        if not all(isinstance(width, int) and width > 0 for width in widths):
-            raise ValueError(
-                f"hidden_layer_sizes must hold positive integers, not {widths}."
-            )
-        sizes = {
-            "input_shape": shape,
-            "n_features": math.prod(shape),
-            "n_channels": shape[0] if len(shape) > 1 else 1,
-            "n_outputs": n_outputs,
-            "hidden_layer_sizes": tuple(widths),
-        }
-        params = {
-            name.removeprefix("module__"): value
-            for name, value in self._params_for("module__").items()
-        }
-        module = build_module(
-            MLP if self.module is None else self.module, sizes, params
-        )
-        output, cost = try_out(module.to(sample.device, torch.float32), sample)
-        self._check_output(output, len(sample))
-        return module, cost
-
-    def _batch_size(self, n_rows: int, cost: int) -> int:
-        if self.batch_size == "full":
-            return n_rows
-        cheap = _auto.batch_size(cost, self.input_shape_)
-        return min(n_rows, _or_auto(self.batch_size, cheap))
-
-    def _optimizer_settings(
-        self, module: nn.Module, n_rows: int, device: torch.device
-    ) -> dict[str, Any]:
-        settings: dict[str, Any] = {"optimizer": self.optimizer or torch.optim.Adam}
-        if self.optimizer is None:
-            settings["optimizer__betas"] = _auto.adam_betas(
-                module, self._is_penalized()
-            )
-            settings["optimizer__fused"] = device.type in ("cpu", "cuda")
-        decays = "weight_decay" in inspect.signature(settings["optimizer"]).parameters
-        if decays or self.weight_decay not in ("auto", 0):
-            decay = _auto.weight_decay(module, n_rows)
-            settings["optimizer__weight_decay"] = _or_auto(self.weight_decay, decay)
-        return settings | copy.deepcopy(self._params_for("optimizer__"))
 
     def _device(self) -> torch.device:
         device = torch.device(self.device)
@@ -459,10 +332,6 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
         return tags
-
-
-def _or_auto(value: Any, auto: Any) -> Any:
-    return auto if isinstance(value, str) and value == "auto" else value
 
 
 def _is_available(device: torch.device) -> bool:

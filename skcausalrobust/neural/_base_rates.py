@@ -1,9 +1,10 @@
 """Compare a classifier in environments whose class shares differ."""
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from ._calibration import Outputs
+from .._core.aliases import Floats
+from .._core.families import row_sums
+from ._outputs import Outputs
 
 # Each environment is given this many average rows, which keep its variety of classes
 # from 0 where it has only one.
@@ -15,44 +16,38 @@ class BaseRates:
 
     def __init__(self, zeros: Outputs) -> None:
         layout = zeros.layout
-        prior = _PRIOR_ROWS / (layout.counts + _PRIOR_ROWS)
-
-        # At outputs of 0 the gradient is a constant less the indicator of the class.
-        gradient = zeros.criterion.gradient(zeros.values, zeros.y)
-        self._mean_gradient = layout.totals(gradient) / layout.counts.clamp(1)[:, None]
-        variances = layout.means(self._indicators(zeros).square().sum(dim=1))
-        self._variances = variances.clamp(min=1e-12)
+        self._shares = layout.totals(zeros.response) * layout.reciprocals[:, None]
+        variances = layout.means(row_sums(self._indicators(zeros) ** 2))
+        self._variances = np.maximum(variances, 1e-12)
         mixed = layout.counts * variances
-        self.n_mixed = int((mixed > 0.1).sum())  # environments with several classes
-        self._trust = mixed / (mixed + 1)
+        self._trust = mixed / (mixed + 1) / 4
 
         # Where a class is rare, every model has a lower risk. So a risk counts
         # relative to that of a constant.
         entropies = zeros.best_risks()
-        mean = (layout.shares @ entropies).clamp(min=1e-6)
-        self.risk_factors = mean / entropies.lerp(mean, prior)
+        mean = max(float(layout.shares @ entropies), 1e-6)
+        prior = _PRIOR_ROWS / (layout.counts + _PRIOR_ROWS)
+        self.risk_factors = mean / (entropies + prior * (mean - entropies))
 
-    def _indicators(self, outputs: Outputs) -> Tensor:
+    def _indicators(self, outputs: Outputs) -> Floats:
         """Return each row's class indicators, less their means in its environment."""
-        zeros = torch.zeros_like(outputs.values)
-        gradient = outputs.criterion.gradient(zeros, outputs.y)
-        return outputs.layout.of_rows(self._mean_gradient) - gradient
+        return outputs.response - outputs.layout.of_rows(self._shares)
 
-    def gap_variance(self, outputs: Outputs) -> Tensor:
-        """Return the variance over environments of a quarter of the gap.
+    def gap_variance(self, outputs: Outputs) -> tuple[float, Floats]:
+        """Return how a quarter of the gap varies over environments, and a gradient.
 
         The gap is the slope of the outputs on the class indicators: for two classes,
         the difference of their mean logits. A quarter of it is in the units of the
         risk's derivative. Where an environment has next to one class, it is unknown,
         and shrinks to that of the others.
         """
-        layout = outputs.layout
-        means = layout.totals(outputs.values.detach()) / layout.counts.clamp(1)[:, None]
-        products = (outputs.shifted(-means) * self._indicators(outputs)).sum(dim=1)
-        shared = layout.sums(layout.weigh(products)).sum() / (
-            layout.counts @ self._variances
-        )
-        gaps = products / layout.of_rows(self._variances)
-        return layout.variance_of_means(
-            (gaps - shared) * layout.of_rows(self._trust) / 4
-        )
+        layout, indicators = outputs.layout, self._indicators(outputs)
+        means = layout.totals(outputs.scores) * layout.reciprocals[:, None]
+        products = row_sums((outputs.scores - layout.of_rows(means)) * indicators)
+        total = layout.counts @ self._variances
+        trust, variances = layout.of_rows(self._trust), layout.of_rows(self._variances)
+        gaps = products / variances - layout.weigh(products).sum() / total
+        value, gradient = layout.spread(gaps * trust, about_mean=True)
+        gradient *= trust
+        gradient = gradient / variances - layout.weigh(gradient.sum() / total)
+        return value, gradient[:, None] * indicators

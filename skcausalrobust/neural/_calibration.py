@@ -1,88 +1,86 @@
-"""The offset and the slope that a network's output needs in each environment."""
+"""The factors that held-out rows ask for: on a network's outputs, and on a mixture."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-import torch
-from torch import Tensor
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import stdtrit
 
-from ._batches import Layout
-from ._losses import RowLoss
+from .._core.aliases import Floats, Indices
+from ._outputs import Outputs
 
-_NEWTON_STEPS = 20
+# A network that was stopped in time needs a scale near 1.
+_SCALE_VARIANCE, _MAX_SCALE = 0.25**2, 4.0
+_STEP = 0.01  # of the finite differences
 
 
 @dataclass(frozen=True)
-class Outputs:
-    """What a network gives for some rows, with their targets and environments."""
+class Fold:
+    """One run's outputs, for the rows that it trained on and for the others."""
 
-    values: Tensor
-    y: Tensor
-    criterion: RowLoss
-    layout: Layout
+    seen: Outputs
+    seen_weights: Floats
+    held_out: Outputs
+    weights: Floats
+    units: Indices  # held-out rows that err together: an environment, or a run of rows
 
-    def pooled(self) -> "Outputs":
-        return replace(self, layout=self.layout.pooled())
+    def calibrated(self, scale: float) -> Outputs:
+        """Return the held-out outputs, scaled, at the level of the training rows."""
+        offset = self.seen.level(scale, self.seen_weights)
+        return self.held_out.with_scores(scale * self.held_out.scores + offset)
 
-    def scaled(self, scale: float) -> "Outputs":
-        return replace(self, values=scale * self.values)
-
-    def shifted(self, offsets: Tensor) -> Tensor:
-        return self.values + self.layout.of_rows(offsets)
-
-    def risks(self, offsets: Tensor) -> Tensor:
-        return self.layout.means(self.criterion(self.shifted(offsets), self.y))
-
-    def best_risks(self) -> Tensor:
-        return self.risks(self.best_offsets()[0])
-
-    @torch.no_grad()
-    def refine(self, offsets: Tensor) -> tuple[Tensor, Tensor]:
-        """Return better offsets, and the centre of each environment's outputs.
-
-        Scaling about that centre leaves the best offset as it is, to first order.
-        """
-        shifted, totals = self.shifted(offsets), self.layout.totals
-        curvature = self.criterion.curvature(shifted)
-        gradient, total = (
-            totals(self.criterion.gradient(shifted, self.y)),
-            totals(curvature),
+    def mixed(self, other: "Fold", share: float) -> "Fold":
+        """Give the other's outputs this share."""
+        seen, held_out = (
+            own.with_scores(own.scores + share * (theirs.scores - own.scores))
+            for own, theirs in [
+                (self.seen, other.seen),
+                (self.held_out, other.held_out),
+            ]
         )
-        centres = totals(curvature * self.values) / total.clamp(min=1e-12)
-        return offsets - self.criterion.newton_step(gradient, total), centres
-
-    def best_offsets(self) -> tuple[Tensor, Tensor]:
-        offsets = self.values.new_zeros(len(self.layout.counts), self.values.shape[1])
-        for _ in range(_NEWTON_STEPS):
-            before, (offsets, centres) = offsets, self.refine(offsets)
-            if (offsets - before).abs().max() < 1e-4:
-                break
-        return offsets, centres
-
-    def gain(self) -> float:
-        """Return how far the outputs lower the risk within environments."""
-        risks = self.scaled(0).best_risks() - self.best_risks()
-        return (self.layout.shares @ risks).item()
-
-    def scale_derivatives(self, offsets: Tensor, centres: Tensor) -> Tensor:
-        """Return the derivative of each row's loss in a factor on its output."""
-        gradient = self.criterion.gradient(self.shifted(offsets), self.y)
-        return (gradient * self.shifted(-centres)).sum(dim=1)
+        return replace(self, seen=seen, held_out=held_out)
 
 
-def pooled_calibration(outputs: Outputs, *, keep_scale: bool) -> tuple[float, Tensor]:
-    """Return a scale of at most 1 and an offset, for the risk over all rows.
+def unit_losses(folds: list[Fold], scale: float) -> Floats:
+    """Return each unit's part of the mean held-out loss."""
+    losses = [
+        np.bincount(f.units, f.weights * f.calibrated(scale).losses) for f in folds
+    ]
+    return np.concatenate(losses) / sum(fold.weights.sum() for fold in folds)
 
-    A scale of 0 is the best constant, so the result is never worse than that. With
-    ``keep_scale`` the scale is the largest that does as well, and otherwise the best.
-    A scale above 1 would magnify what the network has memorised.
-    """
-    pooled = outputs.pooled()
 
-    def fitted(scale: float) -> tuple[float, float, Tensor]:
-        scaled = pooled.scaled(scale)
-        offsets = scaled.best_offsets()[0]
-        return scaled.risks(offsets).item(), scale, offsets[0]
+def fit_scale(folds: list[Fold]) -> float:
+    """Return the factor on the outputs. It does no worse than 0, the best constant."""
+    best, variance = _minimum(lambda scale: unit_losses(folds, scale), _MAX_SCALE)
+    if best > 1:
+        # Too much confidence costs more than too little: take the lower 95% bound.
+        df = max(sum(fold.units.max() + 1 for fold in folds) - 1, 1)
+        return max(best - float(stdtrit(df, 0.95)) * variance**0.5, 1.0)
+    scale = 1 + (best - 1) * _SCALE_VARIANCE / (_SCALE_VARIANCE + variance)
+    # The loss is about a parabola, which is back at the constant's at twice the best.
+    return min(scale, 2 * best)
 
-    fits = [fitted(tenths / 10) for tenths in range(10, -1, -1)]
-    enough = fits[-1][0] if keep_scale else min(risk for risk, _, _ in fits)
-    return next((scale, offset) for risk, scale, offset in fits if risk <= enough)
+
+def fit_share(folds: list[Fold], others: list[Fold]) -> float:
+    """Return the others' share of a mixture. Without evidence it is a half."""
+
+    def losses(share: float) -> Floats:
+        pairs = zip(folds, others, strict=True)
+        return unit_losses([own.mixed(theirs, share) for own, theirs in pairs], 1.0)
+
+    best, variance = _minimum(losses, 1.0)
+    return 0.5 + (best - 0.5) / (1 + 12 * variance)  # a uniform share has variance 1/12
+
+
+def _minimum(losses: Callable[[float], Floats], limit: float) -> tuple[float, float]:
+    """Return where the units' total loss is least, and that estimate's variance."""
+    options = {"xatol": _STEP}
+    best = minimize_scalar(
+        lambda x: losses(x).sum(), bounds=(0, limit), options=options
+    ).x
+    below, at, above = (losses(best + k * _STEP) for k in (-1, 0, 1))
+    curvature = max((below - 2 * at + above).sum() / _STEP**2, 1e-12)
+    gradients = (above - below) / (2 * _STEP)
+    spread = len(gradients) * gradients.var(ddof=len(gradients) > 1)
+    return float(best), float(spread / curvature**2)

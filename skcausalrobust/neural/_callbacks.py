@@ -9,8 +9,10 @@ from skorch.callbacks import (
     Checkpoint,
     EarlyStopping,
     EpochScoring,
+    GradientNormClipping,
     LoadInitState,
     LRScheduler,
+    ParamMapper,
     PassthroughScoring,
 )
 from skorch.callbacks.scoring import ScoringBase
@@ -60,7 +62,30 @@ def _monitors(callback: Callback) -> list[Any]:
     ]
 
 
-def wants_validation(callback: Callback) -> bool:
+def steering(callbacks: Named) -> Named:
+    """Return fresh copies of those that change the training, and report nothing."""
+    kinds = LRScheduler, GradientNormClipping, ParamMapper
+    steer = [(name, each) for name, each in callbacks if isinstance(each, kinds)]
+    monitors = [monitor for _, each in steer for monitor in _monitors(each)]
+    if any(monitor not in ("train_loss", "valid_loss") for monitor in monitors):
+        scores = [pair for pair in callbacks if isinstance(pair[1], SCORINGS)]
+        steer = scores + steer
+    return [(name, copy.copy(each).initialize()) for name, each in steer]
+
+
+def any_stops(callbacks: Named) -> bool:
+    """Tell whether a callback chooses the epoch that the fit ends with."""
+    return any(
+        isinstance(each, EarlyStopping) or getattr(each, "load_best", False)
+        for _, each in callbacks
+    )
+
+
+def any_wants_validation(callbacks: Named) -> bool:
+    return any(_wants_validation(each) for _, each in callbacks)
+
+
+def _wants_validation(callback: Callback) -> bool:
     """Tell whether a callback may read held-out rows."""
     if isinstance(callback, SCORINGS):
         return not callback.on_train

@@ -1,11 +1,11 @@
 """Group distributionally robust optimisation."""
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from ._calibration import Outputs
+from .._core.aliases import Floats
 from ._docs import classifier_docs, regressor_docs
-from ._objective import Objective, Step
+from ._objective import Loss, Objective
+from ._outputs import Outputs
 from ._tasks import NeuralClassifier, NeuralRegressor
 
 
@@ -16,32 +16,27 @@ class GroupDRO(Objective):
     is their step size. The penalty is the largest risk less the pooled one.
     """
 
-    _log_weights: Tensor | None = None
+    weighs_environments_alike = True
+    _log_weights: Floats | None = None
 
-    def start(self, outputs: Outputs, table: Tensor | None, *, trained: bool) -> None:
-        # Groups that are defined by the class have no slopes to compare.
-        super().start(outputs, table, trained=trained and not self.sets_level())
+    def risks(self, outputs: Outputs) -> Floats:
+        return outputs.layout.means(outputs.losses) - self.floors
 
-    def sets_level(self) -> bool:
-        # If the class defines the groups, the pooled level fails those of a rare class.
-        return self.classes is not None and self.classes.n_mixed <= 1
-
-    def losses(self, outputs: Outputs) -> Tensor:
-        return outputs.criterion(outputs.values, outputs.y)
-
-    def penalty(self, outputs: Outputs) -> Tensor:
-        risks = self.risks(outputs)
-        return risks.max() - outputs.layout.shares @ risks
-
-    def loss(self, step: Step, penalty: Tensor, *, training: bool) -> Tensor:
-        if not training:
-            return step.risk + penalty
-        risks = self.risks(step.outputs)
+    def loss(self, outputs: Outputs, compared: Outputs, *, training: bool) -> Loss:
+        layout, risks = outputs.layout, self.risks(outputs)
+        penalty = risks[layout.shares > 0].max() - layout.shares @ risks
+        if not (training and self.weight):
+            value = outputs.risk + penalty * bool(self.weight)
+            return Loss(value, penalty, outputs.risk_gradient())
         if self._log_weights is None:
-            self._log_weights = step.outputs.layout.shares.log()
-        moved = self._log_weights + self.weight * risks.detach()
-        self._log_weights = torch.log_softmax(moved, dim=0)
-        return self._log_weights.exp() @ (risks + self.floors)
+            with np.errstate(divide="ignore"):  # an environment that is held out
+                self._log_weights = np.log(layout.shares)
+        moved = self._log_weights + self.weight * risks
+        self._log_weights = moved - np.logaddexp.reduce(moved)
+        weights = np.exp(self._log_weights)
+        by_row = layout.weigh(layout.of_rows(weights * layout.reciprocals))
+        value = weights @ (risks + self.floors)
+        return Loss(value, penalty, by_row[:, None] * outputs.gradient)
 
 
 @classifier_docs

@@ -72,9 +72,17 @@ class Inputs:
     def take(self, rows: Indices) -> Tensor:
         if self._converted is None:
             return self._read(rows)
-        return self._converted.index_select(
-            0, torch.as_tensor(rows, device=self.device)
+        if self.device.type == "cpu":  # where NumPy is quicker
+            return torch.from_numpy(self._converted.numpy().take(rows, axis=0))
+        return self._converted[rows]
+
+    def limits(self, rows: Indices) -> Tensor:
+        """Return each column's range, widened by half of itself on either side."""
+        parts = (self.take(rows[part]) for part in chunks(self.X, len(rows)))
+        low, high = torch.cat([torch.stack(X.aminmax(dim=0)) for X in parts]).aminmax(
+            dim=0
         )
+        return torch.stack([low - (high - low) / 2, high + (high - low) / 2])
 
     def _read(self, rows: Indices) -> Tensor:
         shape = (len(rows), *self.X.shape[1:])

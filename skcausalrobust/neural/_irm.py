@@ -1,10 +1,10 @@
 """Invariant risk minimisation."""
 
-from torch import Tensor
-
-from ._calibration import Outputs
+from .._core.aliases import Floats
+from .._core.families import row_sums
 from ._docs import classifier_docs, regressor_docs
 from ._objective import PenalizedRisk
+from ._outputs import Outputs
 from ._tasks import NeuralClassifier, NeuralRegressor
 
 
@@ -16,14 +16,17 @@ class IRM(PenalizedRisk):
     network can keep a shortcut and level the slopes by adding noise.
     """
 
-    def penalty(self, outputs: Outputs) -> Tensor:
+    def penalty(self, outputs: Outputs, shifted: Outputs) -> tuple[float, Floats]:
         layout = outputs.layout
-        derivatives = outputs.scale_derivatives(self.offsets, self.centres)
-        means, variances = layout.means_and_variances(derivatives)
-        penalty = (means**2 - variances).sum() / max(len(means), 1)
+        centred = outputs.scores - layout.of_rows(self.centres)
+        derivatives = row_sums(shifted.gradient * centred)
+        value, by_row = layout.spread(derivatives, about_mean=False)
+        change = outputs.family.curvature_times(shifted.mean, centred)
+        gradient = by_row[:, None] * (change + shifted.gradient)
         if self.classes is None:
-            return penalty
-        return penalty + self.classes.gap_variance(outputs)
+            return value, gradient
+        gaps, gaps_gradient = self.classes.gap_variance(outputs)
+        return value + gaps, gradient + gaps_gradient
 
 
 @classifier_docs

@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
+
+from .._core.aliases import Floats
 
 # Windows that are shorter, and have more channels than steps, are taken for transposed.
 _MIN_TIMES = 64
@@ -52,10 +55,25 @@ class MLP(nn.Module):
             if dropout:
                 self.body.append(nn.Dropout(dropout))
         self.head = nn.Linear(widths[-1], n_outputs)
+        self.line: nn.Linear | None = None
 
     def forward(self, X: Tensor) -> Tensor:
         """Return the outputs, of shape (n_samples, n_outputs)."""
-        return self.head(self.body(X))
+        if self.line is None:
+            return self.head(self.body(X))
+        return self.line(X) + self.head(self.body(X.clamp(*self.limits)))
+
+    def _mix_with_line(
+        self, weight: Floats, bias: Floats, share: float, limits: Tensor
+    ) -> None:
+        """Give a line this share of the output, and all of it past the limits."""
+        self.limits: Tensor
+        self.register_buffer("limits", limits.to(self.head.weight))
+        self.line = nn.Linear(*weight.shape[::-1]).to(self.head.weight)
+        with torch.no_grad():
+            for name, values in ("weight", weight), ("bias", bias):
+                getattr(self.head, name).mul_(1 - share)
+                getattr(self.line, name).copy_(torch.from_numpy(share * values))
 
 
 class ConvNet(nn.Module):

@@ -3,28 +3,30 @@
 import math
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from skorch import NeuralNet
 from skorch.callbacks import EarlyStopping, LRScheduler
+from skorch.dataset import Dataset
 from skorch.history import History
-from torch import Tensor
+from torch import Tensor, nn
 
-from .._core.aliases import Indices, Values
+from .._core.aliases import Floats, Indices, Values
+from .._core.families import Family
 from .._core.progress import progress
-from ._batches import Batch, Batches, Layout, Rows
-from ._calibration import Outputs
+from ._batches import Batch, Batches, Rows
 from ._callbacks import SCORINGS, keeps_best
 from ._inference import forward
 from ._inputs import chunks
-from ._losses import probabilities
-from ._objective import Objective, Step
+from ._objective import Loss, Objective
+from ._outputs import Outputs
+from ._passes import DensePasses, Pass, as_scores, send_back
 from ._random import PrivateRandomness
 
 # Redirecting random draws slows every operation, so it ends for a module that has
@@ -32,94 +34,116 @@ from ._random import PrivateRandomness
 _STEPS_WATCHED_FOR_DRAWS = 10
 # A risk this many times that of the untrained network is on its way to infinity.
 _DIVERGED = 1e3
-# The test of the columns takes time cubic in their number.
-_MAX_TESTED_COLUMNS = 1000
 
 
 class _EarlyStop(Exception):
     pass
 
 
+class Feed(NamedTuple):
+    """The penalty is taken on batches of ``compared``, or else of ``train``."""
+
+    train: Batches
+    valid: Batches | None
+    compared: Batches | None
+
+
+class Criterion(nn.Module):
+    """The family's loss, for skorch's scorers. Training uses its closed form."""
+
+    reduction = "mean"
+
+    def __init__(self, family: Family) -> None:
+        super().__init__()
+        self.family = family
+
+    def forward(self, output: Tensor, y: Tensor) -> Tensor:
+        response = self.family.response(y.numpy(force=True))
+        return torch.tensor(self.family.loss(response, as_scores(output)).mean())
+
+
 class EnvironmentNet(NeuralNet):
-    """Warm up on the pooled risk, then minimise ``objective``."""
+    """Warm up on the pooled risk, then minimise ``objective``.
+
+    Its outputs are the module's plus ``base``. It keeps losses only if it ``records``.
+    """
 
     def __init__(
         self,
-        *args: Any,
+        module: nn.Module,
+        *,
+        family: Family,
+        base: Floats,
         objective: Objective,
+        tests_slopes: bool,
         warmup_fraction: float,
         decay_lr: bool,
         raise_decay: bool,
         randomness: PrivateRandomness,
+        records: bool,
+        is_new: bool,
         **kwargs: Any,
     ) -> None:
-        super().__init__(*args, **kwargs)
+        super().__init__(module, Criterion(family), **kwargs)
+        self.family = family
+        self.base = base
         self.objective = objective
+        self.tests_slopes = tests_slopes
         self.warmup_fraction = warmup_fraction
         self.decay_lr = decay_lr
         self.raise_decay = raise_decay
         self.randomness = randomness
+        self.records = records
+        self.is_new = is_new
 
     def initialize_callbacks(self) -> "EnvironmentNet":
         self.callbacks_ = self.callbacks  # they come named and initialised
         return self
 
-    def run(
-        self,
-        train: Batches,
-        valid: Batches | None,
-        compared: Batches | None,
-        description: str,
-    ) -> None:
-        """Train. Unlike skorch's ``fit``, this lets Ctrl-C through.
+    def run(self, feed: Feed, n_epochs: int, description: str) -> None:
+        """Train. Unlike skorch's ``fit``, this lets Ctrl-C through."""
+        epochs = islice(self.epochs(feed), n_epochs)
+        with progress(
+            epochs, description=description, verbose=self.verbose, total=n_epochs
+        ) as bar:
+            for _ in bar:
+                pass
+        sample = feed.train.sample
+        self.notify("on_train_end", X=sample.inputs.X, y=sample.targets)
+        self.check_converged()
 
-        The penalty is taken on batches of ``compared``, or else on those of ``train``.
-        """
-        self.scaling_ = train.inputs.scaling
-        scripts = (
-            isinstance(m, torch.jit.ScriptModule) for m in self.module_.modules()
-        )
-        self.state_ = _State(script_device=self.device if any(scripts) else None)
-        self.state_.compared = compared.forever() if compared else None
+    def epochs(self, feed: Feed) -> Iterator[int]:
+        """Train, and yield the number of epochs done after each."""
+        train, valid, compared = feed
+        sample, modules = train.sample, self.module_.modules()
+        self.scaling_ = sample.inputs.scaling
+        has_script = any(isinstance(each, torch.jit.ScriptModule) for each in modules)
+        self.state_ = state = _State(script_device=self.device if has_script else None)
+        state.compared = compared.forever() if compared else None
+        # A callback or the user may have frozen layers, or added hooks.
+        if self.is_new and not self.callbacks_ and DensePasses.suit(self.module_):
+            state.dense = DensePasses(self.module_)
         self.randomness.has_drawn = False
-        self._prepare_objective(train)
-        data = {"X": train.inputs.X, "y": train.targets.cpu().numpy()}
         datasets = {
             "dataset_train": train.dataset,
             "dataset_valid": valid and valid.dataset,
         }
-        self.notify("on_train_begin", **data)
-        epochs = range(self.max_epochs)
-        with progress(epochs, description=description, verbose=self.verbose) as bar:
-            for epoch in bar:
-                at_full_weight = self.objective.weight == self.objective.final_weight
-                if not self.state_.settled and (at_full_weight or epoch == epochs[-1]):
-                    self._settle()
-                start = time.perf_counter()
-                self.notify("on_epoch_begin", **datasets)
-                self._train_epoch(train)
-                if valid is not None:
-                    self._validate(valid)
-                self.history.record("dur", time.perf_counter() - start)
-                try:
-                    self.notify("on_epoch_end", **datasets)
-                except _EarlyStop:
-                    break
-        self.notify("on_train_end", **data)
-        self._check_converged()
-
-    def _prepare_objective(self, train: Batches) -> None:
-        width = self.outputs(train.inputs.take(train.rows[:2])).shape[1]
-        layout = train.layout(train.rows)
-        zeros = layout.counts.new_zeros(len(train.rows), width)
-        self.objective.prepare(Outputs(zeros, train.dataset.y, self.criterion_, layout))
-
-    def _start_objective(self, train: Batches, trained: bool) -> None:
-        inputs = train.inputs
-        is_table = inputs.fits_memory and inputs.X.ndim == 2
-        is_table &= inputs.X.shape[1] <= _MAX_TESTED_COLUMNS
-        table = inputs.take(train.rows) if is_table else None
-        self.objective.start(self.outputs_of(train), table, trained=trained)
+        self.notify("on_train_begin", X=sample.inputs.X, y=sample.targets)
+        for epoch in range(1, self.max_epochs + 1):
+            at_full_weight = self.objective.weight == self.objective.final_weight
+            if not state.settled and (at_full_weight or epoch == self.max_epochs):
+                self._settle()
+            start = time.perf_counter()
+            self.notify("on_epoch_begin", **datasets)
+            self._train_epoch(train)
+            if valid is not None:
+                self._validate(valid)
+            self.history.record("dur", time.perf_counter() - start)
+            try:
+                self.notify("on_epoch_end", **datasets)
+            except _EarlyStop:
+                return
+            yield epoch
 
     def notify(self, method_name: str, **kwargs: Any) -> None:
         getattr(self, method_name)(self, **kwargs)
@@ -144,7 +168,7 @@ class EnvironmentNet(NeuralNet):
                     raise _EarlyStop from None
                 raise
 
-    def infer(self, x: Tensor, **fit_params: Any) -> Tensor:
+    def _forward(self, X: Tensor) -> Tensor:
         state = self.state_
         redirect = (
             state.n_steps < _STEPS_WATCHED_FOR_DRAWS
@@ -152,10 +176,27 @@ class EnvironmentNet(NeuralNet):
             or self.callbacks_
         )
         with self.randomness.active(state.script_device) if redirect else nullcontext():
-            output = forward(self.module_, x)
-        return output if output.ndim == 2 else output.reshape(len(x), -1)
+            output = forward(self.module_, X)
+        return output if output.ndim == 2 else output.reshape(len(X), -1)
 
-    def train_step(self, batch: Batch, **fit_params: Any) -> dict[str, Any]:
+    def _pass(self, X: Tensor) -> Pass:
+        if dense := self.state_.dense:
+            return dense(X)
+        output = self._forward(X)
+        return output, output.backward
+
+    def infer(self, x: Tensor, **fit_params: Any) -> Tensor:
+        output = self._forward(x.to(self.device))
+        return output + output.new_tensor(self.base)
+
+    def _outputs(self, output: Tensor, batch: Batch) -> Outputs:
+        scores = as_scores(output) + self.base
+        if not np.isfinite(scores).all():
+            raise self._divergence()
+        response = self.family.response(batch[1].numpy())
+        return Outputs(scores, response, self.family, batch.layout)
+
+    def train_step(self, batch: Batch, **fit_params: Any) -> tuple[Outputs, Loss]:
         """Take skorch's step, less the bookkeeping that a small network would feel."""
         results = []
         if not self.module_.training:
@@ -165,11 +206,7 @@ class EnvironmentNet(NeuralNet):
             for group in self.optimizer_.param_groups:
                 for part in group["params"]:
                     part.grad = None
-            output = self.infer(batch[0])
-            results.append(
-                self._evaluate(output, batch[1], batch.layout, training=True)
-            )
-            results[-1]["loss"].backward()
+            results.append(self._backward(batch))
             if self.callbacks_:
                 named = list(self.module_.named_parameters())
                 self.notify(
@@ -178,58 +215,56 @@ class EnvironmentNet(NeuralNet):
                     batch=batch,
                     training=True,
                 )
-            return results[-1]["loss"]
+            return torch.scalar_tensor(results[-1][1].value)
 
         self.optimizer_.step(closure)
         return results[0]
 
-    def _evaluate(
-        self, output: Tensor, y: Tensor, layout: Layout, *, training: bool
-    ) -> dict[str, Any]:
-        losses = self.criterion_(output, y)
-        loss = risk = layout.pooling @ losses
-        own = outputs = Outputs(output, y, self.criterion_, layout)
-        objective, compared = self.objective, self.state_.compared
-        penalized = objective.weight > 0
-        if training and penalized and compared:
-            X, y = batch = next(compared)
-            outputs = Outputs(self.infer(X), y, self.criterion_, batch.layout)
-        if training and objective.final_weight:
-            objective.follow(outputs)
-        with torch.set_grad_enabled(training and penalized):
-            penalty = objective.penalty(outputs)
-        if penalized:
-            loss = objective.loss(Step(own, outputs, risk), penalty, training=training)
-        return {
-            "loss": loss,
-            "y_pred": output,
-            "risk": risk.item(),
-            "penalty": penalty.item(),
-            "losses": losses.detach(),
-        }
+    def _backward(self, batch: Batch) -> tuple[Outputs, Loss]:
+        objective, others = self.objective, self.state_.compared
+        own = others_pass = self._pass(batch[0])
+        outputs = compared = self._outputs(own[0], batch)
+        if objective.weight and others:
+            other = next(others)
+            others_pass = self._pass(other[0])
+            compared = self._outputs(others_pass[0], other)
+        if objective.weight or self.records:
+            loss = objective.loss(outputs, compared, training=True)
+        else:  # the penalty would serve only the history
+            loss = Loss(outputs.risk, math.nan, outputs.risk_gradient())
+
+        gradient = loss.gradient
+        if loss.compared_gradient is not None:
+            if compared is outputs:
+                gradient = gradient + loss.compared_gradient
+            else:
+                send_back(others_pass, loss.compared_gradient)
+        send_back(own, gradient)
+        return outputs, loss
 
     def _train_epoch(self, batches: Batches) -> None:
-        state, summary = self.state_, _Summary(batches)
+        state, objective, summary = self.state_, self.objective, _Summary()
         n_steps = self.max_epochs * batches.n_batches
         warmup = int(self.warmup_fraction * n_steps)
         for batch in batches:
-            if state.n_steps == warmup and self.objective.final_weight:
-                self._start_objective(batches, trained=warmup > 0)
+            if state.n_steps == warmup and objective.final_weight:
+                test = warmup > 0 and self.tests_slopes
+                objective.start(self.outputs_of(batches), test=test)
             if state.n_steps >= warmup:
-                done = state.n_steps + 1 - warmup
-                self.objective.advance(done / (n_steps - warmup))
+                objective.advance((state.n_steps + 1 - warmup) / (n_steps - warmup))
             self.notify("on_batch_begin", batch=batch, training=True)
-            with self._scaled_optimizer(left=1 - state.n_steps / n_steps):
-                result = self.train_step(batch)
+            outputs, loss = self._scaled_step(batch, left=1 - state.n_steps / n_steps)
+            state.last_risk = outputs.risk
             if state.n_steps == 0:
-                state.first_risk = result["risk"]
+                state.first_risk = state.last_risk
             state.n_steps += 1
-            self._end_batch("train", batch, result, summary)
-        self.history.record("penalty_weight", self.objective.weight)
-        self._record("train", summary)
+            if self.records:
+                self._end_batch("train", batch, outputs, loss, summary)
+        if self.records:
+            self.history.record("penalty_weight", objective.weight)
+            self._record("train", summary)
 
-    @contextmanager
-    def _scaled_optimizer(self, left: float) -> Iterator[None]:
+    def _scaled_step(self, batch: Batch, left: float) -> tuple[Outputs, Loss]:
         """Adjust the optimiser for one step only, so schedulers see what they set."""
         objective, groups = self.objective, self.optimizer_.param_groups
         saved = [group.copy() for group in groups]
@@ -240,38 +275,41 @@ class EnvironmentNet(NeuralNet):
             if "weight_decay" in group and not group.get("decoupled_weight_decay"):
                 decay = group["weight_decay"] + self.raise_decay * objective.extra_decay
                 group["weight_decay"] = decay * objective.risk_scale
-        yield
+        result = self.train_step(batch)
         for group, before in zip(groups, saved, strict=True):
             group.update(before)
+        return result
 
     def _validate(self, valid: Batches) -> None:
         # One batch, since the penalty is no sum over rows; only inputs come in chunks.
-        rows = valid.dataset
-        X = valid.inputs.take(valid.rows) if valid.inputs.fits_memory else rows
+        rows, inputs = valid.dataset, valid.sample.inputs
+        X = inputs.take(valid.rows) if inputs.fits_memory else rows
         batch = Batch.of(X, rows.y, valid.layout(valid.rows))
         self.notify("on_batch_begin", batch=batch, training=False)
-        output = torch.cat(list(self.forward_iter(rows, device=self.device)))
-        result = self._evaluate(output, batch[1], batch.layout, training=False)
-        summary = _Summary(valid)
-        self._end_batch("valid", batch, result, summary)
+        outputs, summary = self.outputs_of(valid), _Summary()
+        loss = self.objective.loss(outputs, outputs, training=False)
+        self._end_batch("valid", batch, outputs, loss, summary)
         self._record("valid", summary)
 
     def _end_batch(
-        self, prefix: str, batch: Batch, result: dict[str, Any], summary: "_Summary"
+        self,
+        prefix: str,
+        batch: Batch,
+        outputs: Outputs,
+        loss: Loss,
+        summary: "_Summary",
     ) -> None:
-        loss = result["loss"].item()
-        if not math.isfinite(loss):
-            raise self._divergence()
-        summary.add(loss, result, batch.layout)
-        self.history.record_batch(f"{prefix}_loss", loss)
-        self.history.record_batch(f"{prefix}_batch_size", len(batch[1]))
-        self.notify(
-            "on_batch_end",
-            batch=batch,
-            training=prefix == "train",
-            loss=result["loss"],
-            y_pred=result["y_pred"],
-        )
+        summary.add(loss, outputs)
+        self.history.record_batch(f"{prefix}_loss", float(loss.value))
+        self.history.record_batch(f"{prefix}_batch_size", len(outputs.scores))
+        if self.callbacks_:
+            self.notify(
+                "on_batch_end",
+                batch=batch,
+                training=prefix == "train",
+                loss=torch.scalar_tensor(loss.value),
+                y_pred=torch.from_numpy(outputs.scores).float(),
+            )
 
     def _record(self, prefix: str, summary: "_Summary") -> None:
         record = summary.means()
@@ -293,10 +331,10 @@ class EnvironmentNet(NeuralNet):
             if isinstance(callback, SCORINGS):
                 callback.initialize()
 
-    def _check_converged(self) -> None:
+    def check_converged(self) -> None:
         first = max(self.state_.first_risk, 1.0)
         finite = all(part.isfinite().all() for part in self.module_.parameters())
-        if not finite or self.history[-1]["train_risk"] > _DIVERGED * first:
+        if not finite or self.state_.last_risk > _DIVERGED * first:
             raise self._divergence()
 
     def _divergence(self) -> ValueError:
@@ -318,16 +356,24 @@ class EnvironmentNet(NeuralNet):
             parts = (self.scaling_.apply(X[part]) for part in chunks(X))
         for part in parts:
             with torch.no_grad():
-                output = self.infer(part.to(self.device))
+                output = self.infer(part)
             yield output.to(device)
 
-    def outputs(self, X: Any) -> Tensor:
-        return torch.cat(list(self.forward_iter(X, device="cpu"))).detach()
+    def get_dataset(self, X: Any, y: Any = None) -> Dataset:
+        """Standardise the rows that a scorer, such as ``loss_scoring``, iterates on."""
+        if isinstance(X, Rows):
+            return X
+        return Dataset(self.scaling_.apply(np.asarray(X)), y)
+
+    def scores(self, X: Any) -> Floats:
+        return as_scores(torch.cat(list(self.forward_iter(X))))
 
     def outputs_of(self, batches: Batches) -> Outputs:
-        rows, layout = batches.dataset, batches.layout(batches.rows)
-        values = torch.cat(list(self.forward_iter(rows, device=self.device)))
-        return Outputs(values, rows.y, self.criterion_, layout)
+        scores, rows = self.scores(batches.dataset), batches.rows
+        if not np.isfinite(scores).all():
+            raise self._divergence()
+        response = self.family.response(batches.sample.targets[rows])
+        return Outputs(scores, response, self.family, batches.layout(rows))
 
     def label_risks(self, environments: Values) -> History:
         """Return the history, with each environment's risk among an epoch's entries."""
@@ -343,8 +389,8 @@ class ClassifierNet(ClassifierMixin, EnvironmentNet):
 
     classes_: Indices
 
-    def predict_proba(self, X: Any) -> NDArray[np.float32]:
-        return probabilities(self.outputs(X)).numpy()
+    def predict_proba(self, X: Any) -> Floats:
+        return self.family.probabilities(self.scores(X))
 
     def predict(self, X: Any) -> Indices:
         return self.predict_proba(X).argmax(axis=1)
@@ -353,8 +399,8 @@ class ClassifierNet(ClassifierMixin, EnvironmentNet):
 class RegressorNet(RegressorMixin, EnvironmentNet):
     """Predicts standardised targets, for callbacks that score."""
 
-    def predict(self, X: Any) -> NDArray[np.float32]:
-        return self.outputs(X).numpy()
+    def predict(self, X: Any) -> Floats:
+        return self.scores(X)
 
 
 @dataclass
@@ -363,8 +409,10 @@ class _State:
 
     script_device: torch.device | None
     compared: Iterator[Batch] | None = None
+    dense: DensePasses | None = None
     n_steps: int = 0
     first_risk: float = 0.0
+    last_risk: float = 0.0
     settled: bool = False
     best_losses: dict[str, float] = field(default_factory=dict)
 
@@ -372,17 +420,20 @@ class _State:
 class _Summary:
     """Means over the batches of an epoch."""
 
-    def __init__(self, batches: Batches) -> None:
+    def __init__(self) -> None:
         self.scalars: list[tuple[float, float, float]] = []
-        self.risk_sums = torch.zeros_like(batches.shares)
-        self.counts = torch.zeros_like(self.risk_sums)
+        self.risk_sums: Any = 0.0
+        self.counts: Any = 0.0
 
-    def add(self, loss: float, result: dict[str, Any], layout: Layout) -> None:
-        self.scalars.append((loss, result["risk"], result["penalty"]))
-        self.risk_sums.index_add_(0, layout.codes, layout.weigh(result["losses"]))
+    def add(self, loss: Loss, outputs: Outputs) -> None:
+        layout = outputs.layout
+        self.scalars.append((loss.value, outputs.risk, loss.penalty))
+        self.risk_sums += layout.sums(layout.weigh(outputs.losses))
         self.counts += layout.counts
 
     def means(self) -> dict[str, Any]:
-        loss, risk, penalty = np.mean(self.scalars, axis=0).tolist()
-        risks = (self.risk_sums / self.counts).tolist()
-        return {"loss": loss, "risk": risk, "penalty": penalty, "risks": risks}
+        loss, risk, penalty = (
+            float(sum(each)) / len(each) for each in zip(*self.scalars, strict=True)
+        )
+        risks = self.risk_sums / np.where(self.counts > 0, self.counts, np.nan)
+        return {"loss": loss, "risk": risk, "penalty": penalty, "risks": risks.tolist()}

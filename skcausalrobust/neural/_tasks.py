@@ -10,12 +10,12 @@ from sklearn.utils.class_weight import compute_class_weight
 from torch import Tensor, nn
 
 from .._core.aliases import Floats, Values
+from .._core.families import Binomial, Family, Gaussian, Multinomial
 from .._core.sklearn_private import StrOptions
 from .._core.targets import read_target_for
 from ._base import BaseNeural
 from ._building import check_can_be_negative, check_gives_logits, check_output
 from ._inputs import Scaling
-from ._losses import CrossEntropy, SquaredError, probabilities
 from ._net import ClassifierNet, RegressorNet
 
 
@@ -42,6 +42,7 @@ class NeuralClassifier(ClassifierMixin, BaseNeural):
         lr_schedule: str = "decay",
         weight_decay: float | str = "auto",
         standardize: bool = True,
+        cv: int | None = 3,
         early_stopping: bool = False,
         validation_fraction: float = 0.2,
         callbacks: Any = None,
@@ -63,6 +64,7 @@ class NeuralClassifier(ClassifierMixin, BaseNeural):
             lr_schedule=lr_schedule,
             weight_decay=weight_decay,
             standardize=standardize,
+            cv=cv,
             early_stopping=early_stopping,
             validation_fraction=validation_fraction,
             callbacks=callbacks,
@@ -74,7 +76,7 @@ class NeuralClassifier(ClassifierMixin, BaseNeural):
         )
         self.class_weight = class_weight
 
-    def _encode_target(self, y: Values, weights: Floats) -> tuple[Tensor, Floats, int]:
+    def _encode_target(self, y: Values, weights: Floats) -> tuple[Values, Floats, int]:
         target = read_target_for([self], y)
         self.classes_, codes = np.asarray(target.classes), target.codes
         present = np.unique(codes[weights > 0])
@@ -96,15 +98,18 @@ class NeuralClassifier(ClassifierMixin, BaseNeural):
                 f"{self.class_weight}."
             )
         n_outputs = 1 if len(self.classes_) == 2 else len(self.classes_)
-        return torch.from_numpy(codes), weights * by_class[codes], n_outputs
+        return codes, weights * by_class[codes], n_outputs
 
     def _check_output(self, output: Any, n_rows: int) -> None:
         n_classes = len(self.classes_)
         check_output(output, n_rows, {1, 2} if n_classes == 2 else {n_classes})
         check_gives_logits(output)
 
+    def _family_for(self, output: Tensor) -> Family:
+        return Binomial() if output[0].numel() == 1 else Multinomial(len(self.classes_))
+
     def _make_net(self, module: nn.Module, **settings: Any) -> ClassifierNet:
-        net = ClassifierNet(module, CrossEntropy, **settings)
+        net = ClassifierNet(module, **settings)
         net.classes_ = np.arange(len(self.classes_))
         return net
 
@@ -139,7 +144,8 @@ class NeuralClassifier(ClassifierMixin, BaseNeural):
         probabilities : ndarray of shape (n_samples, n_classes)
             In the order of ``classes_``.
         """
-        return probabilities(torch.from_numpy(self._run(self._validate_new(X)))).numpy()
+        logits = self._run(self._validate_new(X))
+        return self._family.probabilities(logits)
 
     def predict(self, X: Any) -> Values:
         """Return the most probable class.
@@ -161,18 +167,22 @@ class NeuralClassifier(ClassifierMixin, BaseNeural):
 class NeuralRegressor(RegressorMixin, BaseNeural):
     """Squared error on standardised targets, so that their units do not matter."""
 
-    def _encode_target(self, y: Values, weights: Floats) -> tuple[Tensor, Floats, int]:
+    def _encode_target(self, y: Values, weights: Floats) -> tuple[Values, Floats, int]:
         self._target_shape = y.shape[1:]
         columns = read_target_for([self], y, multi_output=True).as_numbers()
         self._target_scaling = Scaling.standardizing(columns, weights)
-        return self._target_scaling.apply(columns), weights, columns.shape[1]
+        return self._target_scaling.apply(columns).numpy(), weights, columns.shape[1]
 
     def _check_output(self, output: Any, n_rows: int) -> None:
         check_output(output, n_rows, set(self._target_shape or [1]))
         check_can_be_negative(output)
 
+    def _family_for(self, output: Tensor) -> Family:
+        # With this variance, the loss is the mean squared error over the targets.
+        return Gaussian(output[0].numel() / 2)
+
     def _make_net(self, module: nn.Module, **settings: Any) -> RegressorNet:
-        return RegressorNet(module, SquaredError, **settings)
+        return RegressorNet(module, **settings)
 
     def predict(self, X: Any) -> Floats:
         """Return the predictions, in the units of ``y``.

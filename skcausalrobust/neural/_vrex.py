@@ -1,19 +1,21 @@
 """Risk extrapolation by the variance of the risks (V-REx)."""
 
-from torch import Tensor
-
-from ._calibration import Outputs
+from .._core.aliases import Floats
 from ._docs import classifier_docs, regressor_docs
 from ._objective import PenalizedRisk
+from ._outputs import Outputs
 from ._tasks import NeuralClassifier, NeuralRegressor
 
 
 class VREx(PenalizedRisk):
     """The penalty is the variance of the environments' risks."""
 
-    def penalty(self, outputs: Outputs) -> Tensor:
-        excess = self.losses(outputs) - outputs.layout.of_rows(self.floors)
-        return outputs.layout.variance_of_means(excess)
+    def penalty(self, outputs: Outputs, shifted: Outputs) -> tuple[float, Floats]:
+        layout = outputs.layout
+        factors = layout.of_rows(self.risk_factors())
+        excess = factors * shifted.losses - layout.of_rows(self.floors)
+        value, by_row = layout.spread(excess, about_mean=True)
+        return value, (factors * by_row)[:, None] * shifted.gradient
 
 
 @classifier_docs

@@ -1,0 +1,71 @@
+"""Whether a fit takes its penalty, with which settings, and how sure it may be."""
+
+import math
+import warnings
+from dataclasses import replace
+from typing import NamedTuple
+
+from ._evidence import ALPHA, Slopes
+from ._rehearsal import Rehearsal, rehearse, rehearse_pooled, with_line
+from ._training import Choice, Training
+
+# Dropping a strong shortcut can rightly cost four fifths of the gain over a constant.
+_MIN_SHARE_OF_GAIN = 0.2
+# Pooled training that lowers a constant's loss by less has nothing to lose.
+_CLEAR_GAIN = 0.05
+
+
+class Plan(NamedTuple):
+    choice: Choice
+    scale: float = 1.0
+    pvalue: float = math.nan
+
+
+def make_plan(training: Training, penalty_weight: float) -> Plan:
+    """Rehearse pooled training, and then the penalty if it may be wanted."""
+    estimator = training.estimator
+    choice = Choice(penalty_weight, training.weight_decay, training.max_epochs)
+    if estimator.cv is None or len(training.rows) < 2:
+        return Plan(choice)
+    pooled = rehearse_pooled(training)
+    if not penalty_weight:
+        return Plan(pooled.choice, pooled.scale)
+
+    slopes = Slopes(pooled.averaged())
+    stay_pooled = Plan(pooled.choice, pooled.scale, slopes.pvalue)
+    needs_evidence = estimator.penalty_weight == "auto"
+    evens_out = estimator._objective.weighs_environments_alike
+    # Groups that are defined by the class have no slopes to compare.
+    is_called_for = slopes.pvalue <= ALPHA or (
+        evens_out and training.classes_define_environments
+    )
+    if needs_evidence and not is_called_for:
+        return stay_pooled
+
+    robust = rehearse(
+        training, replace(choice, weight_decay=pooled.choice.weight_decay)
+    )
+    robust = with_line(robust)
+    if not evens_out:
+        if needs_evidence and not _penalty_works(robust, pooled, slopes):
+            return stay_pooled
+        if _has_collapsed(robust, pooled) and pooled.gain > _CLEAR_GAIN:
+            warnings.warn(
+                f"With penalty_weight={penalty_weight:g}, {type(estimator).__name__} "
+                "predicts held-out rows barely better than a constant, where pooled "
+                "training does well. The weight is applied as given. Lower it, or "
+                "leave it at 'auto'.",
+                stacklevel=4,
+            )
+    return Plan(robust.choice, robust.scale, slopes.pvalue)
+
+
+def _penalty_works(robust: Rehearsal, pooled: Rehearsal, before: Slopes) -> bool:
+    """On held-out rows it must halve the slopes' variance, and still predict."""
+    after = Slopes(robust.held_out())
+    is_halved = after.relative_variance <= before.relative_variance / 2 < math.inf
+    return is_halved and not _has_collapsed(robust, pooled)
+
+
+def _has_collapsed(robust: Rehearsal, pooled: Rehearsal) -> bool:
+    return robust.gain < _MIN_SHARE_OF_GAIN * pooled.gain

@@ -1,0 +1,227 @@
+"""Train on some rows and watch the others, to choose settings and to calibrate."""
+
+import copy
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from .._core.aliases import Floats
+from .._core.progress import progress
+from . import _auto, _callbacks
+from ._calibration import Fold, fit_scale, fit_share, unit_losses
+from ._folds import Holdout, by_environment, by_runs
+from ._linear import ridge_path
+from ._net import EnvironmentNet
+from ._outputs import Outputs
+from ._training import Choice, Training
+
+# Holding one out must leave two to learn from. A penalty needs more, since it learns
+# only from how they differ, and a few without the odd one out may not differ at all.
+_MIN_ENVIRONMENTS, _MIN_ENVIRONMENTS_FOR_PENALTY = 3, 6
+_DECAY_FACTOR, _MAX_DECAY = 4, 0.3
+# Changes of the held-out loss that are worth waiting for, and worth another rehearsal.
+_SLIGHT_FALL, _CLEAR_RISE = 0.001, 0.01
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """Runs with one choice of settings, each with other rows held out."""
+
+    training: Training
+    choice: Choice
+    holdouts: list[Holdout]
+    scores: list[Floats]  # each run's, for all rows
+    overfits: bool
+
+    @cached_property
+    def folds(self) -> list[Fold]:
+        training, folds = self.training, []
+        counts, levels = (
+            training.scoring_weights(self.choice),
+            training.level_weights(self.choice),
+        )
+        for scores, (train, test, units) in zip(
+            self.scores, self.holdouts, strict=True
+        ):
+            seen, held_out = (
+                training.outputs(training.rows[at], scores[at]) for at in (train, test)
+            )
+            folds.append(Fold(seen, levels[train], held_out, counts[test], units))
+        return folds
+
+    @cached_property
+    def losses(self) -> Floats:
+        """Those of the held-out units, before calibration."""
+        return np.concatenate(
+            [np.bincount(f.units, f.weights * f.held_out.losses) for f in self.folds]
+        )
+
+    @cached_property
+    def scale(self) -> float:
+        return fit_scale(self.folds)
+
+    @cached_property
+    def gain(self) -> float:
+        """The share of a constant's held-out loss that the calibrated runs save."""
+        constant, own = (unit_losses(self.folds, s).sum() for s in (0, self.scale))
+        return 1 - own / constant if constant else 0.0
+
+    def held_out(self) -> Outputs:
+        tested = np.concatenate([each.test for each in self.holdouts])
+        scores = [fold.calibrated(self.scale).scores for fold in self.folds]
+        return self.training.outputs(self.training.rows[tested], np.vstack(scores))
+
+    def averaged(self) -> Outputs:
+        """Return the mean of the runs: one function of X, for all rows."""
+        return self.training.outputs(self.training.rows, np.mean(self.scores, axis=0))
+
+
+def with_line(rehearsal: Rehearsal) -> Rehearsal:
+    """Mix in a linear model, with the ridge and the share that suit held-out rows."""
+    training, choice, holdouts = (
+        rehearsal.training,
+        rehearsal.choice,
+        rehearsal.holdouts,
+    )
+    if not training.may_add_line or training.is_penalized(choice):
+        return rehearsal
+    sample, rows, weights = (
+        training.sample,
+        training.rows,
+        training.scoring_weights(choice),
+    )
+    paths = [
+        ridge_path(training.family, sample, rows[h.train], weights[h.train])
+        for h in holdouts
+    ]
+    tried: list[Rehearsal] = []
+    for lines in zip(*paths, strict=True):
+        found = replace(rehearsal, scores=[line.scores(sample, rows) for line in lines])
+        if any(_is_better(each.losses, found.losses) for each in tried):
+            break
+        tried.append(found)
+    best = tried[-1]
+    share = fit_share(rehearsal.folds, best.folds)
+    pairs = zip(rehearsal.scores, best.scores, strict=True)
+    return replace(
+        rehearsal,
+        choice=replace(choice, line_share=share, ridge=len(tried) - 1),
+        scores=[own + share * (line - own) for own, line in pairs],
+    )
+
+
+def rehearse_pooled(training: Training) -> Rehearsal:
+    """Raise the weight decay for as long as the network overfits and that helps."""
+    choice = Choice(0.0, training.weight_decay, training.max_epochs)
+    best = rehearse(training, choice)
+    while training.may_choose_decay and best.overfits:
+        choice = replace(choice, weight_decay=_DECAY_FACTOR * choice.weight_decay)
+        if choice.weight_decay > _MAX_DECAY:
+            break
+        tried = rehearse(training, choice)
+        if not _is_better(tried.losses, best.losses):
+            break
+        best = tried
+    return with_line(best)
+
+
+def rehearse(training: Training, choice: Choice) -> Rehearsal:
+    """Run every fold. Pooled training may stop where their held-out loss is least."""
+    holdouts = _holdouts(training, choice)
+    stops_itself = _callbacks.any_stops(training.callbacks)
+    may_stop = not choice.penalty_weight and (
+        training.estimator.max_epochs == "auto" or stops_itself
+    )
+    nets, n_epochs, overfits = _train_in_step(training, choice, holdouts, may_stop)
+    if may_stop and not stops_itself:
+        choice = replace(choice, n_epochs=n_epochs)
+    everything = training.batches(training.rows)
+    scores = [net.outputs_of(everything).scores for net in nets]
+    return Rehearsal(training, choice, holdouts, scores, overfits)
+
+
+def _is_better(losses: Floats, others: Floats) -> bool:
+    """Tell if the units' losses are lower by more than a standard error.
+
+    A rehearsal has fewer rows and environments than the final run, so it leans to too
+    much regularisation. Stronger settings must therefore win clearly.
+    """
+    gains = others - losses
+    return bool(gains.sum() > np.sqrt(len(gains)) * gains.std(ddof=len(gains) > 1))
+
+
+def _train_in_step(
+    training: Training, choice: Choice, holdouts: list[Holdout], may_stop: bool
+) -> tuple[list[EnvironmentNet], int, bool]:
+    """Return the nets, the last epoch that is as good as any, and if they overfit.
+
+    Nets that may stop come with the weights of that epoch.
+    """
+    rows, weights = training.rows, training.scoring_weights(choice)
+    runs = [training.rehearsal(choice, rows[h.train], rows[h.test]) for h in holdouts]
+    tests = [training.batches(rows[each.test]) for each in holdouts]
+    nets, looks = [net for net, _ in runs], _epochs_to_look_at(choice)
+    seen: list[Floats] = []
+    chosen, last_fall, states = 0, 0, []
+    with progress(
+        zip(*(net.epochs(feed) for net, feed in runs), strict=True),
+        description=f"{type(training.estimator).__name__}, rehearsal",
+        verbose=training.estimator.verbose,
+        total=choice.n_epochs,
+    ) as epochs:
+        for epoch, *_ in epochs:
+            if epoch not in looks:
+                continue
+            losses: Floats = np.concatenate(
+                [
+                    np.bincount(h.units, weights[h.test] * net.outputs_of(test).losses)
+                    for net, test, h in zip(nets, tests, holdouts, strict=True)
+                ]
+            )
+            best = min(seen, key=np.sum, default=None)
+            seen.append(losses)
+            if best is None or losses.sum() < (1 - _SLIGHT_FALL) * best.sum():
+                last_fall = epoch
+            if best is None or not _is_better(best, losses):
+                chosen = epoch
+                states = [
+                    copy.deepcopy(n.module_.state_dict()) for n in nets if may_stop
+                ]
+            if may_stop and epoch >= _auto.last_epoch_to_try(
+                last_fall, training.n_batches
+            ):
+                break
+    for net in nets:
+        net.check_converged()
+    for net, state in zip(nets, states, strict=False):
+        net.module_.load_state_dict(state)
+    return nets, chosen, seen[-1].sum() > (1 + _CLEAR_RISE) * min(map(np.sum, seen))
+
+
+def _holdouts(training: Training, choice: Choice) -> list[Holdout]:
+    codes, classes = (
+        training.sample.codes[training.rows],
+        training.classes[training.rows],
+    )
+    n_folds, holdouts = training.estimator.cv, None
+    enough = (
+        _MIN_ENVIRONMENTS_FOR_PENALTY
+        if training.is_penalized(choice)
+        else _MIN_ENVIRONMENTS
+    )
+    if codes.max() + 1 >= enough and not training.classes_define_environments:
+        holdouts = by_environment(codes, n_folds)
+    # No run can be blamed for missing a class that it has never seen.
+    if holdouts and all(
+        np.isin(classes[h.test], classes[h.train]).all() for h in holdouts
+    ):
+        return holdouts
+    return by_runs(codes, classes, n_folds)
+
+
+def _epochs_to_look_at(choice: Choice) -> set[int]:
+    """Two for each doubling of the time; with a penalty, only the last one counts."""
+    n_looks = 1 if choice.penalty_weight else int(2 * math.log2(choice.n_epochs)) + 1
+    return {round(choice.n_epochs / 2 ** (k / 2)) for k in range(n_looks)}
