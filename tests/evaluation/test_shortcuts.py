@@ -52,6 +52,17 @@ PLANTED = {
 }
 
 
+def test_faint_echoes_of_a_shortcut_go_with_it_and_do_not_clear_it():
+    n_right = 0
+    for seed in SEEDS:
+        rng, X, y = untidy_sites(seed)
+        hum = flag(rng, y)
+        X["hum"] = hum + rng.normal(0, 0.1, N)
+        X["above"], X["below"] = 0.4 * hum + rng.normal(0, 0.5, (2, N))
+        n_right += set(found(X, y)) == {"hum", "above", "below"}
+    assert n_right >= len(SEEDS) - 1
+
+
 @pytest.mark.parametrize("kind", PLANTED)
 def test_finds_a_planted_shortcut_and_nothing_else(kind):
     n_right = 0

@@ -115,13 +115,21 @@ class Audit:
             if verdict == SHORTCUT and self._is_kept[anchor]:
                 verdict = OVERRULED
             if verdict == SHORTCUT:
-                self._drop([suspect])
+                self._drop([self._with_echoes(suspect)])
             else:
                 self.cleared.append(replace(suspect, verdict=verdict))
         for search in shifted_effects, spoilers_of_invariance:
             free = [s for s in self.cleared if not self._is_kept[s.members].any()]
             self._drop(search(evidence, free, self.max_shift))
         self._merge_shortcuts()
+
+    def _with_echoes(self, suspect: Suspect) -> Suspect:
+        """Add the signals from which a model would learn the same shortcut."""
+        evidence = self.evidence
+        echoes = evidence.echoes(suspect.relations) & evidence.relations.informs
+        rest = evidence.rest(suspect.members)
+        joined = rest[(echoes & ~self._is_kept)[rest]]
+        return replace(suspect, members=np.append(suspect.members, joined))
 
     def _drop(self, suspects: list[Suspect]) -> None:
         in_play = self.evidence.in_play

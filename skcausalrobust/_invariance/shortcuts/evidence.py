@@ -18,7 +18,7 @@ from .sites import TINY, Comparison, Sites, compare_slopes
 # More would only reveal differences too small to act on.
 _MAX_ROWS, _MAX_CELLS = 20_000, 20_000_000
 _MAX_CLASSES = 20
-_NEAR_COPY, _SAME_PATTERN = 0.7, 0.7
+_FAINT, _NEAR_COPY, _SAME_PATTERN = 0.5, 0.7, 0.7
 
 
 @dataclass(frozen=True)
@@ -101,8 +101,22 @@ class Evidence:
         aspect = int(clear[0]) if len(clear) else int(own.pvalues.argmin())
         # A column's values are tied to its gaps by their very absence.
         rest, columns = self.rest(members), self.signals.columns
-        role = self.others.role(own, rest[~np.isin(columns[rest], columns[members])])
+        rest = rest[~np.isin(columns[rest], columns[members])]
+        role = self.others.role(own, rest[~self.echoes(own)[rest]])
         return Suspect(members, own, aspect, float(own.pvalues[aspect, 0]), role)
+
+    def echoes(self, own: Relations) -> Masks:
+        """Tell the signals that follow y mainly through a faint tie to this one.
+
+        A hum leaks so into the frequencies beside its own. They carry its varying
+        slope, and are no witnesses that it is a cause.
+        """
+        ties = self.others.ties(own.residuals)[0]
+        sizes = self.relations.residuals.std(axis=0) / max(own.residuals.std(), TINY)
+        slopes = self.relations.slopes.common
+        left = slopes - ties * sizes * own.slopes.common
+        is_faint = (np.abs(ties) < _FAINT) & (own.pvalues[SLOPE] < self.level)
+        return is_faint & (np.abs(left) < np.abs(slopes) / 2)
 
     def rest(self, members: Indices | list[int]) -> Indices:
         return np.setdiff1d(np.flatnonzero(self.in_play), members)
