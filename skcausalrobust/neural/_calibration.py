@@ -50,9 +50,14 @@ def unit_losses(folds: list[Fold], scale: float) -> Floats:
     return np.concatenate(losses) / sum(fold.weights.sum() for fold in folds)
 
 
+def best_scale(folds: list[Fold]) -> tuple[float, float]:
+    """Return the factor with the least held-out loss, and its variance."""
+    return _minimum(lambda scale: unit_losses(folds, scale), _MAX_SCALE)
+
+
 def fit_scale(folds: list[Fold]) -> float:
     """Return the factor on the outputs. It does no worse than 0, the best constant."""
-    best, variance = _minimum(lambda scale: unit_losses(folds, scale), _MAX_SCALE)
+    best, variance = best_scale(folds)
     if best > 1:
         # Too much confidence costs more than too little: take the lower 95% bound.
         df = max(sum(fold.units.max() + 1 for fold in folds) - 1, 1)

@@ -14,6 +14,7 @@ from skorch.callbacks import (
     LRScheduler,
     ParamMapper,
     PassthroughScoring,
+    TrainEndCheckpoint,
 )
 from skorch.callbacks.scoring import ScoringBase
 from torch.optim.lr_scheduler import ReduceLROnPlateau
@@ -79,6 +80,11 @@ def any_stops(callbacks: Named) -> bool:
         isinstance(each, EarlyStopping) or getattr(each, "load_best", False)
         for _, each in callbacks
     )
+
+
+def any_saves(callbacks: Named) -> bool:
+    kinds = Checkpoint, TrainEndCheckpoint
+    return any(isinstance(each, kinds) for _, each in callbacks)
 
 
 def any_wants_validation(callbacks: Named) -> bool:

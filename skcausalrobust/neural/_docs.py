@@ -13,7 +13,8 @@ _MODULE = """\
 _SIZES = """\
     hidden_layer_sizes : int, sequence of int or "auto", default="auto"
         Widths of the hidden layers; ``()`` gives a linear model. "auto" is two
-        layers as wide as the input, but of 32 to 64 units.
+        layers as wide as the input, but of 32 to 64 units. In pooled training on a
+        table, the default network is then averaged with a linear model.
 """
 
 _CLASS_WEIGHT = """\
@@ -23,7 +24,8 @@ _CLASS_WEIGHT = """\
 
 _TRAINING = """\
     max_epochs : int or "auto", default="auto"
-        Passes over the data. "auto" makes about 500 steps, in at least 5 epochs.
+        Passes over the data. "auto" plans about 500 steps, in at least 5 epochs,
+        and pooled training ends sooner if the held-out loss of ``cv`` says so.
     batch_size : int, "full" or "auto", default="auto"
         Rows in a step. "auto" takes all if that is cheap for this network, else as
         many as are cheap, at least 128. With a penalty, a batch takes equally many
@@ -42,11 +44,17 @@ _TRAINING = """\
         "decay" lowers the rate to zero over the second half of training. A skorch
         ``LRScheduler`` among the callbacks replaces it.
     weight_decay : float or "auto", default="auto"
-        L2 regularisation, relative to the risk. "auto" is 0.001, more for an MLP
-        on few rows, and in IRM and V-REx it grows with the penalty weight.
+        L2 regularisation, relative to the risk. "auto" starts at 0.001, or more for
+        an MLP on few rows. An MLP's is raised while that lowers the held-out loss of
+        ``cv``. In IRM and V-REx it also grows with the penalty weight.
     standardize : bool, default=True
         Centre and scale each column of a table, or each channel (axis 1) of an
         array with more dimensions.
+    cv : int or None, default=3
+        The number of folds in which training is rehearsed, to choose what is "auto"
+        and to calibrate the predictions. They hold out whole environments if there
+        are enough, and otherwise runs of consecutive rows. None trains only once,
+        and needs a number for ``penalty_weight``.
     early_stopping : bool, default=False
         Stop when the loss on held-out rows, penalty included, has not fallen for
         50 steps and 3 epochs, and keep the best weights. Only epochs with the
@@ -92,16 +100,17 @@ _ATTRIBUTES = """\
     environments_ : pandas.Index
         The labels of the training environments.
     penalty_weight_ : float
-        The penalty weight used. It is 0 if "auto" found no evidence, or if the
-        penalty failed and the network was trained again without it.
+        The penalty weight used. It is 0 if "auto" found no reason for a penalty.
+    weight_decay_ : float
+        The weight decay used.
     pvalue_ : float
-        From the test that all environments need the same slope on the network's
-        output after the warm-up. NaN if no test was made.
+        From the test that all environments need the same slope on the output of
+        pooled training. NaN if no test was made.
     output_scale_ : float
-        The factor on the output of ``module_`` in predictions, from 0 to 1.
+        The factor on the output of ``module_`` in predictions, which held-out rows
+        chose. It is below 1 if the network was too sure of itself.
     output_offset_ : ndarray of shape (1,) or (n_outputs,)
-        What is then added, to restore the level of the training data. In pooled
-        training the two are 1 and 0.
+        What is then added, to restore the level of the training data.
     batch_size_ : int
         The batch size used.
     lr_ : float

@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from .._core.aliases import Floats
+from .._core.families import Family
 from .._invariance.by_site import fit_by_site
-from .._invariance.pooling import pool
-from .._invariance.sites import Sites
+from .._invariance.pooling import Pool, pool
+from .._invariance.sites import TINY, Sites
 from ._outputs import Outputs
 
-# A needless penalty costs much, so the test is strict.
+# A needless penalty costs much, so the tests are strict.
 ALPHA = 0.01
 _MAX_SCORES = 20
 
@@ -15,19 +17,12 @@ _MAX_SCORES = 20
 class Slopes:
     """The factor that each environment would put on the outputs.
 
-    Each has its own offset and its own noise, so neither counts as a difference. Of
-    many classes the commonest are looked at, each against the rest.
+    Each has its own offset and its own noise, so neither counts as a difference.
     """
 
     def __init__(self, outputs: Outputs) -> None:
-        layout = outputs.layout
-        sites = Sites(
-            np.unique(layout.codes, return_inverse=True)[1], None, layout.weights
-        )
-        shifted = outputs.shifted(outputs.best_offsets()[0])
-        family, scores = outputs.family.one_at_a_time(shifted.scores)
-        common = np.argsort(-outputs.response.sum(axis=0), kind="stable")[:_MAX_SCORES]
-        scores, response = scores[:, common], outputs.response[:, common]
+        sites = _sites(outputs)
+        family, response, scores = _one_at_a_time(outputs)
         terms = np.stack([np.ones_like(scores), sites.centre(scores)], axis=2)
         fits = fit_by_site(family, response, terms, sites, scores, max_steps=1)
         changes, variances = fits.term(1)
@@ -36,8 +31,7 @@ class Slopes:
     @property
     def pvalue(self) -> float:
         """That of the hypothesis that all environments need the same slope."""
-        pvalues = self._pool.pvalue
-        return min(len(pvalues) * float(pvalues.min()), 1.0)
+        return _bonferroni(self._pool)
 
     @property
     def relative_variance(self) -> float:
@@ -46,3 +40,40 @@ class Slopes:
         weights = found.error**-2 / np.sum(found.error**-2)
         mean = weights @ found.mean
         return float(weights @ found.between / mean**2) if mean > 0 else np.inf
+
+
+def balance_pvalue(first: Outputs, second: Outputs, table: Floats | None) -> float:
+    """Test that all environments would mix two networks in the same proportion.
+
+    Noisier labels weaken both alike, where a shortcut weakens the one that uses it.
+    Given their ``table``, only the networks' linear parts count, since noise also
+    changes the shape of the best curve.
+    """
+    sites, (family, response, own) = _sites(first), _one_at_a_time(first)
+    both = np.hstack([own, _one_at_a_time(second)[2]])
+    if table is not None:
+        table = sites.centre(table)
+        both = table @ np.linalg.lstsq(table.T @ table, table.T @ both, rcond=1e-8)[0]
+    terms = np.stack([np.ones_like(own), *np.hsplit(sites.centre(both), 2)], axis=2)
+    alone = fit_by_site(family, response, terms[..., :2], sites)
+    fitted = np.vecdot(terms[..., :2], alone.estimates[sites.codes])
+    added, variances = fit_by_site(family, response, terms, sites, fitted, 1).term(2)
+    slopes = np.maximum(np.abs(alone.term(1)[0]), TINY)
+    return _bonferroni(pool(added / slopes, variances / slopes**2))
+
+
+def _sites(outputs: Outputs) -> Sites:
+    layout = outputs.layout
+    return Sites(np.unique(layout.codes, return_inverse=True)[1], None, layout.weights)
+
+
+def _one_at_a_time(outputs: Outputs) -> tuple[Family, Floats, Floats]:
+    """Return a family, responses and scores: the commonest classes against the rest."""
+    shifted = outputs.shifted(outputs.best_offsets()[0])
+    family, scores = outputs.family.one_at_a_time(shifted.scores)
+    common = np.argsort(-outputs.response.sum(axis=0), kind="stable")[:_MAX_SCORES]
+    return family, outputs.response[:, common], scores[:, common]
+
+
+def _bonferroni(found: Pool) -> float:
+    return min(len(found.pvalue) * float(found.pvalue.min()), 1.0)

@@ -42,8 +42,8 @@ class IRMClassifier(NeuralClassifier):
     ----------
     {module}
     penalty_weight : float or "auto", default="auto"
-        Weight of the penalty; 0 is pooled training. "auto" is 10,000 if the training
-        data show a shortcut, and otherwise 0.
+        Weight of the penalty; 0 is pooled training. "auto" is 10,000 if environments
+        need different slopes and the penalty halves their variance, and otherwise 0.
     {shared}
 
     See Also
@@ -103,8 +103,8 @@ class IRMRegressor(NeuralRegressor):
     ----------
     {module}
     penalty_weight : float or "auto", default="auto"
-        Weight of the penalty; 0 is pooled training. "auto" is 10,000 if the training
-        data show a shortcut, and otherwise 0.
+        Weight of the penalty; 0 is pooled training. "auto" is 10,000 if environments
+        need different slopes and the penalty halves their variance, and otherwise 0.
     {shared}
 
     See Also

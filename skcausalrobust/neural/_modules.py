@@ -26,6 +26,12 @@ class MLP(nn.Module):
     dropout : float, default=0.0
         Share of hidden units dropped in training.
 
+    Attributes
+    ----------
+    line : torch.nn.Linear or None
+        A linear model whose output is added, which an estimator may give its default
+        network. The hidden layers then see no values far past those of training.
+
     Examples
     --------
     The class depends on a product of two columns, which no linear model can learn.

@@ -5,8 +5,8 @@ import warnings
 from dataclasses import replace
 from typing import NamedTuple
 
-from ._evidence import ALPHA, Slopes
-from ._rehearsal import Rehearsal, rehearse, rehearse_pooled, with_line
+from ._evidence import ALPHA, Slopes, balance_pvalue
+from ._rehearsal import Rehearsal, on_same_folds, rehearse, rehearse_pooled, with_line
 from ._training import Choice, Training
 
 # Dropping a strong shortcut can rightly cost four fifths of the gain over a constant.
@@ -47,7 +47,8 @@ def make_plan(training: Training, penalty_weight: float) -> Plan:
     )
     robust = with_line(robust)
     if not evens_out:
-        if needs_evidence and not _penalty_works(robust, pooled, slopes):
+        pooled = on_same_folds(pooled, robust)
+        if needs_evidence and not _penalty_works(robust, pooled):
             return stay_pooled
         if _has_collapsed(robust, pooled) and pooled.gain > _CLEAR_GAIN:
             warnings.warn(
@@ -60,11 +61,15 @@ def make_plan(training: Training, penalty_weight: float) -> Plan:
     return Plan(robust.choice, robust.scale, slopes.pvalue)
 
 
-def _penalty_works(robust: Rehearsal, pooled: Rehearsal, before: Slopes) -> bool:
-    """On held-out rows it must halve the slopes' variance, and still predict."""
-    after = Slopes(robust.held_out())
-    is_halved = after.relative_variance <= before.relative_variance / 2 < math.inf
-    return is_halved and not _has_collapsed(robust, pooled)
+def _penalty_works(robust: Rehearsal, pooled: Rehearsal) -> bool:
+    """It must halve the slopes' variance, still predict, and do more than flatten."""
+    before, after = pooled.held_out, robust.held_out
+    variances = Slopes(after).relative_variance, Slopes(before).relative_variance
+    return (
+        variances[0] <= variances[1] / 2 < math.inf
+        and not _has_collapsed(robust, pooled)
+        and balance_pvalue(before, after, pooled.held_out_table()) <= ALPHA
+    )
 
 
 def _has_collapsed(robust: Rehearsal, pooled: Rehearsal) -> bool:

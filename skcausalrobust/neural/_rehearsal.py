@@ -7,19 +7,21 @@ from functools import cached_property
 
 import numpy as np
 
-from .._core.aliases import Floats
+from .._core.aliases import Floats, Indices
 from .._core.progress import progress
 from . import _auto, _callbacks
-from ._calibration import Fold, fit_scale, fit_share, unit_losses
+from ._calibration import Fold, best_scale, fit_scale, fit_share, unit_losses
 from ._folds import Holdout, by_environment, by_runs
 from ._linear import ridge_path
 from ._net import EnvironmentNet
 from ._outputs import Outputs
+from ._passes import as_scores
 from ._training import Choice, Training
 
 # Holding one out must leave two to learn from. A penalty needs more, since it learns
 # only from how they differ, and a few without the odd one out may not differ at all.
 _MIN_ENVIRONMENTS, _MIN_ENVIRONMENTS_FOR_PENALTY = 3, 6
+_MAX_CELLS = 5_000_000
 _DECAY_FACTOR, _MAX_DECAY = 4, 0.3
 # Changes of the held-out loss that are worth waiting for, and worth another rehearsal.
 _SLIGHT_FALL, _CLEAR_RISE = 0.001, 0.01
@@ -68,10 +70,23 @@ class Rehearsal:
         constant, own = (unit_losses(self.folds, s).sum() for s in (0, self.scale))
         return 1 - own / constant if constant else 0.0
 
+    @cached_property
+    def tested(self) -> Indices:
+        return self.training.rows[np.concatenate([h.test for h in self.holdouts])]
+
+    @cached_property
     def held_out(self) -> Outputs:
-        tested = np.concatenate([each.test for each in self.holdouts])
-        scores = [fold.calibrated(self.scale).scores for fold in self.folds]
-        return self.training.outputs(self.training.rows[tested], np.vstack(scores))
+        """Each run has its best scale, or their differences would pass for sites'."""
+        scores = [fold.calibrated(best_scale([fold])[0]).scores for fold in self.folds]
+        return self.training.outputs(self.tested, np.vstack(scores))
+
+    def held_out_table(self) -> Floats | None:
+        """Return the inputs of those rows, if they are a table of modest size."""
+        inputs = self.training.sample.inputs
+        if inputs.X.ndim > 2 or len(self.tested) * inputs.X.shape[1] > _MAX_CELLS:
+            return None
+        is_tall = inputs.X.shape[1] < len(self.tested)
+        return as_scores(inputs.take(self.tested)) if is_tall else None
 
     def averaged(self) -> Outputs:
         """Return the mean of the runs: one function of X, for all rows."""
@@ -103,13 +118,26 @@ def with_line(rehearsal: Rehearsal) -> Rehearsal:
             break
         tried.append(found)
     best = tried[-1]
-    share = fit_share(rehearsal.folds, best.folds)
+    # Judged by the mean, the line would undo what Group DRO did for the hardest.
+    judged = _in_hard_environments(rehearsal) if choice.penalty_weight else None
+    share = fit_share(judged or rehearsal.folds, best.folds)
     pairs = zip(rehearsal.scores, best.scores, strict=True)
     return replace(
         rehearsal,
         choice=replace(choice, line_share=share, ridge=len(tried) - 1),
         scores=[own + share * (line - own) for own, line in pairs],
     )
+
+
+def _in_hard_environments(rehearsal: Rehearsal) -> list[Fold]:
+    """Count only the environments whose held-out loss is at least the median."""
+    outputs = rehearsal.held_out
+    risks, is_tested = outputs.layout.means(outputs.losses), outputs.layout.counts > 0
+    is_hard = risks >= np.median(risks[is_tested])
+    return [
+        replace(fold, weights=fold.weights * is_hard[fold.held_out.layout.codes])
+        for fold in rehearsal.folds
+    ]
 
 
 def rehearse_pooled(training: Training) -> Rehearsal:
@@ -127,9 +155,20 @@ def rehearse_pooled(training: Training) -> Rehearsal:
     return with_line(best)
 
 
-def rehearse(training: Training, choice: Choice) -> Rehearsal:
+def on_same_folds(pooled: Rehearsal, other: Rehearsal) -> Rehearsal:
+    """Return a pooled rehearsal that can be compared with the other, row by row."""
+    if np.array_equal(pooled.holdouts[0].test, other.holdouts[0].test):
+        return pooled
+    training, decay = pooled.training, pooled.choice.weight_decay
+    choice = Choice(0.0, decay, training.max_epochs)
+    return with_line(rehearse(training, choice, other.holdouts))
+
+
+def rehearse(
+    training: Training, choice: Choice, holdouts: list[Holdout] | None = None
+) -> Rehearsal:
     """Run every fold. Pooled training may stop where their held-out loss is least."""
-    holdouts = _holdouts(training, choice)
+    holdouts = holdouts or _holdouts(training, choice)
     stops_itself = _callbacks.any_stops(training.callbacks)
     may_stop = not choice.penalty_weight and (
         training.estimator.max_epochs == "auto" or stops_itself

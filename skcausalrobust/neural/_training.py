@@ -87,7 +87,8 @@ class Training:
         is_default = estimator.module is None and isinstance(
             estimator.hidden_layer_sizes, str
         )
-        self.may_add_line = is_default and len(shape) == 1
+        is_saved = _callbacks.any_saves(self.callbacks)  # the file would lack the line
+        self.may_add_line = is_default and len(shape) == 1 and not is_saved
         for _, each in self.callbacks:
             if isinstance(each, EarlyStopping) and each.patience is None:
                 each.patience = _auto.patience(self.n_batches)

@@ -30,7 +30,8 @@ class VRExClassifier(NeuralClassifier):
     {module}
     penalty_weight : float or "auto", default="auto"
         Weight of the variance of the risks; 0 is pooled training. "auto" is 10,000
-        if the training data show a shortcut, and otherwise 0.
+        if environments need different slopes and the penalty halves their variance,
+        and otherwise 0.
     {shared}
 
     Notes
@@ -88,7 +89,8 @@ class VRExRegressor(NeuralRegressor):
     {module}
     penalty_weight : float or "auto", default="auto"
         Weight of the variance of the risks; 0 is pooled training. "auto" is 10,000
-        if the training data show a shortcut, and otherwise 0.
+        if environments need different slopes and the penalty halves their variance,
+        and otherwise 0.
     {shared}
 
     Notes

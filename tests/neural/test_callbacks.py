@@ -22,6 +22,7 @@ from skorch.callbacks import (
     TensorBoard,
     TrainEndCheckpoint,
 )
+from skorch.scoring import loss_scoring
 
 from skcausalrobust import IRMClassifier, IRMRegressor
 
@@ -163,7 +164,21 @@ def test_a_checkpoint_restores_the_epoch_that_it_chose(tmp_path):
     assert model.module_.head.bias == torch.load(tmp_path / "9.pt")["head.bias"]
     assert set(model.history_[-1, "valid_risks"]) == set(groups)
     saved = pickle.loads((tmp_path / "net.pkl").read_bytes())
-    np.testing.assert_allclose(saved.predict_proba(X), model.predict_proba(X), 1e-4)
+    # The saved net is not calibrated, so its logits differ by a scale and an offset.
+    logits = saved.scores(X)[:, 0]
+    assert np.ptp(model.decision_function(X) - model.output_scale_ * logits) < 1e-4
+
+
+def test_a_checkpoint_holds_the_whole_module(tmp_path):
+    model = fit(TrainEndCheckpoint(dirname=tmp_path))
+    saved = torch.load(tmp_path / "train_end_params.pt")
+    torch.testing.assert_close(saved, model.module_.state_dict())
+
+
+def test_a_scorer_may_ask_for_skorchs_own_loss():
+    own = EpochScoring(loss_scoring, name="own", use_caching=False)
+    history = fit(own, penalty_weight=0).history_
+    assert history[:, "own"] == pytest.approx(history[:, "valid_risk"], abs=1e-5)
 
 
 def test_a_fit_resumes_from_a_checkpoint(tmp_path):

@@ -15,12 +15,12 @@ from skcausalrobust import (
     VRExClassifier,
     VRExRegressor,
 )
+from skcausalrobust._core.families import Binomial, Gaussian
 from skcausalrobust.datasets import make_hospitals, make_two_bit
-from skcausalrobust.neural._batches import Batches
-from skcausalrobust.neural._calibration import Outputs, pooled_calibration
-from skcausalrobust.neural._evidence import columns_pvalue, slopes_pvalue
+from skcausalrobust.neural._batches import Batches, Sample
+from skcausalrobust.neural._evidence import Slopes, balance_pvalue
 from skcausalrobust.neural._inputs import Inputs, Scaling
-from skcausalrobust.neural._losses import CrossEntropy, SquaredError
+from skcausalrobust.neural._outputs import Outputs
 
 CLASSIFIERS = [IRMClassifier, VRExClassifier, GroupDROClassifier]
 SMALL = {"hidden_layer_sizes": 8, "max_epochs": 200, "random_state": 0}
@@ -116,7 +116,7 @@ def test_no_evidence_no_change(cls, data):
     )
 
 
-def test_noisier_labels_are_told_from_a_shortcut_before_any_penalty():
+def test_callbacks_see_no_penalty_that_was_tried_and_given_up():
     epochs = []
 
     class Count(Callback):
@@ -128,11 +128,12 @@ def test_noisier_labels_are_told_from_a_shortcut_before_any_penalty():
     assert epochs == [0] * 200
 
 
-def test_a_collapse_gives_way_to_pooled_training():
+def test_a_given_weight_is_kept_and_its_collapse_is_announced():
     X, y, sites = noisier_labels()
-    model = IRMClassifier(penalty_weight=1e4, **SMALL).fit(X, y, groups=sites)
-    assert model.penalty_weight_ == 0
-    assert model.score(X, X[:, 0] + X[:, 1] > 0) > 0.9
+    model = IRMClassifier(penalty_weight=1e4, **SMALL)
+    with pytest.warns(UserWarning, match="barely better than a constant"):
+        model.fit(X, y, groups=sites)
+    assert model.penalty_weight_ == model.history_[-1, "penalty_weight"] == 1e4
 
 
 def test_by_default_a_penalty_that_leaves_the_difference_is_given_up():
@@ -163,21 +164,13 @@ def test_group_dro_serves_a_rare_class_if_groups_are_defined_by_the_class():
 
 
 def as_outputs(values, y, sites):
-    rows = np.arange(len(y))
-    layout = Batches(
-        Inputs(rows[:, None], Scaling(), torch.device("cpu")),
-        torch.tensor(y),
-        sites,
-        np.ones(len(y)),
-        rows,
-        batch_size=len(y),
-        balanced=False,
-        rng=np.random.default_rng(0),
-    ).layout(rows)
-    values = torch.tensor(values, dtype=torch.float32).reshape(len(y), -1)
-    if y.dtype == float:
-        return Outputs(values, torch.tensor(y[:, None]).float(), SquaredError(), layout)
-    return Outputs(values, torch.tensor(y), CrossEntropy(), layout)
+    rows, rng = np.arange(len(y)), np.random.default_rng(0)
+    inputs = Inputs(rows[:, None], Scaling(), torch.device("cpu"))
+    sample = Sample(inputs, y, sites, np.ones(len(y)))
+    batches = Batches(sample, rows, batch_size=len(y), balanced=False, rng=rng)
+    family = Gaussian() if y.dtype == float else Binomial()
+    layout = batches.layout(rows)
+    return Outputs(values[:, None], family.response(y), family, layout)
 
 
 @pytest.mark.parametrize("classes", [False, True])
@@ -192,37 +185,29 @@ def test_the_slopes_test_holds_its_level(classes, n_sites, size):
             y = (y > rng.logistic(size=len(y))).astype(int)
         else:
             y += rng.uniform(0.5, 2, n_sites)[sites] * rng.exponential(size=len(y))
-        pvalues.append(slopes_pvalue(as_outputs(f, y, sites)))
+        pvalues.append(Slopes(as_outputs(f, y, sites)).pvalue)
     assert np.mean(np.less(pvalues, 0.05)) < 0.09
+
+
+@pytest.mark.parametrize("spread", [0, 0.3])
+def test_the_variance_of_the_slopes_leaves_out_sampling_noise(spread):
+    rng = np.random.default_rng(0)
+    sites, f = np.repeat(np.arange(300), 100), rng.normal(size=30_000)
+    y = rng.normal(1, spread, 300)[sites] * f + 1.5 * rng.normal(size=30_000)
+    found = Slopes(as_outputs(f, y, sites)).relative_variance
+    assert 0.6 * spread**2 <= found < spread**2 + 0.005  # the noise would add 0.023
 
 
 @pytest.mark.parametrize(
     ("slopes", "low", "high"), [([2, 2], 0, 0.1), ([3, 1], 0.9, 1)]
 )
-def test_the_columns_test_sees_a_change_of_balance_only(slopes, low, high):
+def test_the_balance_test_tells_a_shortcut_from_noise(slopes, low, high):
     rng = np.random.default_rng(0)
     sites, pvalues = np.repeat([0, 1], 500), []
     for _ in range(100):
         X = rng.normal(size=(1000, 2))
         logits = np.where(sites, X @ slopes, X.sum(axis=1))
         y = (logits + sites > rng.logistic(size=1000)).astype(int)
-        outputs = as_outputs(X @ np.add(slopes, 1) / 2, y, sites)
-        pvalues.append(columns_pvalue(outputs, torch.tensor(X).float()))
+        both = (as_outputs(f, y, sites) for f in (X @ [1.2, 1], np.tanh(X[:, 1])))
+        pvalues.append(balance_pvalue(*both, X))
     assert low <= np.mean(np.less(pvalues, 0.05)) <= high
-
-
-@pytest.mark.parametrize(
-    ("factor", "keep_scale", "expected"),
-    [
-        (-1, False, 0),
-        (0.5, False, 1),
-        (2, False, 0.5),
-        (1.5, True, 1),
-        (4.5, True, 0.4),
-    ],
-)
-def test_calibration_shrinks_but_never_magnifies(factor, keep_scale, expected):
-    y = np.linspace(-1, 1, 100)
-    outputs = as_outputs(factor * y + 3, y, np.arange(100) % 2)
-    scale, offset = pooled_calibration(outputs, keep_scale=keep_scale)
-    assert (scale, offset.item()) == pytest.approx((expected, -3 * expected), abs=1e-5)

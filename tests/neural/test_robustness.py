@@ -135,7 +135,7 @@ def test_no_penalty_is_logistic_regression_with_the_same_weights(class_weight):
     y = (standard @ [2, -1, 1] + rng.logistic(size=400) > 1.5).astype(int)
     weights = rng.integers(4, size=400)
     ours = IRMClassifier(
-        penalty_weight=0, weight_decay=0, class_weight=class_weight, **LINEAR
+        penalty_weight=0, weight_decay=0, cv=None, class_weight=class_weight, **LINEAR
     ).fit(X, y, groups=np.arange(400) < 40, sample_weight=weights)
     reference = LogisticRegression(C=1e9, class_weight=class_weight, tol=1e-8)
     reference.fit(standard, y, sample_weight=weights)

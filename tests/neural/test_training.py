@@ -83,9 +83,10 @@ def test_inputs_of_any_shape(module, shape):
 
 
 def test_transform_feeds_the_last_layer():
-    model = fit()
+    model = fit(hidden_layer_sizes=8)
     head = model.module_.head
     logits = model.transform(X) @ head.weight.detach().numpy()[0] + head.bias.item()
+    logits = model.output_scale_ * logits + model.output_offset_
     np.testing.assert_allclose(logits, model.decision_function(X), atol=1e-6)
 
 
@@ -145,7 +146,7 @@ def test_convolutional_modules_learn_a_frequency(module):
 
 
 def test_history_has_the_risks_and_the_rise_of_the_penalty():
-    model = fit(max_epochs=30, warmup_fraction=0.5, penalty_weight=100)
+    model = fit(max_epochs=30, warmup_fraction=0.5, penalty_weight=100, cv=None)
     weights = model.history_[:, "penalty_weight"]
     assert weights[:15] == [0] * 15
     assert np.all(np.diff(weights[14:20]) > 0)
@@ -161,9 +162,10 @@ def test_history_has_the_risks_and_the_rise_of_the_penalty():
 
 def test_no_penalty_is_the_same_pooled_training_for_all_objectives():
     one_environment = IRMClassifier(penalty_weight=0, max_epochs=10, random_state=0)
+    one_environment.set_params(cv=None)
     expected = one_environment.fit(X, y, groups=["a"] * 120).predict_proba(X)
     for cls in (IRMClassifier, VRExClassifier, GroupDROClassifier):
-        model = fit(cls=cls, penalty_weight=0)
+        model = fit(cls=cls, penalty_weight=0, cv=None)
         np.testing.assert_allclose(model.predict_proba(X), expected, atol=1e-6)
 
 
