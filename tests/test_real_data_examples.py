@@ -23,12 +23,12 @@ def run(monkeypatch, routing):  # The fixture undoes the examples' set_config.
 
 def test_walking_or_stairs(run, shared):
     result = run("walking_or_stairs.py", shared / "data", "--quick")
-    scores, best = result["scores"], result["best"]
-    assert scores.shape == (4, 3)
-    assert scores.notna().all(axis=None)
-    assert scores.loc["GaitClassifier"].mean() > 0.7
+    accuracy, loss = result["accuracy"], result["loss"]
+    assert accuracy.shape == loss.shape == (4, 3)
+    assert (accuracy.mean(axis=1) > 0.7).all()
+    assert (loss.mean(axis=1) < 0.6).all()
+    best = result["search"].best_estimator_
     assert best["irm"].environments_.tolist() == ["dsads", "selfback", "wharf"]
-    assert 0 < len(best["match"].sample_indices_) < len(result["windows"])
 
 
 def test_heart_disease(run, shared):
