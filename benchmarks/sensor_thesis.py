@@ -24,6 +24,7 @@ def pooled_network(module: type | None, seed: int) -> IRMClassifier:
         module,
         penalty_weight=0,
         batch_size=32,
+        cv=None,
         class_weight="balanced",
         random_state=seed,
     )

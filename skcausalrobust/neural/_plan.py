@@ -42,10 +42,10 @@ def make_plan(training: Training, penalty_weight: float) -> Plan:
     if needs_evidence and not is_called_for:
         return stay_pooled
 
-    robust = rehearse(
-        training, replace(choice, weight_decay=pooled.choice.weight_decay)
-    )
-    robust = with_line(robust)
+    # A penalty brings its own decay. More in the warm-up would favour the shortcut.
+    if not training.is_penalized(choice):
+        choice = replace(choice, weight_decay=pooled.choice.weight_decay)
+    robust = with_line(rehearse(training, choice))
     if not evens_out:
         pooled = on_same_folds(pooled, robust)
         if needs_evidence and not _penalty_works(robust, pooled):
