@@ -94,7 +94,13 @@ BASELINES = dict.fromkeys(
 BASELINES |= dict.fromkeys(
     ["IRM", "V-REx", "Group DRO", "all three", "all three, searched"], "network"
 )
+NETWORKS = ["network", "IRM", "V-REx", "Group DRO"]
 
 if __name__ == "__main__":
     methods = {name: trained(make) for name, make in ESTIMATORS.items()}
-    print_ratios(methods, BASELINES, make_parser(__doc__).parse_args())
+    args = make_parser(__doc__).parse_args()
+    print_ratios(methods, BASELINES, args)
+    if not args.methods:
+        args.refit = None
+        for baseline in "linear", "tuned linear":
+            print_ratios(methods, dict.fromkeys(NETWORKS, baseline), args)

@@ -78,6 +78,8 @@ class Batches:
         self.dataset = Rows(sample, rows)
         codes, weights = sample.codes, sample.weights
         self.n_batches = math.ceil(len(rows) / batch_size)
+        if batch_size > 1:  # batch normalisation fails on a lone row
+            self.n_batches = min(self.n_batches, max(len(rows) // 2, 1))
         self.sizes = np.bincount(codes[rows], minlength=codes.max() + 1)
         totals = np.bincount(codes[rows], weights[rows], minlength=len(self.sizes))
         mean_weights = np.where(totals > 0, totals, 1) / np.maximum(self.sizes, 1)

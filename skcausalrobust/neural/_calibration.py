@@ -84,6 +84,8 @@ def _minimum(losses: Callable[[float], Floats], limit: float) -> tuple[float, fl
     best = minimize_scalar(
         lambda x: losses(x).sum(), bounds=(0, limit), options=options
     ).x
+    if losses(1.0).sum() <= losses(best).sum():  # so also where the loss is flat
+        best = 1.0
     below, at, above = (losses(best + k * _STEP) for k in (-1, 0, 1))
     curvature = max((below - 2 * at + above).sum() / _STEP**2, 1e-12)
     gradients = (above - below) / (2 * _STEP)

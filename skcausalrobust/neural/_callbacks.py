@@ -82,8 +82,8 @@ def any_stops(callbacks: Named) -> bool:
     )
 
 
-def any_saves(callbacks: Named) -> bool:
-    kinds = Checkpoint, TrainEndCheckpoint
+def any_checkpoints(callbacks: Named) -> bool:
+    kinds = Checkpoint, TrainEndCheckpoint, LoadInitState
     return any(isinstance(each, kinds) for _, each in callbacks)
 
 

@@ -1,5 +1,6 @@
 """Which rows a rehearsal holds out, and which early stopping does."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -23,12 +24,16 @@ class Holdout(NamedTuple):
     units: Indices
 
 
-def by_environment(codes: Indices, n_folds: int) -> list[Holdout] | None:
+def by_environment(
+    codes: Indices, classes: Indices, n_folds: int
+) -> list[Holdout] | None:
     """Hold out whole environments, unless that leaves under a third of the rows."""
     folds = environment_folds(codes, n_folds)
     if np.bincount(folds).max() > 2 / 3 * len(codes):
         return None
-    return _holdouts(folds, codes)
+    # No run can be blamed for missing a class that it has never seen.
+    splits = [(a, b[np.isin(classes[b], classes[a])]) for a, b in leave_each_out(folds)]
+    return _holdouts(splits, codes) if all(len(b) for _, b in splits) else None
 
 
 def by_runs(codes: Indices, classes: Indices, n_folds: int) -> list[Holdout]:
@@ -43,13 +48,15 @@ def by_runs(codes: Indices, classes: Indices, n_folds: int) -> list[Holdout]:
     n_runs = np.minimum(_RUNS_PER_FOLD * n_folds, sizes)[strata]
     runs = places * n_runs // sizes[strata]
     # Each stratum starts at another fold, so that small ones spread over all.
-    holdouts = _holdouts((runs + strata) % n_folds, runs * (codes.max() + 1) + codes)
+    splits = leave_each_out((runs + strata) % n_folds)
+    holdouts = _holdouts(splits, runs * (codes.max() + 1) + codes)
     n_before = np.cumsum([0, *(len(each.test) for each in holdouts)])
     return holdouts[: np.searchsorted(n_before, _ENOUGH_ROWS)]
 
 
-def _holdouts(folds: Indices, units: Indices) -> list[Holdout]:
-    splits = leave_each_out(folds)
+def _holdouts(
+    splits: Iterable[tuple[Indices, Indices]], units: Indices
+) -> list[Holdout]:
     return [
         Holdout(a, b, np.unique(units[b], return_inverse=True)[1]) for a, b in splits
     ]

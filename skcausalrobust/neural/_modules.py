@@ -67,7 +67,8 @@ class MLP(nn.Module):
         """Return the outputs, of shape (n_samples, n_outputs)."""
         if self.line is None:
             return self.head(self.body(X))
-        return self.line(X) + self.head(self.body(X.clamp(*self.limits)))
+        inside = X.clamp(self.limits[0], self.limits[1])
+        return self.line(X) + self.head(self.body(inside))
 
     def _mix_with_line(
         self, weight: Floats, bias: Floats, share: float, limits: Tensor

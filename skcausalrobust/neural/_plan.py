@@ -64,9 +64,10 @@ def make_plan(training: Training, penalty_weight: float) -> Plan:
 def _penalty_works(robust: Rehearsal, pooled: Rehearsal) -> bool:
     """It must halve the slopes' variance, still predict, and do more than flatten."""
     before, after = pooled.held_out, robust.held_out
-    variances = Slopes(after).relative_variance, Slopes(before).relative_variance
     return (
-        variances[0] <= variances[1] / 2 < math.inf
+        Slopes(after).relative_variance
+        <= Slopes(before).relative_variance / 2
+        < math.inf
         and not _has_collapsed(robust, pooled)
         and balance_pvalue(before, after, pooled.held_out_table()) <= ALPHA
     )

@@ -10,6 +10,7 @@ import numpy as np
 from .._core.aliases import Floats, Indices
 from .._core.progress import progress
 from . import _auto, _callbacks
+from ._batches import Batches
 from ._calibration import Fold, best_scale, fit_scale, fit_share, unit_losses
 from ._folds import Holdout, by_environment, by_runs
 from ._linear import ridge_path
@@ -22,7 +23,8 @@ from ._training import Choice, Training
 # only from how they differ, and a few without the odd one out may not differ at all.
 _MIN_ENVIRONMENTS, _MIN_ENVIRONMENTS_FOR_PENALTY = 3, 6
 _MAX_CELLS = 5_000_000
-_DECAY_FACTOR, _MAX_DECAY = 4, 0.3
+_DECAY_FACTOR, _MIN_DECAY, _MAX_DECAY = 4, 0.001, 0.3
+_SCALES = (1, 0.7, 0.5, 0.35, 0.25)
 # Changes of the held-out loss that are worth waiting for, and worth another rehearsal.
 _SLIGHT_FALL, _CLEAR_RISE = 0.001, 0.01
 
@@ -62,13 +64,29 @@ class Rehearsal:
 
     @cached_property
     def scale(self) -> float:
-        return fit_scale(self.folds)
+        scale = fit_scale(self.folds)
+        return scale if self.may_be_bolder else min(scale, 1.0)
+
+    @cached_property
+    def may_be_bolder(self) -> bool:
+        """Tell if the held-out rows are surely new, and so can show undue caution.
+
+        Within an environment they may repeat subjects, and a given module may have
+        been trained on them.
+        """
+        train, test, _ = self.holdouts[0]
+        codes = self.training.sample.codes[self.training.rows]
+        return self.training.is_new and not np.isin(codes[test], codes[train]).any()
+
+    @cached_property
+    def calibrated_losses(self) -> Floats:
+        return unit_losses(self.folds, self.scale)
 
     @cached_property
     def gain(self) -> float:
         """The share of a constant's held-out loss that the calibrated runs save."""
-        constant, own = (unit_losses(self.folds, s).sum() for s in (0, self.scale))
-        return 1 - own / constant if constant else 0.0
+        constant = unit_losses(self.folds, 0).sum()
+        return 1 - self.calibrated_losses.sum() / constant if constant else 0.0
 
     @cached_property
     def tested(self) -> Indices:
@@ -124,7 +142,7 @@ def with_line(rehearsal: Rehearsal) -> Rehearsal:
     pairs = zip(rehearsal.scores, best.scores, strict=True)
     return replace(
         rehearsal,
-        choice=replace(choice, line_share=share, ridge=len(tried) - 1),
+        choice=replace(choice, line_share=share, ridge_index=len(tried) - 1),
         scores=[own + share * (line - own) for own, line in pairs],
     )
 
@@ -141,18 +159,25 @@ def _in_hard_environments(rehearsal: Rehearsal) -> list[Fold]:
 
 
 def rehearse_pooled(training: Training) -> Rehearsal:
-    """Raise the weight decay for as long as the network overfits and that helps."""
-    choice = Choice(0.0, training.weight_decay, training.max_epochs)
-    best = rehearse(training, choice)
-    while training.may_choose_decay and best.overfits:
-        choice = replace(choice, weight_decay=_DECAY_FACTOR * choice.weight_decay)
-        if choice.weight_decay > _MAX_DECAY:
-            break
-        tried = rehearse(training, choice)
-        if not _is_better(tried.losses, best.losses):
-            break
-        best = tried
+    """Raise the weight decay while that helps, or else try a far weaker one."""
+    decay = training.weight_decay
+    first = best = rehearse(training, Choice(0.0, decay, training.max_epochs))
+    if training.may_choose_decay:
+        while best.overfits and (decay := _DECAY_FACTOR * decay) <= _MAX_DECAY:
+            before, best = best, _better_with(decay, best)
+            if best is before:
+                break
+        is_strong = training.weight_decay > _DECAY_FACTOR * _MIN_DECAY
+        if best is first and is_strong and first.may_be_bolder:
+            best = _better_with(_MIN_DECAY, first)
     return with_line(best)
+
+
+def _better_with(decay: float, best: Rehearsal) -> Rehearsal:
+    tried = rehearse(best.training, Choice(0.0, decay, best.training.max_epochs))
+    return (
+        tried if _is_better(tried.calibrated_losses, best.calibrated_losses) else best
+    )
 
 
 def on_same_folds(pooled: Rehearsal, other: Rehearsal) -> Rehearsal:
@@ -184,8 +209,8 @@ def rehearse(
 def _is_better(losses: Floats, others: Floats) -> bool:
     """Tell if the units' losses are lower by more than a standard error.
 
-    A rehearsal has fewer rows and environments than the final run, so it leans to too
-    much regularisation. Stronger settings must therefore win clearly.
+    A rehearsal has fewer rows and environments than the final run, and so only a clear
+    win is a reason to leave the usual settings.
     """
     gains = others - losses
     return bool(gains.sum() > np.sqrt(len(gains)) * gains.std(ddof=len(gains) > 1))
@@ -213,12 +238,7 @@ def _train_in_step(
         for epoch, *_ in epochs:
             if epoch not in looks:
                 continue
-            losses: Floats = np.concatenate(
-                [
-                    np.bincount(h.units, weights[h.test] * net.outputs_of(test).losses)
-                    for net, test, h in zip(nets, tests, holdouts, strict=True)
-                ]
-            )
+            losses = _tempered_losses(nets, tests, holdouts, weights)
             best = min(seen, key=np.sum, default=None)
             seen.append(losses)
             if best is None or losses.sum() < (1 - _SLIGHT_FALL) * best.sum():
@@ -239,6 +259,25 @@ def _train_in_step(
     return nets, chosen, seen[-1].sum() > (1 + _CLEAR_RISE) * min(map(np.sum, seen))
 
 
+def _tempered_losses(
+    nets: list[EnvironmentNet],
+    tests: list[Batches],
+    holdouts: list[Holdout],
+    weights: Floats,
+) -> Floats:
+    """Return the units' losses at the best of a few scales.
+
+    Calibration will mend growing confidence, so that is no reason to stop.
+    """
+    parts = []
+    for net, test, (_, rows, units) in zip(nets, tests, holdouts, strict=True):
+        outputs = net.outputs_of(test)
+        learned = outputs.scores - net.base
+        scaled = (outputs.with_scores(net.base + scale * learned) for scale in _SCALES)
+        parts.append([np.bincount(units, weights[rows] * s.losses) for s in scaled])
+    return min(np.hstack(parts), key=np.sum)
+
+
 def _holdouts(training: Training, choice: Choice) -> list[Holdout]:
     codes, classes = (
         training.sample.codes[training.rows],
@@ -251,13 +290,8 @@ def _holdouts(training: Training, choice: Choice) -> list[Holdout]:
         else _MIN_ENVIRONMENTS
     )
     if codes.max() + 1 >= enough and not training.classes_define_environments:
-        holdouts = by_environment(codes, n_folds)
-    # No run can be blamed for missing a class that it has never seen.
-    if holdouts and all(
-        np.isin(classes[h.test], classes[h.train]).all() for h in holdouts
-    ):
-        return holdouts
-    return by_runs(codes, classes, n_folds)
+        holdouts = by_environment(codes, classes, n_folds)
+    return holdouts or by_runs(codes, classes, n_folds)
 
 
 def _epochs_to_look_at(choice: Choice) -> set[int]:

@@ -37,7 +37,7 @@ class Choice:
     weight_decay: float
     n_epochs: int  # of the schedule of max_epochs, those that are run
     line_share: float = 0.0
-    ridge: int = 0  # the line's, as a position in RIDGES
+    ridge_index: int = 0  # the line's, in RIDGES
 
 
 class Training:
@@ -46,9 +46,9 @@ class Training:
     def __init__(self, estimator: Any, sample: Sample, n_outputs: int) -> None:
         self.estimator, self.sample, self._n_outputs = estimator, sample, n_outputs
         self.are_classes = is_classifier(estimator)
-        self._is_new = not isinstance(estimator.module, nn.Module)
+        self.is_new = not isinstance(estimator.module, nn.Module)
         self._seed, split_seed = draw_seeds(estimator.random_state, 2)
-        # Its patience depends on the batches, which depend on the other callbacks.
+        # The patience is set below: it depends on the batches, and they on callbacks.
         stop = [EarlyStopping(patience=None, load_best=True)] * int(
             estimator.early_stopping
         )
@@ -87,8 +87,9 @@ class Training:
         is_default = estimator.module is None and isinstance(
             estimator.hidden_layer_sizes, str
         )
-        is_saved = _callbacks.any_saves(self.callbacks)  # the file would lack the line
-        self.may_add_line = is_default and len(shape) == 1 and not is_saved
+        # A checkpoint would lack whatever is added to the module.
+        self._is_saved = _callbacks.any_checkpoints(self.callbacks)
+        self.may_add_line = is_default and len(shape) == 1 and not self._is_saved
         for _, each in self.callbacks:
             if isinstance(each, EarlyStopping) and each.patience is None:
                 each.patience = _auto.patience(self.n_batches)
@@ -122,7 +123,7 @@ class Training:
             self.family, self.sample, self.rows, self.scoring_weights(choice)
         )
         limits = self.sample.inputs.limits(self.rows)
-        line = next(islice(path, choice.ridge, None))
+        line = next(islice(path, choice.ridge_index, None))
         with net.randomness.active():
             net.module_._mix_with_line(
                 line.coefficients.T,
@@ -185,7 +186,7 @@ class Training:
             Batches, self.sample, rows, rng=np.random.default_rng(self._seed)
         )
         # Fewer rows come in as many batches, so that an epoch has as many steps.
-        size = math.ceil(len(rows) / self.n_batches)
+        size = max(math.ceil(len(rows) / self.n_batches), min(self.batch_size, 2))
         train, compared = batches(batch_size=size, balanced=weight > 0), None
         n_compared = min(
             _auto.penalty_rows(self._cost, estimator.input_shape_), len(rows)
@@ -205,7 +206,7 @@ class Training:
             tests_slopes=not self.classes_define_environments,
             randomness=randomness,
             records=records,
-            is_new=self._is_new,
+            is_new=self.is_new,
             max_epochs=self.max_epochs,
             warmup_fraction=estimator.warmup_fraction,
             lr=self.lr,
@@ -223,7 +224,7 @@ class Training:
 
     def _base(self, zeros: Outputs) -> Floats:
         """Start a new network at the best constant, so an early stop is no worse."""
-        if not self._is_new:  # it may have been trained
+        if self._is_saved or not self.is_new:
             return np.zeros(self._width)
         # One more row with every class keeps a class that is held out possible.
         everything = self.family.mean(zeros.scores[:1])

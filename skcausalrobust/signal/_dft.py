@@ -46,7 +46,8 @@ class DFTFeatures(WindowTransformer):
     frequency, and a flat window ``log(1e-10)`` everywhere.
 
     Power cannot tell a quick rise from a quick fall. ``phase=True`` adds features that
-    can, and that do not depend on where in its cycle a window starts.
+    can, and that hardly depend on where in its cycle a window starts. They need a
+    ``max_frequency`` of about three times the signal's rhythm.
 
     Parameters
     ----------
@@ -67,8 +68,8 @@ class DFTFeatures(WindowTransformer):
 
         The last two do not change when the sensor is rotated or mirrored.
     phase : bool, default=False
-        Describe the waveform's shape too. Each power is then that of a band, which
-        shares what lies between two frequencies with its neighbour. For
+        Describe the waveform's shape too. Each power is then that of a band, so
+        neighbouring frequencies share a tone's power, and none is lost. For
         ``"magnitude"`` and ``"gravity"`` it is relative to the vector's mean length, so
         it keeps how vigorous a motion is, and ``"gravity"`` adds the magnitude as a
         third signal.

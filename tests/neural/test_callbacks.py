@@ -175,6 +175,13 @@ def test_a_checkpoint_holds_the_whole_module(tmp_path):
     torch.testing.assert_close(saved, model.module_.state_dict())
 
 
+def test_a_checkpoint_holds_the_base_rate(tmp_path):
+    callbacks = [TrainEndCheckpoint(dirname=tmp_path)]
+    model = IRMClassifier(penalty_weight=0, callbacks=callbacks, random_state=0)
+    model.fit(X, X[:, 0] > 130, groups=groups)
+    assert abs(model.output_offset_[0]) < 0.5
+
+
 def test_a_scorer_may_ask_for_skorchs_own_loss():
     own = EpochScoring(loss_scoring, name="own", use_caching=False)
     history = fit(own, penalty_weight=0).history_

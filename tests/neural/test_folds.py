@@ -8,7 +8,7 @@ from skcausalrobust.neural._folds import by_environment, by_runs, hold_out
 
 def test_environments_are_held_out_whole():
     codes = np.random.default_rng(0).integers(7, size=300)
-    holdouts = by_environment(codes, 3)
+    holdouts = by_environment(codes, 0 * codes, 3)
     assert sorted(np.concatenate([each.test for each in holdouts])) == list(range(300))
     for train, test, units in holdouts:
         assert not set(codes[train]) & set(codes[test])
@@ -16,7 +16,14 @@ def test_environments_are_held_out_whole():
 
 
 def test_an_environment_with_most_of_the_rows_is_not_held_out():
-    assert by_environment(np.repeat([0, 1, 2], [500, 50, 50]), 3) is None
+    codes = np.repeat([0, 1, 2], [500, 50, 50])
+    assert by_environment(codes, 0 * codes, 3) is None
+
+
+def test_a_class_of_one_environment_is_left_out_of_the_scoring():
+    codes, classes = np.arange(30) // 10, np.r_[2, np.arange(29) % 2]
+    tested = np.concatenate([each.test for each in by_environment(codes, classes, 3)])
+    assert sorted(tested) == list(range(1, 30))
 
 
 def test_runs_are_consecutive_and_every_fold_has_each_class_of_each_environment():

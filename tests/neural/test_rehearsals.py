@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+import torch
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss, mean_squared_error
 
 from skcausalrobust import (
+    MLP,
     GroupDROClassifier,
     GroupDRORegressor,
     IRMClassifier,
@@ -100,3 +102,34 @@ def test_without_cv_there_is_one_run_and_no_scaling():
     assert model.fit(X, three_classes(X), groups=sites).output_scale_ == 1
     with pytest.raises(ValueError, match="cv=None holds none out"):
         model.set_params(penalty_weight="auto").fit(X, three_classes(X), groups=sites)
+
+
+def test_rows_that_may_have_been_seen_never_add_confidence():
+    y, rows = three_classes(X), np.random.default_rng(0).permutation(500) % 100
+    repeated = IRMClassifier(random_state=0).fit(X[rows], y[rows], groups=rows % 2)
+    first = IRMClassifier(MLP, penalty_weight=0, cv=None, random_state=0)
+    continued = IRMClassifier(first.fit(X, y, groups=sites).module_, random_state=0)
+    continued.fit(X, y, groups=sites)
+    assert repeated.output_scale_ == continued.output_scale_ == 1
+
+
+def test_the_decay_is_lowered_for_a_network_that_underfits():
+    X, y = X_new[:, :3], X_new[:, :3].prod(axis=1) > 0
+    model = IRMClassifier(penalty_weight=0, random_state=0)
+    model.fit(X[:1000], y[:1000], groups=np.arange(1000) % 4)
+    assert model.score(X[1000:], y[1000:]) > 0.9
+
+
+def test_no_rehearsal_gives_batch_normalisation_a_lone_row():
+    module = torch.nn.Sequential(torch.nn.BatchNorm1d(36), torch.nn.Linear(36, 1))
+    model = IRMRegressor(module, batch_size=2, max_epochs=1, penalty_weight=0)
+    model.fit(X[:100], X[:100, 0], groups=np.arange(100) % 4)
+    assert model.history_[0, "train_batch_count"] == 50
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+@pytest.mark.parametrize("sizes", ["auto", 4])
+def test_the_module_can_be_scripted(sizes):
+    model = IRMRegressor(hidden_layer_sizes=sizes, max_epochs=2, penalty_weight=0)
+    module, rows = model.fit(X, X[:, 0], groups=sites).module_, torch.ones(2, 36)
+    torch.testing.assert_close(torch.jit.script(module)(rows), module(rows))
