@@ -18,7 +18,8 @@ WRIST_TABLES = {
     "wisdm": ("wisdm2019_watch.csv.gz", 20),
     "umafall": ("umafall.csv.gz", 20),
 }
-STAIRS = ["stairs", "ascending_stairs", "descending_stairs"]
+STAIRS = ["ascending_stairs", "descending_stairs"]
+OTHER_NAMES_OF_STAIRS = ["stairs", "upstairs", "downstairs"]
 
 
 class Task(NamedTuple):
@@ -57,7 +58,8 @@ def load_wrists(data: Path, names: Sequence[str], max_windows: int = 1000) -> Ta
     tasks = []
     for name in names:
         samples, rate = _wrist_samples(data, name)
-        samples = samples[samples["activity"].isin(["walking", *STAIRS])]
+        wanted = ["walking", *STAIRS, *OTHER_NAMES_OF_STAIRS]
+        samples = samples[samples["activity"].isin(wanted)]
         windows, labels, _ = make_windows(
             samples, source_rate=rate, return_skipped=True
         )
@@ -72,7 +74,7 @@ def load_wrists(data: Path, names: Sequence[str], max_windows: int = 1000) -> Ta
 def _wrist_samples(data: Path, name: str) -> tuple[pd.DataFrame, float | None]:
     if name not in WRIST_TABLES:
         load = getattr(datasets, f"load_{name}")
-        return load(data / name, activities=["walking", *STAIRS[1:]]), None
+        return load(data / name, activities=["walking", *STAIRS]), None
     file, rate = WRIST_TABLES[name]
     samples = pd.read_csv(data / "wrists" / file)
     if name == "umafall":  # four positions, in g
