@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ._evidence import ALPHA, Slopes, balance_pvalue
-from ._rehearsal import Rehearsal, on_same_folds, rehearse, rehearse_pooled, with_line
+from ._rehearsal import Rehearsal, rehearse
 from ._training import Choice, Training
+from ._tuning import on_same_folds, rehearse_pooled, with_line
 
 # Dropping a strong shortcut can rightly cost four fifths of the gain over a constant.
 _MIN_SHARE_OF_GAIN = 0.2
@@ -64,10 +65,9 @@ def make_plan(training: Training, penalty_weight: float) -> Plan:
 def _penalty_works(robust: Rehearsal, pooled: Rehearsal) -> bool:
     """It must halve the slopes' variance, still predict, and do more than flatten."""
     before, after = pooled.held_out, robust.held_out
+    half = Slopes(before).relative_variance / 2
     return (
-        Slopes(after).relative_variance
-        <= Slopes(before).relative_variance / 2
-        < math.inf
+        Slopes(after).relative_variance <= half < math.inf
         and not _has_collapsed(robust, pooled)
         and balance_pvalue(before, after, pooled.held_out_table()) <= ALPHA
     )

@@ -1,4 +1,4 @@
-"""Train on some rows and watch the others, to choose settings and to calibrate."""
+"""Train on some rows and watch the others, to see when to stop and how sure to be."""
 
 import copy
 import math
@@ -11,9 +11,8 @@ from .._core.aliases import Floats, Indices
 from .._core.progress import progress
 from . import _auto, _callbacks
 from ._batches import Batches
-from ._calibration import Fold, best_scale, fit_scale, fit_share, unit_losses
+from ._calibration import Fold, best_scale, fit_scale, unit_losses
 from ._folds import Holdout, by_environment, by_runs
-from ._linear import ridge_path
 from ._net import EnvironmentNet
 from ._outputs import Outputs
 from ._passes import as_scores
@@ -23,7 +22,6 @@ from ._training import Choice, Training
 # only from how they differ, and a few without the odd one out may not differ at all.
 _MIN_ENVIRONMENTS, _MIN_ENVIRONMENTS_FOR_PENALTY = 3, 6
 _MAX_CELLS = 5_000_000
-_DECAY_FACTOR, _MIN_DECAY, _MAX_DECAY = 4, 0.001, 0.3
 _SCALES = (1, 0.7, 0.5, 0.35, 0.25)
 # Changes of the held-out loss that are worth waiting for, and worth another rehearsal.
 _SLIGHT_FALL, _CLEAR_RISE = 0.001, 0.01
@@ -111,84 +109,6 @@ class Rehearsal:
         return self.training.outputs(self.training.rows, np.mean(self.scores, axis=0))
 
 
-def with_line(rehearsal: Rehearsal) -> Rehearsal:
-    """Mix in a linear model, with the ridge and the share that suit held-out rows."""
-    training, choice, holdouts = (
-        rehearsal.training,
-        rehearsal.choice,
-        rehearsal.holdouts,
-    )
-    if not training.may_add_line or training.is_penalized(choice):
-        return rehearsal
-    sample, rows, weights = (
-        training.sample,
-        training.rows,
-        training.scoring_weights(choice),
-    )
-    paths = [
-        ridge_path(training.family, sample, rows[h.train], weights[h.train])
-        for h in holdouts
-    ]
-    tried: list[Rehearsal] = []
-    for lines in zip(*paths, strict=True):
-        found = replace(rehearsal, scores=[line.scores(sample, rows) for line in lines])
-        if any(_is_better(each.losses, found.losses) for each in tried):
-            break
-        tried.append(found)
-    best = tried[-1]
-    # Judged by the mean, the line would undo what Group DRO did for the hardest.
-    judged = _in_hard_environments(rehearsal) if choice.penalty_weight else None
-    share = fit_share(judged or rehearsal.folds, best.folds)
-    pairs = zip(rehearsal.scores, best.scores, strict=True)
-    return replace(
-        rehearsal,
-        choice=replace(choice, line_share=share, ridge_index=len(tried) - 1),
-        scores=[own + share * (line - own) for own, line in pairs],
-    )
-
-
-def _in_hard_environments(rehearsal: Rehearsal) -> list[Fold]:
-    """Count only the environments whose held-out loss is at least the median."""
-    outputs = rehearsal.held_out
-    risks, is_tested = outputs.layout.means(outputs.losses), outputs.layout.counts > 0
-    is_hard = risks >= np.median(risks[is_tested])
-    return [
-        replace(fold, weights=fold.weights * is_hard[fold.held_out.layout.codes])
-        for fold in rehearsal.folds
-    ]
-
-
-def rehearse_pooled(training: Training) -> Rehearsal:
-    """Raise the weight decay while that helps, or else try a far weaker one."""
-    decay = training.weight_decay
-    first = best = rehearse(training, Choice(0.0, decay, training.max_epochs))
-    if training.may_choose_decay:
-        while best.overfits and (decay := _DECAY_FACTOR * decay) <= _MAX_DECAY:
-            before, best = best, _better_with(decay, best)
-            if best is before:
-                break
-        is_strong = training.weight_decay > _DECAY_FACTOR * _MIN_DECAY
-        if best is first and is_strong and first.may_be_bolder:
-            best = _better_with(_MIN_DECAY, first)
-    return with_line(best)
-
-
-def _better_with(decay: float, best: Rehearsal) -> Rehearsal:
-    tried = rehearse(best.training, Choice(0.0, decay, best.training.max_epochs))
-    return (
-        tried if _is_better(tried.calibrated_losses, best.calibrated_losses) else best
-    )
-
-
-def on_same_folds(pooled: Rehearsal, other: Rehearsal) -> Rehearsal:
-    """Return a pooled rehearsal that can be compared with the other, row by row."""
-    if np.array_equal(pooled.holdouts[0].test, other.holdouts[0].test):
-        return pooled
-    training, decay = pooled.training, pooled.choice.weight_decay
-    choice = Choice(0.0, decay, training.max_epochs)
-    return with_line(rehearse(training, choice, other.holdouts))
-
-
 def rehearse(
     training: Training, choice: Choice, holdouts: list[Holdout] | None = None
 ) -> Rehearsal:
@@ -206,7 +126,7 @@ def rehearse(
     return Rehearsal(training, choice, holdouts, scores, overfits)
 
 
-def _is_better(losses: Floats, others: Floats) -> bool:
+def is_better(losses: Floats, others: Floats) -> bool:
     """Tell if the units' losses are lower by more than a standard error.
 
     A rehearsal has fewer rows and environments than the final run, and so only a clear
@@ -243,7 +163,7 @@ def _train_in_step(
             seen.append(losses)
             if best is None or losses.sum() < (1 - _SLIGHT_FALL) * best.sum():
                 last_fall = epoch
-            if best is None or not _is_better(best, losses):
+            if best is None or not is_better(best, losses):
                 chosen = epoch
                 states = [
                     copy.deepcopy(n.module_.state_dict()) for n in nets if may_stop
