@@ -143,17 +143,18 @@ def plot_curves(heads: dict[str, IRMClassifier], names: list[str], path: Path) -
     figure, axes = plt.subplots(1, 3, figsize=(12, 3.6), layout="constrained")
     for label, head in heads.items():
         history = pd.DataFrame(head.history_).set_index("epoch")
+        style = "--" if label == "IRM" else "-"  # the two coincide without a penalty
         for ax, name in zip(axes, names, strict=False):
-            ax.plot(history[name].dropna(), label=label)
+            ax.plot(history[name].dropna(), style, label=label)
             ax.set(
                 title=name, xlabel="Epoch", ylabel="Balanced accuracy", ylim=(0.4, 1)
             )
-        axes[2].plot(history["train_penalty"])
+        axes[2].plot(history["train_penalty"], style)
     axes[2].set_yscale("symlog", linthresh=1e-6)
     axes[2].set(title="IRM penalty on the training cameras", xlabel="Epoch")
-    for ax in axes:
-        ax.axvline(head.warmup_fraction * head.n_epochs_, color="grey", linestyle=":")
-    axes[0].lines[-1].set_label("End of the warm-up")
+    for epoch in history.index[history["penalty_weight"] > 0][:1]:
+        for ax in axes:
+            ax.axvline(epoch, color="grey", linestyle=":", label="End of the warm-up")
     axes[0].legend(loc="lower right")
     figure.savefig(path, dpi=120)
 
