@@ -46,7 +46,7 @@ def full_search(n_jobs):
     )
     search = GridSearchCV(
         pipe,
-        {"irm__penalty_weight": [0, 100]},
+        {"irm__penalty_weight": [0, 0.1]},
         scoring="neg_log_loss",
         cv=cr.LeaveDatasetsOut(),
         error_score="raise",
