@@ -41,12 +41,12 @@ def full_search(n_jobs):
             ("dft", cr.DFTFeatures(sampling_rate=25, resolution=0.5)),
             ("icp", cr.ICPSelector(select="stable")),
             ("match", cr.InvariantExactMatchingSampler(threshold=40, n_jobs=n_jobs)),
-            ("irm", cr.IRMClassifier(max_epochs=10, random_state=0)),
+            ("irm", cr.IRMClassifier(cr.MLP, max_epochs=10, random_state=0)),
         ]
     )
     search = GridSearchCV(
         pipe,
-        {"irm__penalty_weight": [0, 0.1]},
+        {"irm__penalty_weight": [0, 1]},
         scoring="neg_log_loss",
         cv=cr.LeaveDatasetsOut(),
         error_score="raise",

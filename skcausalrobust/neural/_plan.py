@@ -55,8 +55,8 @@ def make_plan(training: Training, penalty_weight: float) -> Plan:
             warnings.warn(
                 f"With penalty_weight={penalty_weight:g}, {type(estimator).__name__} "
                 "predicts held-out rows barely better than a constant, where pooled "
-                "training does well. The weight is applied as given. Lower it, or "
-                "leave it at 'auto'.",
+                "training does well. The weight is applied as given. Lower it, leave "
+                "it at 'auto', or raise max_epochs if that is small.",
                 stacklevel=4,
             )
     return Plan(robust.choice, robust.scale, slopes.pvalue)
