@@ -15,7 +15,7 @@ from real_defaults import tuned_linear
 from sklearn.model_selection import GroupKFold, KFold
 
 import skcausalrobust as cr
-from skcausalrobust.meta._robust.ensemble import _Ensemble
+from skcausalrobust.meta._robust.ensemble import Ensemble
 
 
 def default(task):
@@ -28,7 +28,7 @@ def on_shuffled_folds(task, train, test):
     def splits(self, data):
         return list(KFold(4, shuffle=True, random_state=0).split(data.X))
 
-    with mock.patch.object(_Ensemble, "_splits", splits):
+    with mock.patch.object(Ensemble, "_splits", splits):
         return trained(default)(task, train, test)
 
 

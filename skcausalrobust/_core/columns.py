@@ -51,7 +51,7 @@ def varies(X: Values) -> Masks:
     return ranges(X) > 0
 
 
-def tamed(values: Floats) -> Floats:
+def clip_outliers(values: Floats) -> Floats:
     """Clip the cells that lie far beyond all others, so that a typo decides nothing."""
     ordered = np.sort(np.where(np.isfinite(values), values, np.nan), axis=0)
     last = np.maximum(np.isfinite(values).sum(axis=0) - 1, 0)
@@ -61,28 +61,13 @@ def tamed(values: Floats) -> Floats:
     return np.clip(values, low - reach, high + reach)
 
 
-def read_table(X: Any) -> Any:
+def check_table(X: Any) -> Any:
     """Return a frame or sparse matrix as it is, and anything else as a 2-D array."""
     if not (is_frame(X) or issparse(X)):
         return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
     if 0 in X.shape or len(X.shape) != 2:
         check_array(np.empty(X.shape), input_name="X")  # raises the usual error
     return X
-
-
-def as_numbers(X: Any) -> Floats:
-    """Stand in for any dense table: ranks for what is no number, medians for gaps."""
-    columns = []
-    for _, column in pd.DataFrame(as_pandas(X)).items():
-        if column_kind(column) in NUMERIC:
-            values = column.to_numpy(np.float64, na_value=np.nan)
-        else:
-            values = pd.factorize(column, sort=column_kind(column) in TEMPORAL)[0] * 1.0
-        known = np.isfinite(values)
-        columns.append(
-            np.where(known, values, np.median(values[known]) if known.any() else 0)
-        )
-    return np.column_stack(columns)
 
 
 def column_positions(

@@ -1,17 +1,17 @@
 """Fit a user's model on some rows, and predict others."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy.special import expit, softmax
 from sklearn.base import clone
-from sklearn.utils import get_tags
 
 from .aliases import Floats, Indices, Split, Values
 from .data import Dataset, Metadata, take_metadata
+from .families import Family
 from .frames import take_columns, take_rows
+from .nesting import takes_kernel
 from .progress import parallel_map
 from .routing import fit_model, responder
 
@@ -21,7 +21,7 @@ class Fitted:
     """A model fitted on some rows, which answers for the classes of all rows."""
 
     model: Any
-    classes: Values | None
+    family: Family
     kernel_columns: Indices | None = None  # the training rows, if X is a kernel
     _responders: dict[str, Any] = field(default_factory=dict, repr=False)
 
@@ -37,28 +37,13 @@ class Fitted:
     def respond(self, method: str, X: Any, metadata: Metadata) -> Values:
         if method not in self._responders:
             self._responders[method] = responder(self.model, method)
-        response = np.asarray(self._responders[method](X, metadata))
-        seen = getattr(self.model, "classes_", None)
-        if method == "predict" or self.classes is None or seen is None:
-            return response
-        return _with_all_classes(response, method, np.asarray(seen), self.classes)
+        output = np.asarray(self._responders[method](X, metadata))
+        return self.family.completed(output, method, self.model)
 
-    def expectation(self, X: Any, metadata: Metadata) -> Floats:
-        """Estimate :meth:`Target.as_numbers`: quantities, or class probabilities."""
-        if self.classes is None:
-            predicted = self.respond("predict", X, metadata).astype(np.float64)
-            return predicted.reshape(len(predicted), -1)
-        if hasattr(self.model, "predict_proba"):
-            return self.respond("predict_proba", X, metadata).astype(np.float64)
-        if hasattr(self.model, "decision_function"):
-            # Margins are near 1 where a model is fairly sure.
-            margins = 2.0 * self.respond("decision_function", X, metadata)
-            if margins.ndim == 1:
-                return expit(np.column_stack([-margins, margins]))
-            if margins.shape[1] == len(self.classes):
-                return softmax(margins, axis=1)
-        codes = class_codes(self.respond("predict", X, metadata), self.classes)
-        return np.eye(len(self.classes))[codes]
+    def predict(self, X: Any, metadata: Metadata) -> Floats:
+        """Return the family's prediction, such as quantities or probabilities."""
+        respond = partial(self.respond, X=X, metadata=metadata)
+        return self.family.predict(self.model, respond)
 
 
 def fit_rows(estimator: Any, data: Dataset, rows: Indices | None = None) -> Fitted:
@@ -66,11 +51,8 @@ def fit_rows(estimator: Any, data: Dataset, rows: Indices | None = None) -> Fitt
     model = clone(estimator, safe=False)
     if rows is None:
         fit_model(model, data.X, data.y, data.metadata)
-        return Fitted(model, data.target.classes)
-    pairwise = (
-        hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise
-    )
-    fitted = Fitted(model, data.target.classes, rows if pairwise else None)
+        return Fitted(model, data.target.family)
+    fitted = Fitted(model, data.target.family, rows if takes_kernel(model) else None)
     X, metadata = fitted.inputs(data, rows)
     fit_model(model, X, take_rows(data.y, rows), metadata)
     return fitted
@@ -84,7 +66,7 @@ def cross_fit(
     n_jobs: int | None = None,
     verbose: int = 0,
 ) -> tuple[list[Fitted], Floats]:
-    """Return each split's model, and their expectations for the rows held out."""
+    """Return each split's model, and their predictions for the rows held out."""
     results = parallel_map(
         _fit_and_predict,
         [(estimator, data, *split) for split in splits],
@@ -103,35 +85,10 @@ def _fit_and_predict(
 ) -> tuple[Fitted, Floats]:
     fitted = fit_rows(estimator, data, train)
     try:
-        return fitted, fitted.expectation(*fitted.inputs(data, test))
+        return fitted, fitted.predict(*fitted.inputs(data, test))
     except ValueError as error:
         error.add_note(
             "The model is tried on rows that it was not fitted on, so it must accept "
             "new categories: see its encoder's handle_unknown."
         )
         raise
-
-
-def class_codes(labels: Values, classes: Values) -> Indices:
-    """Return the position of each label among the classes."""
-    positions = {label: code for code, label in enumerate(classes.tolist())}
-    codes, distinct = pd.factorize(labels.ravel(), use_na_sentinel=False)
-    try:
-        return np.array([positions[label] for label in distinct.tolist()])[codes]
-    except KeyError as stray:
-        raise ValueError(f"{stray} is not a class of y") from None
-
-
-def _with_all_classes(
-    response: Values, method: str, seen: Values, classes: Values
-) -> Values:
-    if seen.tolist() == classes.tolist():
-        return response
-    if response.ndim == 1:
-        response = np.column_stack([-response, response])
-    never = 0.0 if method == "predict_proba" else response.min() - 1
-    full = np.full((len(response), len(classes)), never)
-    full[:, class_codes(seen, classes)] = response[:, -len(seen) :]
-    if method == "decision_function" and len(classes) == 2:
-        return full[:, 1] - full[:, 0]
-    return full

@@ -1,7 +1,7 @@
 """Keep some columns from a model that expects its own table."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import re
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, Self, TypeVar
 
 import narwhals.stable.v2 as nw
@@ -15,6 +15,7 @@ from sklearn.pipeline import Pipeline
 from .columns import NUMERIC, column_kind
 from .frames import as_pandas, is_frame, take_columns, take_rows
 from .nesting import parts
+from .tables import is_gap
 
 Result = TypeVar("Result")
 
@@ -47,7 +48,7 @@ class HideColumns(BaseEstimator):
         self.fit(X)
         rng, drawn = np.random.default_rng(0), {}
         for j in self.gaps:
-            missing = _column(X, j).isna().to_numpy()
+            missing = is_gap(_column(X, j))
             rows = np.arange(len(missing))
             if not missing.all():
                 rows[missing] = rng.choice(rows[~missing], missing.sum())
@@ -74,30 +75,39 @@ def without_columns(
     estimator: Any,
     hidden: Any,
     use: Callable[[Any], Result],
+    gaps: Any = (),
     *,
     drop: bool = False,
-    gaps: Any = (),
 ) -> Result:
     """Return ``use(model)``, for a model that does not see the ``hidden`` columns.
 
-    If the estimator refuses the way of hiding that is asked for, the other is tried.
+    The other way of hiding is taken only on the error that the first one causes: a
+    constant makes a covariance singular, and a dropped column cannot be looked up.
     """
     if not len(hidden) + len(gaps):
         return use(estimator)
-    # By position, a ColumnTransformer would take the wrong columns in silence.
-    drop &= not any(isinstance(part, ColumnTransformer) for part in parts(estimator))
-    models = [
-        Pipeline(
-            [("hide", HideColumns(list(hidden), way, list(gaps))), ("model", estimator)]
-        )
-        for way in (drop, not drop)
-    ]
+
+    def attempt(drop: bool) -> Result:
+        hide = HideColumns(list(hidden), drop, list(gaps))
+        return use(Pipeline([("hide", hide), ("model", estimator)]))
+
+    if any(map(_may_name_columns, parts(estimator))):
+        return attempt(False)
+    caused = LookupError if drop else np.linalg.LinAlgError
     try:
-        return use(models[0])
-    except Exception as refusal:  # boosting libraries raise types of their own
-        with suppress(Exception):
-            return use(models[1])
-        raise refusal
+        return attempt(drop)
+    except caused:
+        return attempt(not drop)
+
+
+def _may_name_columns(part: Any) -> bool:
+    """Tell a step that might, by position, take the wrong columns in silence."""
+    settings = part.get_params(deep=False) if hasattr(part, "get_params") else {}
+    return isinstance(part, ColumnTransformer) or any(
+        isinstance(value, Collection) and not isinstance(value, str)
+        for name, value in settings.items()
+        if re.search("feature|col|categor|covariat|_cst|constraint|^keep|^drop", name)
+    )
 
 
 def _column(X: Any, position: int) -> pd.Series:
@@ -106,13 +116,14 @@ def _column(X: Any, position: int) -> pd.Series:
 
 def _filled(column: Any, typical: Any) -> Any:
     """Fill a table of one column from another."""
-    missing = _column(column, 0).isna().to_numpy()
-    if isinstance(column, pd.DataFrame):
-        return column.mask(missing[:, None], _column(typical, 0).iloc[0])
+    missing = is_gap(_column(column, 0))
+    rows = np.arange(len(missing)) + len(missing) * missing
     if not is_frame(column) or type(column) is not type(typical):
-        return np.where(missing[:, None], np.asarray(typical), np.asarray(column))
+        return np.vstack([column, typical])[rows]
+    if isinstance(column, pd.DataFrame):
+        return pd.concat([column, typical.set_axis(column.columns, axis=1)]).take(rows)
     both = nw.concat([nw.from_native(column), nw.from_native(typical)])
-    return both[np.arange(len(missing)) + len(missing) * missing].to_native()
+    return both[rows].to_native()
 
 
 def _with_columns(X: Any, columns: dict[int, Any]) -> Any:
@@ -137,7 +148,7 @@ def _with_columns(X: Any, columns: dict[int, Any]) -> Any:
 
 def _typical_row(values: pd.Series) -> int:
     """Return a row that holds the median, or the commonest value."""
-    present = values.reset_index(drop=True).dropna()
+    present = values.reset_index(drop=True)[~is_gap(values)]
     if present.empty:
         return 0
     if column_kind(present) in NUMERIC:

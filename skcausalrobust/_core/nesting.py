@@ -1,9 +1,10 @@
-"""The parts of a composite estimator."""
+"""What a user's estimator is made of, and what it takes."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from sklearn.frozen import FrozenEstimator
+from sklearn.utils import InputTags, get_tags
 
 
 def parts(estimator: Any) -> Iterator[Any]:
@@ -23,3 +24,13 @@ def parts(estimator: Any) -> Iterator[Any]:
     for member in members:
         if not isinstance(member, str | int | float | None):
             yield from parts(member)
+
+
+def input_tags(estimator: Any) -> InputTags:
+    """A model need not have scikit-learn's tags, and then gets the usual ones."""
+    has_tags = hasattr(estimator, "__sklearn_tags__")
+    return get_tags(estimator).input_tags if has_tags else InputTags()
+
+
+def takes_kernel(estimator: Any) -> bool:
+    return bool(input_tags(estimator).pairwise)

@@ -7,6 +7,8 @@ from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
+from .warning_filters import filters_kept, is_silenced, silenced
+
 Result = TypeVar("Result")
 
 
@@ -32,9 +34,15 @@ def parallel_map(
     """Return ``function(*job)`` for each job, in order, on joblib's active backend."""
     # The multiprocessing backend returns results only once it has them all.
     streams = get_active_backend()[0].supports_return_generator
-    results = Parallel(n_jobs=n_jobs, return_as="generator" if streams else "list")(
-        delayed(function)(*job) for job in jobs
-    )
-    return list(
-        progress(results, description=description, verbose=verbose, total=len(jobs))
-    )
+    with filters_kept():
+        results = Parallel(n_jobs, return_as="generator" if streams else "list")(
+            delayed(_run)(is_silenced.get(), function, *job) for job in jobs
+        )
+        return list(
+            progress(results, description=description, verbose=verbose, total=len(jobs))
+        )
+
+
+def _run(is_quiet: bool, function: Callable[..., Result], *arguments: Any) -> Result:
+    with silenced(is_quiet):
+        return function(*arguments)

@@ -222,7 +222,9 @@ def _resample(
     sampler: Any, X: Any, y: Any, metadata: Metadata, rest: Pipeline
 ) -> tuple[Any, Any, Metadata]:
     request = request_of(sampler, "fit_resample")
-    X_new, y_new = request.call(sampler.fit_resample, metadata, X, y)
+    # The weights are cut here, to the rows that the sampler keeps.
+    labels = {name: each for name, each in metadata.items() if name != "sample_weight"}
+    X_new, y_new = request.call(sampler.fit_resample, labels, X, y)
     if hasattr(sampler, "sample_indices_"):
         return X_new, y_new, take_metadata(metadata, sampler.sample_indices_)
     if np.array_equal(y_new, y):

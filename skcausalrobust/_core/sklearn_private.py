@@ -18,6 +18,8 @@ from sklearn.utils.validation import (
     _num_samples,
 )
 
+from .warning_filters import filters_kept
+
 __all__ = [
     "BaseSearchCV",
     "HasMethods",
@@ -25,14 +27,20 @@ __all__ = [
     "StrOptions",
     "_check_feature_names_in",
     "_check_sample_weight",
-    "_fit_context",
     "_get_column_indices",
     "_get_output_config",
     "_num_samples",
+    "fit_context",
     "requests_as_its_class",
     "scorer_recipe",
     "validate_params",
 ]
+
+
+def fit_context(*, prefer_skip_nested_validation: bool) -> Any:
+    """Decorate a ``fit``: validate the parameters, and keep the warning filters."""
+    validate = _fit_context(prefer_skip_nested_validation=prefer_skip_nested_validation)
+    return lambda fit: filters_kept()(validate(fit))
 
 
 def requests_as_its_class(owner: Any) -> bool:

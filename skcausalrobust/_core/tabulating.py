@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 
-from .columns import NUMERIC, column_kind, read_table
+from .columns import NUMERIC, check_table, column_kind
 from .data import Dataset
 from .frames import column_names
+from .nesting import takes_kernel
 from .routing import fit_model, responder
 
 
@@ -24,10 +24,7 @@ def tabulate(
     estimator: Any, data: Dataset, owner: str
 ) -> tuple[list[Any], Any, Dataset]:
     """Return the fitted steps that make a table, the model's rest, and the table."""
-    if (
-        hasattr(estimator, "__sklearn_tags__")
-        and get_tags(estimator).input_tags.pairwise
-    ):
+    if takes_kernel(estimator):
         raise ValueError(
             f"{owner} weighs columns, and those of a precomputed kernel are no "
             "features. Pass the features, and let the model compute its kernel."
@@ -36,19 +33,17 @@ def tabulate(
     while not is_table(X) and isinstance(estimator, Pipeline) and len(estimator) > 1:
         name, step = estimator.steps[0]
         front.append((name, fit_model(clone(step), X, data.y, data.metadata)))
-        X, estimator = (
-            responder(front[-1][1], "transform")(X, data.metadata),
-            estimator[1:],
-        )
+        X = responder(front[-1][1], "transform")(X, data.metadata)
+        estimator = estimator[1:]
     if not is_table(X):
         if np.ndim(X) == 1 and column_kind(np.asarray(X)) in NUMERIC:
-            read_table(np.asarray(X))  # raises the usual advice to reshape
+            check_table(np.asarray(X))  # raises the usual advice to reshape
         raise ValueError(
             f"{owner} weighs columns, so X must be 2-D. For texts or windows, pass a "
             "Pipeline whose first step makes features, such as DFTFeatures or "
             "TfidfVectorizer."
         )
-    return front, estimator, replace(data, X=read_table(X))
+    return front, estimator, replace(data, X=check_table(X))
 
 
 def feature_names(front: list[Any], X: Any) -> list[Any]:

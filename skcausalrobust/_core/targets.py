@@ -11,6 +11,7 @@ from sklearn.utils import column_or_1d
 
 from .aliases import Floats, Indices, Values
 from .columns import NUMERIC, TEMPORAL, column_kind
+from .families import Binomial, Family, Gaussian, Multilabel, Multinomial, row_sums
 from .frames import as_pandas
 
 TARGET_TYPES = {"auto", "continuous", "classes"}
@@ -18,31 +19,60 @@ TARGET_TYPES = {"auto", "continuous", "classes"}
 # Generous, since counts read as classes only lose power, while class codes read as
 # numbers give a wrong answer.
 MAX_INTEGER_CLASSES = 20
+#: The least probability that a model is taken to mean.
+EDGE = 1e-6
 
 
 @dataclass(frozen=True)
 class Target:
-    """``values`` are labels or floats. One column of labels also has ``classes``.
-
-    ``codes`` holds each row's position among those, and is zero otherwise.
-    """
+    """``values`` are labels or floats, and ``encoded`` is as the family takes them."""
 
     values: Values
-    is_classes: bool
-    classes: Values | None
-    codes: Indices
+    family: Family
+    encoded: Values
+    strata: Indices
+
+    @classmethod
+    def of(cls, values: Values, family: Family) -> "Target":
+        encoded = family.encode(values)
+        return cls(values, family, encoded, family.strata(encoded))
 
     def take(self, rows: Indices) -> "Target":
-        """Return some rows, which keep the classes of the whole."""
-        return Target(
-            self.values[rows], self.is_classes, self.classes, self.codes[rows]
-        )
+        """Return some rows, which keep the family of the whole."""
+        parts = self.values[rows], self.family, self.encoded[rows], self.strata[rows]
+        return Target(*parts)
 
-    def as_numbers(self) -> Floats:
-        """Return a column for each output, or an indicator for each class."""
-        if self.classes is not None:
-            return np.eye(len(self.classes))[self.codes]
-        return self.values.reshape(len(self.values), -1)
+    @property
+    def response(self) -> Floats:
+        return self.family.response(self.encoded)
+
+    def residuals(self, prediction: Floats) -> Floats:
+        return self.response - self.family.expected(prediction, self.encoded)
+
+    def squared_errors(self, prediction: Floats) -> Floats:
+        return row_sums(self.residuals(prediction) ** 2)
+
+    def scores(self, prediction: Floats) -> Floats:
+        """Return a model's scores. A tree's exact 0 or 1 is not believed."""
+        return self.family.link(self.family.expected(prediction, self.encoded), EDGE)
+
+    def losses(self, prediction: Floats) -> Floats:
+        return self.family.loss(self.response, self.scores(prediction))
+
+    def varies(self, rows: Indices | slice = slice(None)) -> bool:
+        values = self.encoded[rows]
+        return bool((values != values[0]).any())
+
+    @property
+    def suits_models(self) -> bool:
+        """Classifiers refuse labels such as intervals or fractions."""
+        labels = np.array([] if self.family.classes is None else self.values.tolist())
+        kind = labels.dtype.kind
+        return kind in "biU" or (kind == "f" and not (labels % 1).any())
+
+    def refuse_one_class(self) -> None:
+        if (classes := self.family.classes) is not None and len(classes) < 2:
+            raise ValueError(f"y holds one class only, {classes.tolist()[0]!r}.")
 
 
 def read_target(
@@ -55,6 +85,7 @@ def read_target(
         )
     y = as_pandas(y)
     values = np.asarray(y)
+    refuse_records(values, name)
     if not multi_output or values.ndim not in (1, 2):
         values = column_or_1d(values, warn=True)
     elif values.ndim == 2 and values.shape[1] == 1:
@@ -71,9 +102,9 @@ def read_target(
             f"value(s), the first in row {np.nonzero(unusable)[0][0]}. Drop those rows."
         )
 
-    kind, zeros = column_kind(values.ravel()), np.zeros(len(values), dtype=np.intp)
+    kind = column_kind(values.ravel())
     if target_type == "classes" or (target_type == "auto" and holds_classes(y)):
-        codes, classes = pd.factorize(values.ravel(), sort=True)
+        classes = pd.factorize(values.ravel(), sort=True)[1]
         too_many = len(classes) > max(MAX_INTEGER_CLASSES, values.size / 2)
         if target_type == "auto" and (kind in TEMPORAL or too_many):
             raise ValueError(
@@ -81,9 +112,9 @@ def read_target(
                 "which look like a quantity. Convert them to numbers, or pass "
                 "target_type='classes'."
             )
-        if values.ndim > 1:
-            return Target(values, True, None, zeros)
-        return Target(values, True, classes, codes)
+        return Target.of(
+            values, Multilabel() if values.ndim > 1 else of_classes(classes)
+        )
     if kind not in NUMERIC:
         advice = "treat it as classes, which needs a classifier"
         if kind in TEMPORAL:
@@ -92,7 +123,22 @@ def read_target(
             f"{name} holds {kind} values, so it cannot be a continuous target. Convert "
             f"it to numbers, or {advice}."
         )
-    return Target(values.astype(np.float64), False, None, zeros)
+    return Target.of(values.astype(np.float64), Gaussian())
+
+
+def of_classes(classes: Values) -> Family:
+    return Binomial(classes) if len(classes) == 2 else Multinomial(classes)
+
+
+def refuse_records(values: Values, name: str = "y") -> None:
+    """Refuse outcomes of several parts, each of which would pass for a class."""
+    first = values.flat[0] if values.size else None
+    if values.dtype.names or isinstance(first, tuple | list | set | dict | np.void):
+        raise ValueError(
+            f"{name} holds a record in each row, such as {first}. Censored (event, "
+            "time) outcomes and other records are not supported. Pass class labels or "
+            "quantities."
+        )
 
 
 def read_target_for(
@@ -108,8 +154,14 @@ def read_target_for(
         )
     target_type = "classes" if classes else "continuous" if numbers else "auto"
     target = read_target(y, target_type, multi_output=multi_output)
-    if classes and target.values.dtype.kind == "f" and (target.values % 1).any():
+    values = target.values.ravel()
+    if classes and values.dtype.kind == "f" and (values % 1).any():
         raise ValueError("y is continuous, so it needs a regressor, not a classifier.")
+    if column_kind(values) in TEMPORAL and target.strata.max() >= MAX_INTEGER_CLASSES:
+        raise ValueError(
+            "y holds many different dates or durations, which are no classes. Convert "
+            "them to numbers, and use a regressor."
+        )
     return target
 
 

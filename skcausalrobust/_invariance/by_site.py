@@ -1,76 +1,170 @@
 """Small regressions in every site at once, for any family."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from .._core.aliases import Floats
-from .._core.families import Family
+from .._core.aliases import Floats, Masks
+from .._core.families import Family, Gaussian
+from .pooling import Pool, pool
 from .sites import TINY, Sites
 
-_MAX_STEPS, _TOLERANCE = 30, 1e-6
+_MAX_STEPS, _TOLERANCE = 40, 1e-8
 # As a share of all sites' information. It only keeps an inverse finite.
-_RIDGE = 1e-10
+_RIDGE = 1e-12
 
 
-class SiteFits(NamedTuple):
-    """Of shape (n_sites, n_responses, n_terms), the covariances with one more axis."""
+@dataclass(frozen=True)
+class SiteEffects:
+    """One term's estimates, of shape (n_sites, n_responses), and how they differ.
+
+    ``information`` is what their precision would be if the family's variance were true.
+    A site that cannot tell has none, and an infinite variance.
+    """
 
     estimates: Floats
-    covariances: Floats
+    variances: Floats
+    information: Floats
+    residual_df: Floats
+    n_rows: int
+    converged: Masks
 
-    def term(self, position: int) -> tuple[Floats, Floats]:
-        """Return one term's estimates and variances."""
-        return self.estimates[..., position], self.covariances[..., position, position]
+    @cached_property
+    def pooled(self) -> Pool:
+        return pool(self.estimates, self.variances, self.residual_df)
+
+    @property
+    def pvalue(self) -> Floats:
+        return self.pooled.pvalue
+
+    @cached_property
+    def common(self) -> Floats:
+        """What one regression of all sites would give."""
+        return (self._shares * self.estimates).sum(axis=0)
+
+    @cached_property
+    def common_variance(self) -> Floats:
+        return (self._shares**2 * self._known_variances).sum(axis=0)
+
+    @cached_property
+    def by_site(self) -> Floats:
+        """The estimates, or the common one where a site cannot tell."""
+        return np.where(self.information > 0, self.estimates, self.common)
+
+    @cached_property
+    def noise(self) -> Floats:
+        """Each site's residual variance."""
+        return self.information * self._known_variances
+
+    def saving(self, left: float = 1.0) -> Floats:
+        """Return the mean square that the sites' own estimates save, beyond chance.
+
+        ``left`` is the share of it that an earlier adjustment has not taken.
+        """
+        saved = self.information * (self.estimates - self.common) ** 2 / left
+        return (saved - self.noise * (1 - self._shares)).sum(axis=0) / self.n_rows
+
+    @cached_property
+    def excess(self) -> Floats:
+        return np.maximum(self.saving(), 0)
+
+    @property
+    def _shares(self) -> Floats:
+        return self.information / np.maximum(self.information.sum(axis=0), TINY)
+
+    @property
+    def _known_variances(self) -> Floats:
+        return np.where(self.information > 0, self.variances, 0)
 
 
 def fit_by_site(
     family: Family,
     response: Floats,
-    terms: Floats,
+    terms: Sequence[Any],
     sites: Sites,
+    *,
     offset: Floats | float = 0.0,
-    max_steps: int = _MAX_STEPS,
-) -> SiteFits:
-    """Regress each column of ``response`` on its terms, by Newton's method from 0.
+    weights: Floats | None = None,
+    prior: float = 0.0,
+    one_step: bool = False,
+    n_absorbed: int = 0,
+) -> list[SiteEffects]:
+    """Regress each column of ``response`` on its terms, and return each term's effects.
 
-    ``terms`` has shape (n_rows, n_responses or 1, n_terms). One step from a fit that
-    all sites share, given as ``offset``, is the score test's estimate, which stays
-    finite and keeps its level in small sites.
+    The terms and ``weights`` broadcast against the response, and all are of about unit
+    size. ``prior`` is information that pulls to zero. ``one_step`` from a fit that all
+    sites share, given as ``offset``, is the score test's estimate, which stays finite
+    in small sites. ``n_absorbed`` counts what was fitted in each site beforehand.
 
-    The covariances are sandwiches over subjects. A few rows can all fit well by luck,
-    so no variance is below what the sites' average noise would give.
+    The variances are sandwiches over subjects. A few rows can all fit well by chance,
+    so none is below what the sites' average noise would give.
     """
-    weights = sites.weights[..., None]
-    n_terms = terms.shape[2]
-    estimates = np.zeros((sites.codes.max() + 1, response.shape[1], n_terms))
-    for _ in range(max_steps):
-        mean = family.mean(offset + np.vecdot(terms, estimates[sites.codes]))
-        scores = weights * terms * family.gradient(response, mean)[..., None]
-        curved = weights * terms * family.curvature(mean)[..., None]
-        information = _summed(sites.sum, curved[..., None] * terms[..., None, :])
-        size = np.einsum("sbqq->bq", information)[..., None] + TINY
-        inverse = np.linalg.inv(information + _RIDGE * size * np.eye(n_terms))
-        step = np.vecdot(inverse, _summed(sites.sum, scores)[..., None, :])
-        estimates -= step
-        if np.abs(step).max() < _TOLERANCE:
+    weights = sites.weights if weights is None else weights
+    weighted, identity = [weights * term for term in terms], np.eye(len(terms))
+    estimates = np.zeros((sites.n_sites, response.shape[1], len(terms)))
+    mean = family.mean(offset + np.zeros((sites.n_rows, 1)))
+    for _ in range(_MAX_STEPS):
+        curvature, gradient = family.curvature(mean), family.gradient(response, mean)
+        information = _products(sites.sum, [w * curvature for w in weighted], terms)
+        size = np.einsum("sbqq->bq", information) + TINY
+        inverse = np.linalg.inv(
+            information + (prior + _RIDGE * size)[..., None] * identity
+        )
+        pull = np.stack([sites.sum(each * gradient) for each in weighted], axis=-1)
+        step = np.vecdot(inverse, (pull + prior * estimates)[..., None, :])
+        length = np.abs(step).max(axis=-1, keepdims=True)
+        is_exact = family.is_quadratic or one_step
+        estimates -= step if is_exact else step / np.maximum(length, 1)
+        if family.is_quadratic or not one_step:
+            parts = (estimates[sites.codes, :, j] * x for j, x in enumerate(terms))
+            mean = family.mean(offset + sum(parts, np.zeros(1)))
+        if is_exact or length.max() < _TOLERANCE:
             break
 
-    by_unit = _summed(sites.sum_by_unit, scores)
-    meat = _summed(sites.sum_units, by_unit[..., None] * by_unit[..., None, :])
-    sandwich = inverse @ meat @ inverse
-    noise, model = np.einsum("sbqq->bq", meat) / size[..., 0], _diagonal(inverse)
-    shortfall = (noise * model - _diagonal(sandwich)).clip(0)
-    shortfall[model * size[..., 0] * _RIDGE > 1e-3] = np.inf  # the site cannot tell
-    _diagonal(sandwich)[:] += shortfall
-    return SiteFits(estimates, sandwich)
+    gradient = family.gradient(response, mean)
+    n_units = sites.sum_units(np.sign(sites.sum_by_unit(weights)))
+    df = np.maximum(n_units - len(terms) - n_absorbed, 0)
+    scores = [sites.sum_by_unit(each * gradient) for each in weighted]
+    meat = _products(sites.sum_units, scores, scores)
+    meat *= ((df > 0) * n_units / np.maximum(df, 1))[..., None, None]
+    sandwich, model, meat, information = (
+        np.einsum("sbqq->sbq", each)
+        for each in (inverse @ meat @ inverse, inverse, meat, information)
+    )
+    measured = (information * (df > 0)[..., None]).sum(axis=0)
+    # A difference in the last digits is no evidence.
+    noise = meat.sum(axis=0) / np.maximum(measured, TINY) + TINY
+    can_tell = (model * size * _RIDGE < 1e-3) & (information > 1e-9 * size)
+    variances = np.where(can_tell, np.maximum(sandwich, noise * model), np.inf)
+    precision = np.broadcast_to(can_tell / model, variances.shape)
+    converged = is_exact | (length[..., 0] < _TOLERANCE)
+    shared = df.sum(axis=0), sites.n_rows, converged
+    return [
+        SiteEffects(estimates[..., j], variances[..., j], precision[..., j], *shared)
+        for j in range(len(terms))
+    ]
 
 
-def _diagonal(matrices: Floats) -> Floats:
-    """Return a view that can be written to."""
-    return np.einsum("...qq->...q", matrices)
+def compare_means(
+    values: Floats, sites: Sites, weights: Floats | None = None
+) -> SiteEffects:
+    return fit_by_site(Gaussian(), values, [1.0], sites, weights=weights)[0]
 
 
-def _summed(add_up: Callable[[Floats], Floats], values: Floats) -> Floats:
-    return add_up(values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
+def compare_slopes(
+    values: Floats, predictor: Floats, sites: Sites, weights: Floats | None = None
+) -> SiteEffects:
+    """The predictor must be centred within sites."""
+    options: dict[str, Any] = {"weights": weights, "n_absorbed": 1}
+    return fit_by_site(Gaussian(), values, [predictor], sites, **options)[0]
+
+
+def _products(
+    add_up: Callable[[Floats], Floats], left: Sequence[Any], right: Sequence[Any]
+) -> Floats:
+    """Return sums of products, of shape (n_sites, n_responses, n_terms, n_terms)."""
+    sums = np.broadcast_arrays(*(add_up(a * b) for a in left for b in right))
+    return np.stack(sums, axis=-1).reshape(*sums[0].shape, len(left), len(right))

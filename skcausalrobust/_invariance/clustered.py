@@ -17,7 +17,7 @@ from .evidence import either, score_test
 from .problem import Problem
 
 # The work grows with the square of this. Past it, environments share their parameters.
-MAX_PARAMETERS = 400
+_MAX_PARAMETERS = 400
 _MAX_LEVERAGE = 0.9
 _RIDGE = 1e-8
 
@@ -65,7 +65,7 @@ class ClusteredFit:
     def _by_subject(self, codes: Indices, n_varying: int, prior: float) -> Floats:
         """Return whitened scores, of shape (n_subjects, n_environments, n_tested)."""
         width = n_varying * self.scores.shape[1]
-        codes = codes % max(MAX_PARAMETERS // width, 2)
+        codes = codes % max(_MAX_PARAMETERS // width, 2)
         parts = []
         for code in np.unique(codes):
             rows = np.flatnonzero(codes == code)

@@ -31,14 +31,10 @@ def residuals_of(weights: Floats, block: Floats) -> Iterator[Floats]:
 
 
 class Deviations:
-    """Works on residuals ``weights.T @ block``, with a column of weights for each set.
-
-    ``work`` counts the residuals formed so far, and other steps in the same unit.
-    """
+    """Takes residuals ``weights.T @ block``, with weights in a column for each set."""
 
     def __init__(self, block: Floats) -> None:
-        self.size, self.work = block.shape[1], 0
-        self._block = block
+        self._block, self.size = block, block.shape[1]
         self._totals, self._gram = block.sum(axis=1), block @ block.T
 
     def __call__(self, weights: Floats) -> tuple[Floats, Floats]:
@@ -60,7 +56,6 @@ class Deviations:
         """
         if not _is_large(weights, block):
             return self._read(weights, block, low, high)
-        self.work += 10_000 + len(block) * (block.shape[1] + weights.shape[1])
         centre, radius = box(weights)
         typical, reach = centre @ block, radius @ np.abs(block)
         # Halving the sets narrows the band only if one side of the box stands out.
@@ -86,7 +81,6 @@ class Deviations:
         return result
 
     def _read(self, weights: Floats, block: Floats, low: int, high: int) -> Floats:
-        self.work += 5_000 + weights.shape[1] * block.shape[1]
         positions = np.arange(block.shape[1])
         signs = (positions > low) - (positions < high).astype(float)
         parts = []

@@ -33,10 +33,7 @@ class Fits:
 
 
 class Elimination:
-    """Regresses the last column of each centred Gram matrix on sets of the others.
-
-    ``seconds`` estimates the work done so far.
-    """
+    """Regresses the last column of each centred Gram matrix on sets of the others."""
 
     def __init__(self, grams: Floats, n_rows: Indices) -> None:
         diagonal = np.diagonal(grams, axis1=1, axis2=2)
@@ -44,10 +41,7 @@ class Elimination:
         norms[:, -1] = 1
         self._grams = (grams / norms[:, :, None] / norms[:, None, :]).transpose(1, 2, 0)
         self._norms = norms[0, :-1, None]
-        self._max_rank = np.minimum(n_rows[:, None] - 1, len(diagonal.T)).astype(
-            np.int16
-        )
-        self.seconds = 0.0
+        self._max_rank = (n_rows[:, None] - 1).clip(max=len(norms.T)).astype(np.int16)
 
     def __call__(self, masks: Masks, *, with_coef: bool = True) -> Fits:
         """Fit each row of ``masks``; it is fastest if the rows are sorted."""
@@ -78,8 +72,6 @@ class Elimination:
             parts = ([getattr(half, f.name) for half in halves] for f in fields(Fits))
             return Fits(*map(np.hstack, parts))
 
-        per_mask = 2e-8 if with_coef or sparse else 1e-9
-        self.seconds += 2e-5 * width + 1.3e-9 * cells.sum() + per_mask * masks.size
         index = np.vstack([columns, np.full(columns.shape[1], n_columns)])
         state = self._grams[index[:, None], index[None, :]].transpose(0, 1, 3, 2)
         state = np.ascontiguousarray(state)

@@ -11,7 +11,6 @@ from .heavy_tails import Leverages, compare_spread, excess_kurtosis, has_many_sm
 from .moments import Moments
 from .problem import Problem, SetTester, Verdicts
 from .residuals import (
-    EXACT_KS_PRODUCT,
     MIN_ROWS_FOR_SPREAD,
     brown_forsythe,
     residual_pvalues,
@@ -23,7 +22,6 @@ _NOISELESS = 1e-11
 # The spread test is the only part of the default that reads rows once per set. This
 # many rows already reveal a difference of 2% in standard deviation.
 MAX_SPREAD_ROWS = 100_000
-_SECONDS_PER_RESIDUAL = 4e-9
 
 
 class LinearTester(SetTester):
@@ -37,60 +35,18 @@ class LinearTester(SetTester):
     ) -> None:
         self.problem = problem
         self._share_for_spread = min(max_spread_rows / len(problem.y), 1)
-
-        self._many_small = problem.test == "robust" and has_many_small(
-            problem.environments.sizes
-        )
-
-    def least_seconds(self, n_columns: int, width: float) -> float:
-        if self.problem.compares_residuals:
-            return self.seconds_per_set(n_columns, width)
-        n_grams = self.problem.environments.n_environments + 1
-        return 2.5e-8 * n_grams * width**3 + self._seconds_for_chow
-
-    def seconds_per_set(self, n_columns: int, width: float) -> float:
-        problem = self.problem
-        n_environments = problem.environments.n_environments
-        seconds = 1e-7 * (n_environments * width + n_columns / 3) * width**2
-        if problem.test == "robust":
-            seconds += 1e-9 * len(problem.y) * self._share_for_spread
-        return seconds + self._seconds_to_judge
-
-    @property
-    def _seconds_for_chow(self) -> float:
-        exact = self._many_small or self.problem.tolerance
-        return (3e-7 if exact else 5e-8) + 1e-9 * len(self.problem.y) * self._many_small
-
-    @property
-    def _seconds_to_judge(self) -> float:
-        """The cost of a set besides its fits and its deviations."""
-        problem = self.problem
-        n_rows, n_environments = len(problem.y), problem.environments.n_environments
-        seconds = 6e-7 + 2e-8 * n_rows * self._many_small
-        if problem.test == "normal":
-            return seconds + 1e-7 * n_environments
-        if problem.test == "ks":
-            sizes = problem.environments.sizes
-            n_exact = np.count_nonzero(sizes * (n_rows - sizes) < EXACT_KS_PRODUCT)
-            return seconds + 5e-9 * n_rows * (n_environments + 3) + 1e-4 * int(n_exact)
-        return seconds + (1e-3 + 5e-8 * n_rows if callable(problem.test) else 0)
-
-    @property
-    def seconds_spent(self) -> float:
-        work = sum(deviations.work for deviations in self._deviations)
-        return self._seconds + self._eliminate.seconds + _SECONDS_PER_RESIDUAL * work
+        sizes = problem.environments.sizes
+        self._many_small = problem.test == "robust" and has_many_small(sizes)
 
     def prepare(self, columns: Indices) -> None:
         problem, rows = self.problem, self.problem.environments.rows()
         self._moments = moments = Moments(problem.X, problem.y, columns, rows)
-        self._unit, self._seconds = np.ptp(problem.y), 0.0
+        self._unit = np.ptp(problem.y)
         self._needs_chow = not problem.compares_residuals or problem.tolerance > 0
         grams, sizes = moments.pooled[None], np.array([len(problem.y)])
         if self._needs_chow:
-            grams, sizes = (
-                np.vstack([grams, moments.within]),
-                np.r_[sizes, moments.sizes],
-            )
+            grams = np.vstack([grams, moments.within])
+            sizes = np.r_[sizes, moments.sizes]
         self._eliminate = Elimination(grams, sizes)
         self._floor = _NOISELESS * moments.pooled[-1, -1] + np.finfo(float).tiny
         self._deviations, self._leverages = [], None
@@ -111,7 +67,6 @@ class LinearTester(SetTester):
     def bounds(self, masks: Masks) -> Floats:
         if self.problem.compares_residuals:
             return super().bounds(masks)
-        self._seconds += len(masks) * self._seconds_for_chow
         fits = self._eliminate(masks, with_coef=self._many_small)
         if self._many_small or self.problem.tolerance:
             pvalue, _ = self._chow(masks, fits)
@@ -122,7 +77,6 @@ class LinearTester(SetTester):
     def __call__(self, masks: Masks) -> Verdicts:
         problem, moments = self.problem, self._moments
         n_rows = len(problem.y)
-        self._seconds += len(masks) * self._seconds_to_judge
         fits = self._eliminate(masks)
         noiseless = fits.rss[0] <= self._floor
         rss, rank = np.maximum(fits.rss[0], self._floor), fits.rank[0]

@@ -1,94 +1,180 @@
-"""Whether y given X differs, for a table of numbers with gaps, and with no model."""
+"""Whether y given X differs between sites, with no model of the user's.
 
-from typing import NamedTuple
+Any model of y is of the wrong shape somewhere, and so errs differently wherever the
+features differ. What is left of that error counts against the sites only through what X
+says of the site. So the test removes a smooth function of X that explains y, and one
+that explains the site, and holds its level if either is right. This is the generalised
+covariance measure (Shah and Peters, 2020), with Cochran's Q as its statistic.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
+from scipy.stats import rankdata
+from sklearn.utils.extmath import randomized_svd
 
-from .._core.aliases import Floats, Values
-from .._core.environments import encode_labels
-from .permutation import Sample, between_share, centred_ranks
-from .predictions import judge_predictions
-from .problem import Problem
-from .reference import reference_predictions
+from .._core.aliases import Floats, Indices, Masks
+from .._core.columns import clip_outliers
+from .._core.data import Dataset
+from .._core.frames import take_columns
+from .._core.tables import GAPS, code_table, placeholders
+from .adjusted import orthonormal
+from .by_site import SiteEffects, compare_means
+from .samples import evidence_rows, most_related, read_outcome, standardised
+from .sites import TINY, Sites
 
+MEAN, SPREAD = "the mean of y differs", "the spread of y differs"
+#: A difference that explains less of the variance than this is slight.
+SLIGHT = 0.01
+
+_MAX_ROWS, _MIN_UNITS, _ROWS_PER_TERM = 5000, 10, 10
+_MAX_COLUMNS, _MAX_CURVED, _MAX_PAIRED, _MAX_SITE_SCORES = 200, 16, 8, 4
 _MAX_PRODUCTS = 400  # of residuals and columns
-_MAX_TOLD_APART, _ROWS_TO_TELL_APART = 10, 1000
+# With less of a contrast between sites left, the model's errors would decide it.
+_LEAST_LEFT = 0.1
 
 
 class Mechanism(NamedTuple):
-    p_value: float
+    """``tests`` has a p-value for the mean and the spread, and ``slope`` for the column
+    on which y's slope differs most. Each allows for the others.
+    """
+
+    tests: dict[str, float]
     effect_size: float
-    is_spread: bool  # the noise differs, and the mean does not
-    column: int | None  # the one on which y's slope differs most, if that is clear
+    column: int
+    slope_pvalue: float
+    tells_site: bool  # X gives a site away, which hides any difference
+
+    @property
+    def pvalue(self) -> float:
+        return min(self.tests.values())
+
+    def difference(self, alpha: float) -> str:
+        """Name what clearly differs. A mean that does moves the spread too."""
+        found = [name for name, pvalue in self.tests.items() if pvalue <= alpha]
+        return found[0] if found and self.effect_size >= SLIGHT else ""
 
 
 def compare_mechanisms(
-    columns: Floats, learnt: Floats, y: Values, is_classes: bool, sample: Sample
-) -> Mechanism:
-    """Test whether one flexible model of y errs in the same way everywhere.
+    data: Dataset, hidden: Any = (), hidden_gaps: Any = ()
+) -> Mechanism | None:
+    """Test y given the columns that are not hidden. None if too little varies."""
+    n_sites = data.environments.n_environments
+    data = evidence_rows(data, max(_MAX_ROWS, _ROWS_PER_TERM * n_sites))
+    sites, outcome = Sites.of(data), read_outcome(data.target)[0]
+    if sites.units.max() < _MIN_UNITS or sites.n_sites < 2 or not outcome.any():
+        return None
+    X, sources = _inputs(data.X, hidden, hidden_gaps, outcome, sites)
+    present, X = ~np.isnan(X), np.nan_to_num(X)
+    basis = _adjustment(X, present, outcome, sites)
+    left = _left_of_contrasts(basis, sites)
 
-    ``learnt`` holds further inputs of that model, such as another's predictions.
-    """
-    inputs = np.hstack([columns, learnt])
-    y, predicted, residuals = reference_predictions(
-        inputs, y, sample.units, is_classes, sample.seed
-    )
+    def adjusted(values: Floats) -> Floats:
+        return values - basis @ (basis.T @ (sites.weights * values))
+
+    def test(values: Floats) -> SiteEffects:
+        values = adjusted(values)
+        return compare_means(values / np.maximum(values.std(axis=0), 1e-6), sites)
+
+    errors = adjusted(outcome)
+    within = sites.centre(errors)
     # Opposite slopes cancel in a pooled model, and show only against their column.
-    leading = residuals[:, : max(1, _MAX_PRODUCTS // inputs.shape[1])]
-    products = leading[:, :, None] * centred_ranks(columns)[:, None]
-    products = products.reshape(len(y), -1)
-    noise = [] if is_classes else [centred_ranks(abs(residuals))]
-    p_values, effects = sample.test(np.column_stack([products, residuals, *noise]))
+    ranks = _centred_ranks(X) * present
+    leading = within[:, : max(_MAX_PRODUCTS // max(X.shape[1], 1), 1), None]
+    slopes = test((leading * ranks[:, None]).reshape(len(X), -1))
+    found = [test(errors), test(within * _centred_ranks(outcome - errors)), slopes]
+    if data.target.family.has_dispersion and within.std() > 1e-6:
+        found.append(test(_centred_ranks(np.abs(within))))
+    least = [each.pooled.pvalue_given(left).min(initial=1) for each in found]
+    counts = np.array([each.pvalue.size for each in found]).clip(1)
+    pvalues = np.minimum(len(found) * counts * least, 1).tolist()
+    tests = {MEAN: min(pvalues[:3]), SPREAD: min(pvalues[3:], default=1.0)}
+    effect = max(each.saving(left.mean()).max(initial=0) for each in found)
+    column = sources[slopes.pooled.q.argmax() % len(sources)] if len(sources) else -1
+    return Mechanism(tests, effect, int(column), pvalues[2], left.min() <= _LEAST_LEFT)
 
-    predicted = predicted.reshape(len(y), -1)
-    n_classes = predicted.shape[1] if is_classes else 0
-    overall, size = judge_predictions(
-        Problem(predicted, y, encode_labels(sample.environments), n_classes)
+
+def _inputs(
+    X: Any, hidden: Any, hidden_gaps: Any, outcome: Floats, sites: Sites
+) -> tuple[Floats, Indices]:
+    """Return standardised columns with NaN for gaps, and the source of each."""
+    columns = np.setdiff1d(np.arange(X.shape[1]), hidden)
+    if not len(columns):
+        return outcome[:, :0], columns
+    X = take_columns(X, columns)
+    if sparse.issparse(X):
+        kept = most_related(sparse.csc_array(X, dtype=np.float64), outcome, sites)
+        X, columns = X[:, kept].toarray(), columns[kept]
+    coded = code_table(X)
+    # That some sites never record a feature names them, and explains nothing of y.
+    for column in coded.values.T if coded.values.shape[1] <= _MAX_COLUMNS else ():
+        for code in placeholders(column):
+            if _between_share(1.0 * (column == code)[:, None], sites) > 0.5:
+                column[column == code] = np.nan
+    values = standardised(clip_outliers(coded.values))
+    sources = columns[coded.sources]
+    is_policy = (_between_share(values, sites) > 0.5) | np.isin(sources, hidden_gaps)
+    usable = (coded.aspects != GAPS) | ~is_policy
+    return np.where(np.isnan(coded.values), np.nan, values)[:, usable], sources[usable]
+
+
+def _adjustment(X: Floats, present: Masks, outcome: Floats, sites: Sites) -> Floats:
+    """Return an orthonormal basis of smooth functions that explain y or the site."""
+    weights, room = sites.weights[:, 0], sites.n_rows // _ROWS_PER_TERM
+    # Curves would find the one value in all gaps, and so the sites that have gaps.
+    drawn, rng = X.copy(), np.random.default_rng(0)
+    for j in np.flatnonzero(~present.all(axis=0)):
+        draws = rng.choice(X[present[:, j], j], len(X))
+        drawn[:, j] = np.where(present[:, j], X[:, j], draws)
+    shifted = _between_share(X, sites) + _between_share(drawn**2, sites)
+    related = np.abs(X.T @ outcome).max(axis=1) / len(X)
+    order = np.argsort(-shifted - related**2, kind="stable")
+    X, drawn = X[:, order], drawn[:, order[:_MAX_CURVED]]
+    if X.shape[1] > (width := min(_MAX_COLUMNS, 2 * room)):
+        components = randomized_svd(X[:, width // 2 :], width // 2, random_state=0)[0]
+        X = np.hstack([X[:, : width // 2], components * np.sqrt(len(X))])
+    later, earlier = np.tril_indices(min(drawn.shape[1], _MAX_PAIRED))
+    products = drawn[:, later] * drawn[:, earlier]
+    curves = _hinges(drawn, 3)
+    terms = np.hstack([X, products[:, : room // 2], curves[:, : room // 2]])
+    basis = orthonormal(terms, weights)
+
+    directions = np.linalg.svd(_site_loadings(basis, sites), full_matrices=False)[2]
+    site_scores = (
+        basis[:, 1:] @ directions[: min(sites.n_sites - 1, _MAX_SITE_SCORES)].T
     )
-    p_value, top = p_values.min(), int(effects.argmax())
-    if sample.is_independent:  # which the overall test assumes
-        p_value = min(2 * p_value, 2 * overall, 1.0)
-    is_spread = bool(noise) and top == len(effects) - 1
-    is_slope = top < products.shape[1] and p_values[top] <= sample.alpha
-    return Mechanism(
-        p_value,
-        max(effects.max(), size),
-        is_spread and p_values[:-1].min() > sample.alpha,
-        top % columns.shape[1] if is_slope else None,
+    fitted = basis @ (basis.T @ (sites.weights * outcome))
+    indexes = _hinges(np.hstack([site_scores, fitted]), min(6, room // 4))
+    return orthonormal(np.hstack([basis[:, 1:], indexes]), weights)
+
+
+def _left_of_contrasts(basis: Floats, sites: Sites) -> Floats:
+    """Return the share of each contrast between sites that the basis does not explain.
+
+    Part of any residual's variance is explained by chance too, which is allowed for.
+    """
+    explained = np.zeros(sites.n_sites - 1)
+    correlations = np.linalg.svd(_site_loadings(basis, sites), compute_uv=False)
+    explained[: len(correlations)] = correlations[: len(explained)] ** 2
+    return np.maximum(
+        (1 - explained) / (1 - basis.shape[1] / sites.n_rows), _LEAST_LEFT
     )
 
 
-def is_site_policy(flags: Floats, sample: Sample) -> bool:
-    """Tell a mark, such as a gap, that says more of the site than of the row."""
-    return bool(between_share(flags[:, None], sample.environments)[0] > 0.5)
+def _site_loadings(basis: Floats, sites: Sites) -> Floats:
+    return sites.sum(sites.weights * basis[:, 1:]) / np.sqrt(sites.sum(sites.weights))
 
 
-def without_placeholder(values: Floats, sample: Sample) -> Floats:
-    """Blank a value, such as 0, that some sites write for a measurement they lack."""
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if len(distinct) <= 10:  # codes, of which one may fairly be a site's usual
-        return values
-    flags = values == distinct[counts.argmax()]
-    return (
-        np.where(flags, np.nan, values)
-        if is_site_policy(1.0 * flags, sample)
-        else values
-    )
+def _hinges(values: Floats, n_knots: int) -> Floats:
+    knots = np.quantile(values, (np.arange(n_knots) + 0.5) / max(n_knots, 1), axis=0)
+    return np.maximum(values[:, :, None] - knots.T, 0).reshape(len(values), -1)
 
 
-def gives_environment_away(inputs: Floats, sample: Sample) -> bool:
-    """Tell if a model could learn some environment apart, which hides a difference."""
-    rng = np.random.default_rng(sample.seed)
-    rows = rng.permutation(len(inputs))[:_ROWS_TO_TELL_APART]
-    # Merged, since the model's cost grows with its classes.
-    merged = sample.environments[rows] % _MAX_TOLD_APART
-    inputs = inputs[rows][:, ~np.isnan(inputs[rows]).all(axis=0)]
-    codes, predicted, _ = reference_predictions(
-        inputs, merged, sample.units[rows], True, sample.seed
-    )
-    guessed = predicted.argmax(axis=1)
-    both = np.bincount(codes, guessed == codes)
-    either = np.bincount(codes) + np.bincount(guessed, minlength=len(both)) - both
-    # Beside a tiny environment, a large one is recognised by its size alone.
-    is_minority = np.bincount(codes) <= len(codes) / 2
-    return bool((both / either)[is_minority].max(initial=0) > 0.9)
+def _centred_ranks(values: Floats) -> Floats:
+    return (rankdata(values.round(9), axis=0) - 0.5) / len(values) - 0.5
+
+
+def _between_share(values: Floats, sites: Sites) -> Floats:
+    within = sites.centre(values).var(axis=0)
+    return 1 - (within + TINY) / (values.var(axis=0) + TINY)

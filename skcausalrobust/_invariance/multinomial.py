@@ -19,7 +19,7 @@ _MAX_STEPS = 60
 _CACHE_CELLS = 2**15
 
 
-class Sample(NamedTuple):
+class Design(NamedTuple):
     """Some ``columns`` of a design that starts with ones, and class indicators.
 
     Both arrays have rows of data along their last axis.
@@ -29,12 +29,12 @@ class Sample(NamedTuple):
     columns: Indices
     targets: Floats
 
-    def take(self, rows: slice) -> "Sample":
-        return Sample(self.design[:, rows], self.columns, self.targets[:, rows])
+    def take(self, rows: slice) -> "Design":
+        return Design(self.design[:, rows], self.columns, self.targets[:, rows])
 
 
 def fit(
-    sample: Sample, masks: Masks, ridge: float = RIDGE, guess: Floats | None = None
+    sample: Design, masks: Masks, ridge: float = RIDGE, guess: Floats | None = None
 ) -> Floats:
     """Run Newton's method for each row of ``masks``, halving steps that overshoot."""
     targets = sample.targets
@@ -80,12 +80,12 @@ def restrict(information: Floats, free: Masks, ridge: float) -> Floats:
     return restricted
 
 
-def probabilities(sample: Sample, coef: Floats) -> Floats:
+def probabilities(sample: Design, coef: Floats) -> Floats:
     odds = np.exp(_logits(sample.design[sample.columns], coef))
     return odds / (1 + odds.sum(axis=1, keepdims=True))
 
 
-def derivatives(sample: Sample, coef: Floats) -> tuple[Floats, Floats, Floats]:
+def derivatives(sample: Design, coef: Floats) -> tuple[Floats, Floats, Floats]:
     """Return each set's deviance, score and information, over all the columns."""
     n_sets, n_outputs, n_columns = coef.shape
     first, second, outputs = pairs(n_outputs)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from .._core.aliases import Floats, Indices
+from .._core.families import Binomial, Gaussian, Multinomial
 from . import multinomial
 from .adjusted import explained_by_environments, orthonormal
 from .clustered import ClusteredFit, compare_regression
@@ -30,27 +31,24 @@ def judge_predictions(
     Whatever the columns ``adjust_for`` explain in all environments alike, such as the
     model's own error, is no evidence against invariance.
     """
-    if problem.n_classes:
-        pvalue, effect = _calibration_test(problem, adjust_for)
-        residuals = (problem.y[:, None] == np.arange(problem.n_classes)) - problem.X
-        residuals = residuals[:, 1:] if problem.n_classes == 2 else residuals
-    else:
-        residuals = problem.y[:, None] - problem.X
-        if np.ptp(residuals) <= 1e-9 * np.ptp(problem.y):
-            return 1.0, 0.0
-        if problem.subjects is not None:
-            pvalue, effect = _clustered_test(problem, problem.subjects, adjust_for)
-        elif adjust_for is None:
-            pvalue, effect = _regression_test(problem)
-        else:
-            pvalue, effect = _adjusted_regression_test(problem, adjust_for)
+    family, y = problem.family, problem.y
+    residuals = family.response(y) - family.expected(problem.X, y)
+    if np.ptp(residuals) <= 1e-9 * np.ptp(y):
+        return 1.0, 0.0
+    tests = dict.fromkeys([Binomial, Multinomial], _calibration_test)
+    test = family.choose({**tests, Gaussian: _quantity_test}, "invariance_test")
+    pvalue, effect = test(problem, adjust_for)
     if problem.compares_residuals:
         own_pvalue = residual_pvalues(problem, residuals.T[None])[0]
         pvalue = max(pvalue, own_pvalue) if problem.tolerance else own_pvalue
     return float(pvalue), float(effect)
 
 
-def _regression_test(problem: Problem) -> tuple[float, float]:
+def _quantity_test(problem: Problem, columns: Floats | None) -> tuple[float, float]:
+    if problem.subjects is not None:
+        return _clustered_test(problem, problem.subjects, columns)
+    if columns is not None:
+        return _adjusted_regression_test(problem, columns)
     test = "chow" if problem.test == "chow" else "robust"
     tester = LinearTester(replace(problem, test=test), max_spread_rows=len(problem.y))
     tester.prepare(np.arange(1))
@@ -107,10 +105,8 @@ def _adjusted_regression_test(problem: Problem, columns: Floats) -> tuple[float,
             problem.environments.codes,
             _LEAST_SQUARES_PRIOR,
         )
-        left, left_df = (
-            weights @ values**2 - explained,
-            len(values) - basis.shape[1] - df,
-        )
+        left = weights @ values**2 - explained
+        left_df = len(values) - basis.shape[1] - df
         pvalue, effect = f_test(explained, left, max(df, 1), left_df, problem.tolerance)
         return float(pvalue), float(effect)
 
@@ -125,22 +121,22 @@ def _adjusted_regression_test(problem: Problem, columns: Floats) -> tuple[float,
 
 def _calibration_test(problem: Problem, columns: Floats | None) -> tuple[float, float]:
     """Test each class against the rest, after one recalibration on all rows."""
-    n_rows = len(problem.y)
+    n_rows, width = problem.X.shape
     clipped = problem.X.clip(_MIN_PROBABILITY, 1 - _MIN_PROBABILITY)
     logits = special.logit(clipped)
-    counts = np.bincount(problem.y, minlength=problem.n_classes)
+    counts = np.bincount(problem.y, minlength=width)
     classes = np.flatnonzero((counts > 0) & (counts < n_rows))
     classes = classes[1:] if len(classes) == 2 else classes
     pvalue, effect = 1.0, 0.0
     for code in classes:
         shared = [logits[:, code], clipped[:, code]]
-        if 2 < problem.n_classes <= _MAX_RIVAL_CLASSES:
+        if 2 < width <= _MAX_RIVAL_CLASSES:
             shared.append(np.log(clipped))
         if columns is not None:
             shared.append(columns)
         design = orthonormal(np.column_stack(shared), np.full(n_rows, 1 / n_rows)).T
         target = (problem.y == code)[None].astype(float)
-        sample = multinomial.Sample(design, np.arange(len(design)), target)
+        sample = multinomial.Design(design, np.arange(len(design)), target)
         every_column = np.ones((1, len(design)), dtype=bool)
         coef = multinomial.fit(sample, every_column, ridge=PRIOR_INFORMATION)
         fitted = multinomial.probabilities(sample, coef)[0, 0]

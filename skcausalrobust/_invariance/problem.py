@@ -8,6 +8,7 @@ import numpy as np
 
 from .._core.aliases import Floats, Indices, Masks, Values
 from .._core.environments import Environments
+from .._core.families import Family
 
 Criterion = str | Callable[[Floats, Indices], float]
 
@@ -16,15 +17,15 @@ TEST_NAMES = {"robust", "chow", "normal", "ks"}
 
 @dataclass(frozen=True)
 class Problem:
-    """The data and the test. With classes, ``y`` holds the codes 0, 1, ...
+    """The data and the test. ``y`` is as the family encodes it.
 
-    ``subjects`` holds such codes too, or is None if the rows are independent.
+    ``subjects`` holds the codes 0, 1, ..., or is None if the rows are independent.
     """
 
     X: Values
     y: Values
     environments: Environments
-    n_classes: int = 0
+    family: Family
     test: Criterion = "robust"
     tolerance: float = 0.0
     subjects: Indices | None = None
@@ -32,7 +33,7 @@ class Problem:
     def __post_init__(self) -> None:
         if self.subjects is not None and not self._subjects_matter(self.subjects):
             object.__setattr__(self, "subjects", None)
-        if self.test == "ks" and self.n_classes:
+        if self.test == "ks" and not self.family.has_dispersion:
             raise ValueError(
                 "test='ks' needs a continuous target: the distribution of a class's "
                 "residuals moves with the features even when the model is invariant. "
@@ -92,33 +93,13 @@ class Verdicts:
 
 
 class SetTester(ABC):
-    """Tests sets of columns for invariance.
-
-    All its seconds are estimated from counts of work, never read from a clock, so that
-    a search that goes by them repeats.
-    """
+    """Tests sets of columns for invariance."""
 
     problem: Problem
-
-    @property
-    def seconds_spent(self) -> float:
-        """The work since :meth:`prepare`, where it depends on what the tests find."""
-        return 0.0
-
-    @abstractmethod
-    def seconds_per_set(self, n_columns: int, width: float) -> float:
-        """Estimate the cost of a set whose candidates have ``width`` columns each."""
-
-    def least_seconds(self, n_columns: int, width: float) -> float:
-        """Estimate it for a set whose bound shows that it needs no test."""
-        return self.seconds_per_set(n_columns, width)
 
     @abstractmethod
     def prepare(self, columns: Indices) -> None:
         """Fix the columns of ``X`` that the masks refer to."""
-
-    def refuse_if_slow(self, n_sets: int, seconds: float) -> None:  # noqa: B027
-        """Raise if a part of unknown speed would take well over ``seconds``."""
 
     def bounds(self, masks: Masks) -> Floats:
         """Bound the p-values from above, at much less than the cost of the tests."""

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import stats
 
 from .._core.environments import Environments, encode_labels
+from .._core.environments.measured import split_measurements
 
 _MAX_RANGES = 32
 
@@ -18,9 +19,9 @@ def as_discrete(environments: Environments, environment_type: str) -> Environmen
 
     Labels beside a measurement stay, and each is cut into the same ranges.
     """
-    if not environments.is_continuous(environment_type):
+    if (parts := split_measurements(environments, environment_type)) is None:
         return environments
-    labels, values = environments.labels_and_measurements(environment_type)
+    labels, values = parts
     n_rows = len(values)
     # More ranges follow faster changes, but spread the evidence more thinly.
     rows_each = n_rows / labels.n_environments

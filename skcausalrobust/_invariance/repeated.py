@@ -1,35 +1,36 @@
 """Invariance of a linear or logistic regression, with several rows per subject."""
 
+from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from .._core.aliases import Floats, Indices, Masks
 from . import multinomial
-from .clustered import MAX_PARAMETERS, ClusteredFit, compare_regression
+from .clustered import ClusteredFit, compare_regression
 from .linear import LinearTester
 from .logistic import PRIOR_INFORMATION, LogisticTester
 from .problem import Problem, SetTester, Verdicts
 from .residuals import residual_pvalues
 
+#: A pooled fit, its residuals, a p-value and an effect size. None if it is perfect.
+_Result = tuple[ClusteredFit, Floats, float, float] | None
 
-class RepeatedRowsTester(SetTester):
+
+class _RepeatedRowsTester(SetTester):
     """Takes the usual pooled fits, with p-values and errors that count subjects."""
 
-    def __init__(self, problem: Problem, subjects: Indices) -> None:
-        self.problem, self._subjects = problem, subjects
-        plain = LogisticTester if problem.n_classes else LinearTester
-        self._plain = plain(replace(problem, test="chow", tolerance=0, subjects=None))
+    plain_tester: Callable[[Problem], SetTester]
 
-    def seconds_per_set(self, n_columns: int, width: float) -> float:
-        problem = self.problem
-        n_environments = problem.environments.n_environments
-        size = (n_columns + 1) * max(problem.n_classes - 1, 1)
-        n_tested = min(n_environments * size, max(MAX_PARAMETERS, 2 * size))
-        seconds = 1e-3 + 3e-4 * min(n_environments, MAX_PARAMETERS)
-        seconds += len(problem.y) * (2e-7 + 3e-8 * size + 2e-10 * size**2)
-        seconds += 2e-10 * (int(self._subjects.max()) + n_tested) * n_tested**2
-        return seconds + 2 * self._plain.seconds_per_set(n_columns, width)
+    def __init__(self, problem: Problem) -> None:
+        assert problem.subjects is not None
+        self.problem, self._subjects = problem, problem.subjects
+        plain = replace(problem, test="chow", tolerance=0, subjects=None)
+        self._plain = self.plain_tester(plain)
+
+    @abstractmethod
+    def _test(self, design: Floats) -> _Result: ...
 
     def prepare(self, columns: Indices) -> None:
         self._plain.prepare(columns)
@@ -44,8 +45,7 @@ class RepeatedRowsTester(SetTester):
         for at in range(len(masks)):
             used = np.flatnonzero(verdicts.error[:, 0, at])  # less redundant columns
             design = np.column_stack([np.ones(len(self._X)), self._X[:, used]])
-            test = self._test_classes if self.problem.n_classes else self._test_quantity
-            if (result := test(design)) is None:
+            if (result := self._test(design)) is None:
                 verdicts.pvalue[at], verdicts.effect[at] = 1, 0
                 continue
             fit, residuals, pvalue, verdicts.effect[at] = result
@@ -57,9 +57,11 @@ class RepeatedRowsTester(SetTester):
             verdicts.error[used, :, at] = errors
         return verdicts
 
-    def _test_quantity(
-        self, design: Floats
-    ) -> tuple[ClusteredFit, Floats, float, float] | None:
+
+class RepeatedLinearTester(_RepeatedRowsTester):
+    plain_tester = LinearTester
+
+    def _test(self, design: Floats) -> _Result:
         y = self.problem.y[:, None] - self.problem.y.mean()
         residuals = y - design @ np.linalg.lstsq(design, y)[0]
         if residuals.std() <= 1e-6 * y.std():
@@ -70,18 +72,22 @@ class RepeatedRowsTester(SetTester):
         )
         return fit, residuals, *found
 
-    def _test_classes(
-        self, design: Floats
-    ) -> tuple[ClusteredFit, Floats, float, float] | None:
+
+class RepeatedLogisticTester(_RepeatedRowsTester):
+    plain_tester = LogisticTester
+
+    def _test(self, design: Floats) -> _Result:
         problem, n_columns = self.problem, design.shape[1]
-        targets = (problem.y == np.arange(1, problem.n_classes)[:, None]).astype(float)
-        sample = multinomial.Sample(design.T, np.arange(n_columns), targets)
+        targets = (problem.y == np.arange(1, problem.y.max() + 1)[:, None]).astype(
+            float
+        )
+        sample = multinomial.Design(design.T, np.arange(n_columns), targets)
         coef = multinomial.fit(sample, np.ones((1, n_columns), dtype=bool))
         weights = multinomial.probabilities(sample, coef)[0].T
         scores = residuals = targets.T - weights
         if np.abs(scores).sum() < 0.5:  # the classes are separated
             return None
-        if problem.n_classes == 2:
+        if len(targets) == 1:
             weights = weights * (1 - weights)
         else:
             residuals = np.column_stack([-scores.sum(axis=1), scores])

@@ -16,7 +16,7 @@ from .problem import Problem
 # Deviations from the median of fewer rows are too small on average.
 MIN_ROWS_FOR_SPREAD = 5
 # R's Kolmogorov-Smirnov test is exact below this product of the two sample sizes.
-EXACT_KS_PRODUCT = 10_000
+_EXACT_KS_PRODUCT = 10_000
 
 
 def residual_pvalues(problem: Problem, residuals: Floats) -> Floats:
@@ -39,7 +39,7 @@ def residual_pvalues(problem: Problem, residuals: Floats) -> Floats:
         np.array([block.mean(axis=1) for block in blocks]),
         np.array([block.var(axis=1) * block.shape[1] for block in blocks]),
         environments.sizes,
-        compare_variances=not problem.n_classes,
+        compare_variances=problem.family.has_dispersion,
     )
     return np.minimum(n_outputs * pvalues.reshape(n_sets, -1).min(axis=1), 1)
 
@@ -136,7 +136,7 @@ def kolmogorov_smirnov(residuals: Floats, environments: Environments) -> Floats:
     smallest = np.ones(n_sets)
     for code, size in enumerate(sizes[:1] if len(sizes) == 2 else sizes):
         product = size * (n_samples - size)
-        if product < EXACT_KS_PRODUCT:
+        if product < _EXACT_KS_PRODUCT:
             inside = environments.codes == code
             pvalue = stats.ks_2samp(
                 residuals[:, inside], residuals[:, ~inside], axis=1, method="exact"

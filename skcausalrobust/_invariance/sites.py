@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from .._core.aliases import Floats, Indices, Values
+from .._core.data import Dataset
 
 TINY = 1e-12
 
@@ -20,7 +21,7 @@ class Sites:
     def __init__(
         self, codes: Indices, subjects: Indices | None, weights: Floats | None
     ) -> None:
-        self.codes, self.n_rows = codes, len(codes)
+        self.codes, self.n_rows, self.n_sites = codes, len(codes), codes.max() + 1
         self.weights = np.ones((len(codes), 1))
         if weights is not None:
             self.weights = weights[:, None] / weights.mean()
@@ -28,10 +29,18 @@ class Sites:
         self._by_unit, self._units_by_site = None, self._by_site
         self.units = np.arange(len(codes))
         if subjects is not None:
-            pairs = subjects * (codes.max() + 1) + codes
+            # Where a site is one subject, a difference between subjects is the very
+            # thing to test, and the rows are all that there is to go by.
+            homes = np.unique(subjects * self.n_sites + codes) % self.n_sites
+            is_alone = np.bincount(homes)[codes] == 1
+            pairs = np.where(is_alone, self.units, subjects) * self.n_sites + codes
             _, first_rows, self.units = np.unique(pairs, True, True)
             self._by_unit = membership(self.units)
             self._units_by_site = membership(codes[first_rows])
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Sites":
+        return cls(data.environments.codes, data.subjects, data.weights)
 
     def sum(self, values: Values) -> Floats:
         return self._by_site @ values

@@ -13,7 +13,7 @@ from .._core.cross_fitting import Fitted
 from .._core.seeds import RandomStateLike, draw_seeds, seeded
 from .._core.sklearn_private import HasMethods, Interval, validate_params
 from ..meta import AdaptiveClassifier, AdaptiveRegressor
-from ..meta._adaptive.rehearsal import rehearsal_splits
+from ..meta._adaptive import adapter_for, rehearsal_splits
 from ._engine.data import Data, check_data
 from ._engine.fitting import (
     SHARED_CONSTRAINTS,
@@ -26,6 +26,7 @@ from ._engine.fitting import (
 from ._engine.predictions import PredictionError, Predictions, describe
 from ._engine.scoring import FAILED, Metric, Score, choose_metric
 
+_ADAPTIVE = {"Classifier": AdaptiveClassifier, "Regressor": AdaptiveRegressor}
 _DEFAULT_LABELS = (0, 3, 10, 30, 100)
 _DRAWS_PER_POINT = 100
 _FEWEST_TESTED, _MOST_TESTED = 10, 2000
@@ -122,12 +123,9 @@ def adaptation_curve(
             "adaptation_curve needs three environments, to train on two and hold one "
             f"out, but there are {data.environments.n_environments}."
         )
-    if not isinstance(estimator, AdaptiveClassifier | AdaptiveRegressor):
-        kind = AdaptiveClassifier if data.target.is_classes else AdaptiveRegressor
-        estimator = kind(estimator)
-    if scoring is None and data.target.is_classes:
-        scoring = "neg_log_loss"
-    metric = choose_metric(scoring, [estimator], data)
+    if not isinstance(estimator, tuple(_ADAPTIVE.values())):
+        estimator = _ADAPTIVE[data.family.task](estimator)
+    metric = choose_metric(scoring or data.family.loss_scoring, [estimator], data)
 
     splits, codes = rehearsal_splits(data), data.environments.codes
     n_environments = data.environments.n_environments
@@ -221,28 +219,20 @@ def _score_draws(
     draws: list[Split],
     counts: list[int],
 ) -> list[list[Score]]:
-    """The wrapped model is asked once, since it takes far longer than adapting."""
     if fit.error:
         raise PredictionError(fit.error)
-    model, own = fit.fitted.model, fit.predictions(data, rows)
-    y = model._coded(data.values[rows])
-    design = model._rows(own.X, own.metadata["groups"], y)
+    model, own, family = fit.fitted.model, fit.predictions(data, rows), data.family
+    adapt = adapter_for(model, own.X, data.values[rows], own.metadata["groups"])
 
     def score(labelled: Indices, tested: Indices) -> Score:
-        adapted = model._with_labels(design.take(labelled)) if len(labelled) else model
-        fitted = Fitted(adapted, data.classes)
-        predictions = Predictions(fitted, *fitted.inputs(data, rows[tested]))
-        if not len(labelled):
-            predictions.stored = {m: own.get(m)[tested] for m in own.methods}
-        elif data.classes is None:
-            expected = adapted._site.expected(design.take(tested))
-            predictions.stored = {"predict": expected[:, 0]}
+        if len(labelled):
+            adapted, prediction = adapt(labelled, tested)
+            stored = family.outputs(family.completed(prediction, family.method, model))
         else:
-            chances = np.zeros((len(tested), len(data.classes)))
-            seen = np.isin(data.classes, model.classes_)
-            chances[:, seen] = adapted._site.expected(design.take(tested))
-            best = data.classes[chances.argmax(axis=1)]
-            predictions.stored = {"predict": best, "predict_proba": chances}
+            adapted, stored = model, {m: own.get(m)[tested] for m in own.methods}
+        fitted = Fitted(adapted, family)
+        predictions = Predictions(fitted, *fitted.inputs(data, rows[tested]))
+        predictions.stored = stored
         return metric.score(predictions, data, rows[tested])
 
     return [[score(pool[:n], tested) for n in counts] for pool, tested in draws]

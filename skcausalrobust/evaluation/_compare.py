@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.exceptions import FitFailedWarning
 from sklearn.pipeline import Pipeline
 
@@ -22,7 +21,7 @@ from ._engine.data import Data, check_data
 from ._engine.designs import is_time, splits_of
 from ._engine.fitting import SHARED_CONSTRAINTS, run_jobs
 from ._engine.predicted import calibration_tables
-from ._engine.scoring import Metric, choose_metrics
+from ._engine.scoring import choose_metrics
 from ._engine.study import Sampling, Study, run_split
 from ._report.report import RobustnessReport
 from ._report.verdict import describe_failures
@@ -177,7 +176,7 @@ def compare(
     constant = "constant"
     while constant in named:
         constant += " predictor"
-    named[constant] = _constant_predictor(data, metrics[0])
+    named[constant] = data.family.constant_model(metrics[0].meaning.wants_median)
     descriptions[constant] = "The same prediction for every row, whatever its features"
 
     is_ordered = is_time(data.environments.labels)
@@ -313,12 +312,6 @@ def _choose_baseline(baseline: str | None, named: dict[str, Any]) -> str:
 def _names_baseline(name: str) -> bool:
     found = _BASELINE_NAME.search(name)
     return found is not None and not _NEGATION.search(name[: found.start()])
-
-
-def _constant_predictor(data: Data, metric: Metric) -> Any:
-    if data.target.is_classes:
-        return DummyClassifier()
-    return DummyRegressor(strategy="median" if metric.meaning.wants_median else "mean")
 
 
 def _warn_of_failures(problems: pd.DataFrame) -> None:

@@ -168,9 +168,9 @@ def _training_pool(
 ) -> tuple[Indices, int]:
     """Return the environments to draw from, and the number of training rows."""
     sizes = data.environments.sizes
-    usable = np.flatnonzero(data.has_several_classes | (data.classes is None))
+    usable = np.flatnonzero(data.varies | (not data.strata.any()))
     if len(usable) <= most:
-        kind = "" if data.classes is None else " with more than one class"
+        kind = "" if data.family.classes is None else " with more than one class"
         raise ValueError(
             f"diversity_curve needs {most + 1} environments{kind}, to train on {most} "
             f"and hold one out, but there are {len(usable)}."

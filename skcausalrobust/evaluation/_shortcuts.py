@@ -13,14 +13,7 @@ from .._core.sklearn_private import HasMethods, Interval, validate_params
 from .._core.tabulating import feature_names as names_of
 from .._core.tabulating import tabulate
 from .._core.targets import read_target_for
-from .._invariance.shortcuts import (
-    ALPHA,
-    MAX_SHIFT,
-    Audit,
-    Findings,
-    Trials,
-    evidence_rows,
-)
+from .._invariance.shortcuts import ALPHA, MAX_SHIFT, Audit, AuditSummary, HeldOutErrors
 from ._report.shortcuts import ShortcutReport
 
 _MAX_CLEARED = 5
@@ -131,19 +124,23 @@ def find_shortcuts(
             f"feature_names has {len(names)} names for {data.X.shape[1]} columns."
         )
 
-    audit = Audit(evidence_rows(data), alpha, max_shift)
-    trials = None
+    audit = Audit(data, alpha, max_shift)
+    errors = None
     if model is not None:
         if sample_weight is not None:
             check_takes_weights(model)
-        trials = Trials(model, audit, fold_seed, n_jobs=n_jobs, verbose=verbose)
-    findings = Findings(audit, names, trials, _MAX_CLEARED)
+        errors = HeldOutErrors(
+            model, audit.data, fold_seed, n_jobs=n_jobs, verbose=verbose
+        )
+    summary = AuditSummary(audit, names, errors, _MAX_CLEARED)
+    loss = errors.loss() if errors and summary.suspects else np.nan
+    notes = [errors.note] if errors and errors.note else []
     return ShortcutReport(
-        shortcuts=findings.column_names(findings.shortcuts),
-        table=findings.table,
-        effects=findings.effects(confidence_level),
-        verdict="\n".join(findings.sentences()),
-        loss=trials.loss() if trials and findings.suspects else np.nan,
-        effect_unit="log odds" if target.is_classes else "y",
+        shortcuts=summary.column_names(summary.shortcuts),
+        table=summary.table,
+        effects=summary.effects(confidence_level),
+        verdict="\n".join(summary.sentences() + notes),
+        loss=loss,
+        effect_unit="y" if target.family.classes is None else "log odds",
         confidence_level=confidence_level,
     )

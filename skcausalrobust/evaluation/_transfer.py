@@ -13,7 +13,7 @@ from ._engine.data import Data, check_data
 from ._engine.fitting import SHARED_CONSTRAINTS, fit_on, mean_of, run_jobs, score_frame
 from ._engine.predictions import join
 from ._engine.scoring import FAILED, Metric, Score, choose_metric
-from ._engine.shuffled import Fold, run_fold
+from ._engine.shuffled import ShuffledFold, run_fold
 from ._engine.splits import subject_splits
 
 MAX_ENVIRONMENTS = 500
@@ -148,12 +148,14 @@ def _train_on(
     return [fit.score(metric, data, rows) for rows in others], fit.seconds
 
 
-def _diagonal(estimator: Any, data: Data, metric: Metric, folds: list[Fold]) -> Score:
+def _diagonal(
+    estimator: Any, data: Data, metric: Metric, folds: list[ShuffledFold]
+) -> Score:
     scores = [fold.score for fold in folds]
     # Each fold's model leans away from the class rates of its test rows, so ranking
     # the predictions of all folds together would put a useless model below chance.
     by_fold = metric.meaning.has_chance_level or metric.custom
     if by_fold or not folds or any(score.status == FAILED for score in scores):
         return mean_of(scores)
-    predictions = join([fold.responses for fold in folds], estimator, data.classes)
+    predictions = join([fold.responses for fold in folds], estimator, data.family)
     return metric.score(predictions, data, np.concatenate([f.rows for f in folds]))

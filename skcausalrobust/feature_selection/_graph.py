@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.aliases import Masks
 from .._core.frames import as_pandas, column_names, is_frame, take_columns
-from .._core.sklearn_private import _fit_context, _get_output_config
+from .._core.sklearn_private import _get_output_config, fit_context
 from ..graph import read_graph
 from ..graph._checks import hidden_nodes
 from ..graph._invariant import invariant_blanket, observed_parents, why_no_invariant_set
@@ -103,7 +103,7 @@ class GraphSelector(SelectorMixin, BaseEstimator):
         self.target = target
         self.mutable = mutable
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any = None) -> Self:
         """Read the graph, and match its nodes to the columns.
 
@@ -136,7 +136,7 @@ class GraphSelector(SelectorMixin, BaseEstimator):
         if self.mutable is None:
             kept = observed_parents(graph, self.target)
             if reason := why_no_invariant_set(graph, self.target, set(features)):
-                warnings.warn(f"{reason} The parents are kept.", stacklevel=3)
+                warnings.warn(f"{reason} The parents are kept.", stacklevel=4)
         else:
             kept = invariant_blanket(graph, self.target, self._checked_mutable(graph))
         self.graph_ = graph

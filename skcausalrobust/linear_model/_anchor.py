@@ -14,10 +14,11 @@ from .._core.aliases import Floats
 from .._core.columns import explain_bad_columns
 from .._core.data import read_weights
 from .._core.environments import read_environments
+from .._core.environments.measured import split_measurements
 from .._core.sklearn_private import (
     Interval,
     StrOptions,
-    _fit_context,
+    fit_context,
 )
 from .._core.targets import read_target
 from ._projections import anchor_basis, anchor_solution
@@ -114,7 +115,7 @@ class AnchorRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.environment_type = environment_type
         self.n_blocks = n_blocks
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context(prefer_skip_nested_validation=True)
     def fit(
         self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None
     ) -> Self:
@@ -148,10 +149,9 @@ class AnchorRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         )
         weights = read_weights(X, y, sample_weight)
 
-        if environments.is_continuous(self.environment_type):
+        if parts := split_measurements(environments, self.environment_type):
             self.environment_type_ = "continuous"
-            labels, given = environments.labels_and_measurements(self.environment_type)
-            basis = anchor_basis(labels.codes, given, weights)
+            basis = anchor_basis(parts[0].codes, parts[1], weights)
         else:
             self.environment_type_ = "discrete"
             basis = anchor_basis(environments.codes, None, weights)

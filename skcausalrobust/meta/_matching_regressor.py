@@ -12,18 +12,18 @@ from .._core.aliases import Floats, Indices
 from .._core.cross_fitting import fit_rows
 from .._core.data import Dataset
 from .._core.environments import read_environments
-from .._core.routing import check_takes_weights
-from .._core.sklearn_private import (
-    HasMethods,
-    Interval,
-    _fit_context,
-)
+from .._core.nesting import input_tags
+from .._core.routing import check_takes_weights, responder
+from .._core.sklearn_private import HasMethods, Interval, fit_context
 from .._core.targets import read_target
 from ..sampling import InvariantExactMatchingSampler
 from ..sampling._inputs import as_table
+from ._wrapper import PredictMixin, as_metadata
 
 
-class InvariantMatchingRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
+class InvariantMatchingRegressor(
+    PredictMixin, MetaEstimatorMixin, RegressorMixin, BaseEstimator
+):
     r"""Move a regressor towards its fit on matched rows, as far as the data support.
 
     Matching keeps rows with extreme targets, which inflates every slope. The matched
@@ -118,7 +118,7 @@ class InvariantMatchingRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimat
         self.sampler = sampler
         self.n_blocks = n_blocks
 
-    @_fit_context(prefer_skip_nested_validation=False)
+    @fit_context(prefer_skip_nested_validation=False)
     def fit(
         self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None
     ) -> Self:
@@ -169,7 +169,7 @@ class InvariantMatchingRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimat
         pooled = fit_rows(self.estimator, data, np.arange(len(data)))
         self.pooled_estimator_ = pooled.model
         matched, plain = (
-            each.expectation(data.X, data.metadata).reshape(values.shape)
+            each.predict(data.X, data.metadata).reshape(values.shape)
             for each in (fitted, pooled)
         )
         weights = np.ones(len(data)) if data.weights is None else data.weights
@@ -180,32 +180,21 @@ class InvariantMatchingRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimat
         )
         return self
 
-    def predict(self, X: Any) -> Floats:
-        """Predict the target. No environments are needed.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            Rows from any environment.
-
-        Returns
-        -------
-        y : ndarray of shape (n_samples,) or (n_samples, n_outputs)
-            The mixture of the pooled and the recalibrated predictions.
-        """
+    def _respond(self, method: str, X: Any, groups: Any) -> Floats:
         check_is_fitted(self)
         table = validate_data(self, as_table(X), skip_check_array=True, reset=False)
         matched, pooled = (
-            np.asarray(model.predict(table), dtype=np.float64)
+            np.asarray(responder(model, method)(table, as_metadata(groups)), float)
             for model in (self.estimator_, self.pooled_estimator_)
         )
         step = self.scale_ * matched + self.offset_ - pooled
         return pooled + self.matched_share_ * step
 
     def __sklearn_tags__(self) -> Tags:
-        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
-        tags.input_tags.sparse = inner.input_tags.sparse
-        tags.target_tags.multi_output = inner.target_tags.multi_output
+        tags, inner = super().__sklearn_tags__(), self.estimator
+        tags.input_tags.sparse = input_tags(inner).sparse
+        if hasattr(inner, "__sklearn_tags__"):
+            tags.target_tags.multi_output = get_tags(inner).target_tags.multi_output
         return tags
 
 

@@ -10,8 +10,9 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from .._core.aliases import Floats, Indices
 from .._core.columns import column_kind
 from .._core.environments import read_environments, read_subjects
+from .._core.families import Gaussian
 from .._core.sklearn_private import Interval, StrOptions, validate_params
-from .._core.targets import TARGET_TYPES, holds_classes, read_target
+from .._core.targets import TARGET_TYPES, holds_classes, of_classes, read_target
 from .._invariance.predictions import judge_predictions
 from .._invariance.problem import TEST_NAMES, Criterion, Problem
 from .._invariance.ranges import as_discrete
@@ -127,23 +128,22 @@ def invariance_test(
     )
     environments = as_discrete(environments, environment_type)
 
-    if target_type == "auto":
-        is_classes = labels is not None or _looks_like_classes(target, predictions)
-    else:
-        is_classes = target_type == "classes"
-    if is_classes:
+    if target_type == "auto" and (
+        labels is not None or _are_classes(target, predictions)
+    ):
+        target_type = "classes"
+    if target_type == "classes":
         y, predictions = _read_classes(target, predictions, labels)
-        n_classes = predictions.shape[1]
+        family = of_classes(np.arange(predictions.shape[1]))
     else:
-        y = read_target(target, "continuous", name="y_true").values
+        y, family = read_target(target, "continuous", name="y_true").values, Gaussian()
         predictions = column_or_1d(predictions)[:, None]
-        n_classes = 0
     people = None if subjects is None else read_subjects(y_true, y_true, subjects).codes
-    problem = Problem(predictions, y, environments, n_classes, test, tolerance, people)
+    problem = Problem(predictions, y, environments, family, test, tolerance, people)
     return InvarianceResult(*judge_predictions(problem))
 
 
-def _looks_like_classes(target: pd.Series, predictions: Floats) -> bool:
+def _are_classes(target: pd.Series, predictions: Floats) -> bool:
     if predictions.shape[1] > 1 or not pd.api.types.is_numeric_dtype(target):
         return True
     if not holds_classes(target):

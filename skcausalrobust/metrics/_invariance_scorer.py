@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import check_scoring
 from sklearn.utils.metadata_routing import MetadataRequest
 
@@ -13,6 +12,7 @@ from .._core.environments import Environments, read_subjects, without_environmen
 from .._core.routing import for_scorer
 from .._core.scorers import Scoring
 from .._core.sklearn_private import _num_samples
+from .._core.targets import read_target_for
 from ._invariance import InvarianceResult, invariance_test
 from ._scorer import EnvironmentScorer, apply_scorer, read_scored_rows
 
@@ -43,8 +43,8 @@ class _InvarianceScorer(EnvironmentScorer):
         people = None if subjects is None else read_subjects(X, y, subjects)
         y, model = without_environments(y), for_scorer(estimator, metadata)
         result = _test_predictions(model, X, y, environments, people)
-        constant = DummyClassifier() if is_classifier(estimator) else DummyRegressor()
-        constant.fit(X, y, sample_weight)
+        family = read_target_for([estimator], y, multi_output=True).family
+        constant = family.constant_model().fit(X, y, sample_weight)
         scorer = check_scoring(estimator, self.scoring)
         return {
             "score": apply_scorer(scorer, estimator, X, y, metadata),

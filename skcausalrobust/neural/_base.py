@@ -23,7 +23,7 @@ from .._core.data import read_weights
 from .._core.environments import read_environments
 from .._core.families import Family
 from .._core.frames import as_pandas
-from .._core.sklearn_private import Interval, StrOptions, _fit_context
+from .._core.sklearn_private import Interval, StrOptions, fit_context
 from ._auto import or_auto
 from ._batches import Sample
 from ._inference import run_module
@@ -159,7 +159,7 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     @abstractmethod
     def _make_net(self, module: nn.Module, **settings: Any) -> EnvironmentNet: ...
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context(prefer_skip_nested_validation=True)
     def fit(
         self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None
     ) -> Self:

@@ -40,7 +40,7 @@ class Batch(tuple[Tensor, Tensor]):
         return batch
 
 
-class Rows(Dataset):
+class RowsOnDemand(Dataset):
     """Some rows, as the dataset that callbacks get. They are read on demand."""
 
     def __init__(self, sample: Sample, rows: Indices) -> None:
@@ -75,7 +75,7 @@ class Batches:
         rng: np.random.Generator,
     ) -> None:
         self.sample, self.rows, self.rng = sample, rows, rng
-        self.dataset = Rows(sample, rows)
+        self.dataset = RowsOnDemand(sample, rows)
         codes, weights = sample.codes, sample.weights
         self.n_batches = math.ceil(len(rows) / batch_size)
         if batch_size > 1:  # batch normalisation fails on a lone row

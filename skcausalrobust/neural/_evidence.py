@@ -1,5 +1,7 @@
 """Does a network's output mean something else in some environments?"""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .._core.aliases import Floats
@@ -23,10 +25,9 @@ class Slopes:
     def __init__(self, outputs: Outputs) -> None:
         sites = _sites(outputs)
         family, response, scores = _one_at_a_time(outputs)
-        terms = np.stack([np.ones_like(scores), sites.centre(scores)], axis=2)
-        fits = fit_by_site(family, response, terms, sites, scores, max_steps=1)
-        changes, variances = fits.term(1)
-        self._pool = pool(1 + changes, variances)
+        terms = [1.0, sites.centre(scores)]
+        fits = fit_by_site(family, response, terms, sites, offset=scores, one_step=True)
+        self._pool = replace(fits[1], estimates=1 + fits[1].estimates).pooled
 
     @property
     def pvalue(self) -> float:
@@ -54,12 +55,13 @@ def balance_pvalue(first: Outputs, second: Outputs, table: Floats | None) -> flo
     if table is not None:
         table = sites.centre(table)
         both = table @ np.linalg.lstsq(table.T @ table, table.T @ both, rcond=1e-8)[0]
-    terms = np.stack([np.ones_like(own), *np.hsplit(sites.centre(both), 2)], axis=2)
-    alone = fit_by_site(family, response, terms[..., :2], sites)
-    fitted = np.vecdot(terms[..., :2], alone.estimates[sites.codes])
-    added, variances = fit_by_site(family, response, terms, sites, fitted, 1).term(2)
-    slopes = np.maximum(np.abs(alone.term(1)[0]), TINY)
-    return _bonferroni(pool(added / slopes, variances / slopes**2))
+    terms = [np.ones(1), *np.hsplit(sites.centre(both), 2)]
+    level, slope = fit_by_site(family, response, terms[:2], sites)
+    fitted = level.estimates[sites.codes] + slope.estimates[sites.codes] * terms[1]
+    added = fit_by_site(family, response, terms, sites, offset=fitted, one_step=True)[2]
+    size = np.maximum(np.abs(slope.estimates), TINY)
+    shares = added.estimates / size, added.variances / size**2
+    return _bonferroni(pool(*shares, added.residual_df))
 
 
 def _sites(outputs: Outputs) -> Sites:
@@ -70,7 +72,8 @@ def _sites(outputs: Outputs) -> Sites:
 def _one_at_a_time(outputs: Outputs) -> tuple[Family, Floats, Floats]:
     """Return a family, responses and scores: the commonest classes against the rest."""
     shifted = outputs.shifted(outputs.best_offsets()[0])
-    family, scores = outputs.family.one_at_a_time(shifted.scores)
+    family = outputs.family.marginal
+    scores = family.link(outputs.family.mean(shifted.scores))
     common = np.argsort(-outputs.response.sum(axis=0), kind="stable")[:_MAX_SCORES]
     return family, outputs.response[:, common], scores[:, common]
 

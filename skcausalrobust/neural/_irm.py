@@ -23,9 +23,9 @@ class IRM(PenalizedRisk):
         value, by_row = layout.spread(derivatives, about_mean=False)
         change = outputs.family.curvature_times(shifted.mean, centred)
         gradient = by_row[:, None] * (change + shifted.gradient)
-        if self.classes is None:
+        if self.base_rates is None:
             return value, gradient
-        gaps, gaps_gradient = self.classes.gap_variance(outputs)
+        gaps, gaps_gradient = self.base_rates.gap_variance(outputs)
         return value + gaps, gradient + gaps_gradient
 
 

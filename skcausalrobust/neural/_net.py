@@ -20,7 +20,7 @@ from torch import Tensor, nn
 from .._core.aliases import Floats, Indices, Values
 from .._core.families import Family
 from .._core.progress import progress
-from ._batches import Batch, Batches, Rows
+from ._batches import Batch, Batches, RowsOnDemand
 from ._callbacks import SCORINGS, keeps_best
 from ._inference import forward
 from ._inputs import chunks
@@ -347,7 +347,7 @@ class EnvironmentNet(NeuralNet):
     def forward_iter(self, X: Any, training: bool = False, device: Any = "cpu") -> Any:
         """Yield outputs for a dataset, a standardised batch, or an array like X."""
         self.module_.train(training)
-        if isinstance(X, Rows):
+        if isinstance(X, RowsOnDemand):
             parts = (X.inputs.take(X.rows[part]) for part in chunks(X.inputs.X, len(X)))
         elif isinstance(X, Tensor):
             parts = (X[part] for part in chunks(X))
@@ -361,7 +361,7 @@ class EnvironmentNet(NeuralNet):
 
     def get_dataset(self, X: Any, y: Any = None) -> Dataset:
         """Standardise the rows that a scorer, such as ``loss_scoring``, iterates on."""
-        if isinstance(X, Rows):
+        if isinstance(X, RowsOnDemand):
             return X
         return Dataset(self.scaling_.apply(np.asarray(X)), y)
 
@@ -390,7 +390,7 @@ class ClassifierNet(ClassifierMixin, EnvironmentNet):
     classes_: Indices
 
     def predict_proba(self, X: Any) -> Floats:
-        return self.family.probabilities(self.scores(X))
+        return self.family.prediction(self.scores(X))
 
     def predict(self, X: Any) -> Indices:
         return self.predict_proba(X).argmax(axis=1)

@@ -41,9 +41,7 @@ class Objective(ABC):
     lr_scale = 1.0
     extra_decay = 0.0
 
-    def __init__(
-        self, final_weight: float, n_batches: int, zeros: Outputs, are_classes: bool
-    ) -> None:
+    def __init__(self, final_weight: float, n_batches: int, zeros: Outputs) -> None:
         """Get to know the training rows, from outputs that are all 0."""
         self.final_weight = final_weight
         self.n_batches = n_batches
@@ -54,7 +52,8 @@ class Objective(ABC):
         self.offsets = self.centres = np.zeros(
             (len(self.memory), zeros.scores.shape[1])
         )
-        self.classes = BaseRates(zeros) if are_classes else None
+        # Unless the noise has a level of its own, a site's mean decides its risk.
+        self.base_rates = None if zeros.family.has_dispersion else BaseRates(zeros)
 
     def start(self, outputs: Outputs, *, test: bool) -> None:
         """Take over from the warm-up, given its outputs for all training rows."""
@@ -99,11 +98,8 @@ class PenalizedRisk(Objective):
         return risks * self.risk_factors() - self.floors
 
     def risk_factors(self) -> Floats:
-        return (
-            np.ones_like(self.floors)
-            if self.classes is None
-            else self.classes.risk_factors
-        )
+        rates = self.base_rates
+        return np.ones_like(self.floors) if rates is None else rates.risk_factors
 
     def advance(self, progress: float) -> None:
         # At its full weight the penalty drowns the risk, and the quickest way to lower
@@ -141,7 +137,7 @@ class PenalizedRisk(Objective):
         )
 
     def _levelled(self, outputs: Outputs) -> Outputs:
-        if self.classes is None:
+        if self.base_rates is None:
             return outputs
         # A shortcut that is an effect of y also tells of the base rate, which offsets
         # make needless. They are bounded, since classes may go with environments.

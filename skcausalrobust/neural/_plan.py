@@ -57,7 +57,7 @@ def make_plan(training: Training, penalty_weight: float) -> Plan:
                 "predicts held-out rows barely better than a constant, where pooled "
                 "training does well. The weight is applied as given. Lower it, leave "
                 "it at 'auto', or raise max_epochs if that is small.",
-                stacklevel=4,
+                stacklevel=5,
             )
     return Plan(robust.choice, robust.scale, slopes.pvalue)
 

@@ -78,7 +78,7 @@ class NeuralClassifier(ClassifierMixin, BaseNeural):
 
     def _encode_target(self, y: Values, weights: Floats) -> tuple[Values, Floats, int]:
         target = read_target_for([self], y)
-        self.classes_, codes = np.asarray(target.classes), target.codes
+        self.classes_, codes = np.asarray(target.family.classes), target.encoded
         present = np.unique(codes[weights > 0])
         if len(present) < 2:
             raise ValueError(
@@ -106,7 +106,7 @@ class NeuralClassifier(ClassifierMixin, BaseNeural):
         check_gives_logits(output)
 
     def _family_for(self, output: Tensor) -> Family:
-        return Binomial() if output[0].numel() == 1 else Multinomial(len(self.classes_))
+        return Binomial() if output[0].numel() == 1 else Multinomial(self.classes_)
 
     def _make_net(self, module: nn.Module, **settings: Any) -> ClassifierNet:
         net = ClassifierNet(module, **settings)
@@ -145,7 +145,7 @@ class NeuralClassifier(ClassifierMixin, BaseNeural):
             In the order of ``classes_``.
         """
         logits = self._run(self._validate_new(X))
-        return self._family.probabilities(logits)
+        return self._family.prediction(logits)
 
     def predict(self, X: Any) -> Values:
         """Return the most probable class.
@@ -169,7 +169,7 @@ class NeuralRegressor(RegressorMixin, BaseNeural):
 
     def _encode_target(self, y: Values, weights: Floats) -> tuple[Values, Floats, int]:
         self._target_shape = y.shape[1:]
-        columns = read_target_for([self], y, multi_output=True).as_numbers()
+        columns = read_target_for([self], y, multi_output=True).response
         self._target_scaling = Scaling.standardizing(columns, weights)
         return self._target_scaling.apply(columns).numpy(), weights, columns.shape[1]
 

@@ -45,7 +45,6 @@ class Training:
 
     def __init__(self, estimator: Any, sample: Sample, n_outputs: int) -> None:
         self.estimator, self.sample, self._n_outputs = estimator, sample, n_outputs
-        self.are_classes = is_classifier(estimator)
         self.is_new = not isinstance(estimator.module, nn.Module)
         self._seed, split_seed = draw_seeds(estimator.random_state, 2)
         # The patience is set below: it depends on the batches, and they on callbacks.
@@ -55,15 +54,16 @@ class Training:
         self.callbacks = _callbacks.prepare(
             [*(estimator.callbacks or []), *stop],
             estimator._params_for("callbacks__"),
-            self.are_classes,
+            is_classifier(estimator),
         )
         self.rows = np.flatnonzero(sample.weights)
+        module, output, self._cost = self._build(PrivateRandomness(self._seed))
+        self.family = estimator._family_for(output)
+        self.classes = self.family.strata(sample.targets)
         self._final_rows: tuple[Indices, Indices | None] = self.rows, None
         if _callbacks.any_wants_validation(self.callbacks):
             self._final_rows = self._hold_out(np.random.default_rng(split_seed))
 
-        module, output, self._cost = self._build(PrivateRandomness(self._seed))
-        self.family = estimator._family_for(output)
         self._width = output[0].numel()
         n_rows, shape = len(self._final_rows[0]), estimator.input_shape_
         size = n_rows if estimator.batch_size == "full" else estimator.batch_size
@@ -95,21 +95,12 @@ class Training:
                 each.patience = _auto.patience(self.n_batches)
 
     @cached_property
-    def classes(self) -> Indices:
-        """Return each row's class; quantities are all of one."""
-        return (
-            self.sample.targets
-            if self.are_classes
-            else np.zeros_like(self.sample.codes)
-        )
-
-    @cached_property
     def classes_define_environments(self) -> bool:
         """Tell if fewer than two environments have several classes."""
         width = self.classes.max() + 1
         pairs = np.unique((width * self.sample.codes + self.classes)[self.rows])
         n_classes = np.bincount(pairs // width)
-        return self.are_classes and (n_classes > 1).sum() < min(2, len(n_classes))
+        return width > 1 and (n_classes > 1).sum() < min(2, len(n_classes))
 
     def is_penalized(self, choice: Choice) -> bool:
         return (
@@ -202,7 +193,7 @@ class Training:
             module,
             family=self.family,
             base=self._base(zeros),
-            objective=estimator._objective(weight, n_batches, zeros, self.are_classes),
+            objective=estimator._objective(weight, n_batches, zeros),
             tests_slopes=not self.classes_define_environments,
             randomness=randomness,
             records=records,

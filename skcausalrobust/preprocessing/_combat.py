@@ -11,7 +11,7 @@ _MAX_ITERATIONS, _TOLERANCE = 200, 1e-9
 _ROUNDING = 1e-12  # a spread below this share of the values is left by arithmetic
 
 
-class Moments(NamedTuple):
+class SiteMoments(NamedTuple):
     """Each has the shape (n_environments, n_features), and is 0 without values."""
 
     counts: Floats
@@ -19,14 +19,14 @@ class Moments(NamedTuple):
     squares: Floats  # summed, about the mean
 
 
-def moments(values: Floats, codes: Indices) -> Moments:
+def moments(values: Floats, codes: Indices) -> SiteMoments:
     rows = np.arange(len(codes))
     members = sparse.csr_array((np.ones(len(codes)), (codes, rows)))
     present = ~np.isnan(values)
     counts = members @ present.astype(np.float64)
     means = members @ np.where(present, values, 0) / np.maximum(counts, 1)
     squares = members @ np.where(present, values - means[codes], 0) ** 2
-    return Moments(counts, means, squares)
+    return SiteMoments(counts, means, squares)
 
 
 def within_slopes(values: Floats, covariates: Floats, codes: Indices) -> Floats:
@@ -51,7 +51,7 @@ def within_slopes(values: Floats, covariates: Floats, codes: Indices) -> Floats:
     return slopes
 
 
-def pooled(own: Moments) -> tuple[Floats, Floats]:
+def pooled(own: SiteMoments) -> tuple[Floats, Floats]:
     """Return the overall mean, and the standard deviation within environments."""
     total = np.maximum(own.counts.sum(axis=0), 1)
     mean = (own.counts * own.means).sum(axis=0) / total
@@ -60,7 +60,7 @@ def pooled(own: Moments) -> tuple[Floats, Floats]:
     return mean, np.where(is_real, deviation, 0)
 
 
-def site_effects(own: Moments, mean: Floats, std: Floats) -> tuple[Floats, Floats]:
+def site_effects(own: SiteMoments, mean: Floats, std: Floats) -> tuple[Floats, Floats]:
     """Return each environment's offset from ``mean``, and its spread over ``std``.
 
     An environment's features share a normal prior for their offsets and an inverse

@@ -19,7 +19,7 @@ def column_space(matrix: Floats) -> Floats:
     return left[:, values > ROUNDING]
 
 
-def without(X: Floats, directions: Floats) -> Floats:
+def project_out(X: Floats, directions: Floats) -> Floats:
     """Project X away from orthonormal directions, which are rows."""
     return X - X @ directions.T @ directions
 
@@ -58,7 +58,7 @@ class Differences:
         shared = np.hstack(null[kind])
         # Unweighted, a noisy environment spills its noise into the others' residuals,
         # which wide data take for a difference.
-        noise = np.mean(without(X.T, column_space(shared).T) ** 2, axis=0)
+        noise = np.mean(project_out(X.T, column_space(shared).T) ** 2, axis=0)
         # One average row more keeps a tiny environment's weight in bounds.
         noise = (noise @ members + noise.mean()) / (members.sum(axis=0) + 1) + ROUNDING
         # Tall data are weighted little, which keeps the spreads for ``directions``.
@@ -66,7 +66,7 @@ class Differences:
         weights = members @ (noise.mean() / noise)[:, None] ** power
         self.shared = column_space(weights * shared)
         self.contrasts = linalg.null_space(self._coordinates(self.shared)[0].T).T
-        self.residuals = without((weights * X).T, self.shared.T).T
+        self.residuals = project_out((weights * X).T, self.shared.T).T
         self.scores = whitened(self.residuals)
         self.left, self.roots, self.right = np.linalg.svd(
             self.contrasts @ self._coordinates(self.scores)[0], full_matrices=False
@@ -96,7 +96,7 @@ class Differences:
             left, right = self.left[:, :count].T, self.right[:count]
             allowed = alpha * (len(draws) + 1) - 1
             for draw in draws:
-                rest = without(without(draw, right).T, left)
+                rest = project_out(project_out(draw, right).T, left)
                 gram = rest @ rest.T if len(rest) < rest.shape[1] else rest.T @ rest
                 allowed -= np.linalg.eigvalsh(gram)[-1] >= root**2 - ROUNDING**2
                 if allowed < 0:

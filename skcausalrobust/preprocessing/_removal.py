@@ -6,11 +6,12 @@ removing a cause does not. All is judged on ridge predictions for held-out rows.
 """
 
 import numpy as np
-from scipy import stats
 from sklearn.linear_model import Ridge, RidgeCV
 
 from .._core.aliases import Floats, Indices
-from ._directions import ROUNDING, Differences, whitened, without
+from .._invariance.by_site import SiteEffects, compare_means, compare_slopes
+from .._invariance.sites import Sites
+from ._directions import Differences, project_out, whitened
 
 N_FOLDS = 5
 # A removal that adds less than this share to the squared error is free.
@@ -40,7 +41,7 @@ def choose_removal(
         counts = counts | {"slopes": min(counts["slopes"], spare)}
     predictions = _held_out_predictions(X, Y, codes, counts, rng)
     loss = {name: np.sum((Y - each) ** 2) for name, each in predictions.items()}
-    rows = [np.flatnonzero(codes == code) for code in np.unique(codes)]
+    sites = Sites(codes, None, None)
 
     def is_free(name: str, instead_of: str) -> bool:
         is_useful = loss[name] < np.sum(Y**2)
@@ -48,19 +49,19 @@ def choose_removal(
 
     choice = "none"
     if counts["slopes"]:
-        rest = without(
+        rest = project_out(
             X, Differences(X, Y, codes, "slopes").directions(counts["slopes"])
         )
         is_alone = counts["all"] <= counts["slopes"] or is_free("all", "slopes")
         before, after = predictions["none"], predictions["slopes"]
         if is_free("slopes", "none") or _steadies_slopes(
-            X, rest, Y, before, after, rows, is_alone, alpha
+            X, rest, Y, before, after, sites, is_alone, alpha
         ):
             choice = "slopes"
     # With as many directions, "all" has the offsets too to place them by.
     if counts["all"] >= counts.get(choice, 1) and (
         is_free("all", choice)
-        or _steadies_offsets(Y, predictions[choice], predictions["all"], rows, alpha)
+        or _steadies_offsets(Y, predictions[choice], predictions["all"], sites, alpha)
     ):
         choice = "all"
     return choice, counts.get(choice, 0)
@@ -84,22 +85,20 @@ def _held_out_predictions(
             rest = X
             if counts.get(name):
                 found = Differences(X[train], Y[train], codes[train], name)
-                rest = without(X, found.directions(counts[name]))
+                rest = project_out(X, found.directions(counts[name]))
             model = Ridge(penalty).fit(rest[train], Y[train])
             predicted[test] = model.predict(rest[test]).reshape(-1, Y.shape[1])
     return predictions
 
 
 def _steadies_offsets(
-    Y: Floats, before: Floats, after: Floats, rows: list[Indices], alpha: float
+    Y: Floats, before: Floats, after: Floats, sites: Sites, alpha: float
 ) -> bool:
     """Tell whether the errors' means differ, and surely do far less afterwards."""
-    ones = np.ones_like(Y)
-    variation, p_value = _variation(Y - before, ones, rows)
-    remaining, _ = _variation(Y - after, ones, rows)
-    error = np.sqrt(2 * (len(rows) - 1)) * np.linalg.norm(np.cov((Y - after).T))
-    return p_value < alpha and _falls(
-        variation, remaining + 2 * error, Y, before, after
+    offsets, remaining = (compare_means(Y - each, sites) for each in (before, after))
+    most_left = remaining.excess.sum() + 2 * _error_of_sum(remaining)
+    return _differs(offsets, alpha) and _falls(
+        offsets.excess.sum(), most_left, Y, before, after
     )
 
 
@@ -109,7 +108,7 @@ def _steadies_slopes(
     Y: Floats,
     before: Floats,
     after: Floats,
-    rows: list[Indices],
+    sites: Sites,
     is_alone: bool,
     alpha: float,
 ) -> bool:
@@ -119,18 +118,18 @@ def _steadies_slopes(
     noise levels change. If nothing else differs, ``is_alone``, the rest has the
     benefit of the doubt. Otherwise it must be shown to be steady.
     """
-    X, rest, Y, before, after = (
-        _centred(each, rows) for each in (X, rest, Y, before, after)
-    )
-    errors = _beyond(Y, before, rows)
+    X, rest, Y, before, after = map(sites.centre, (X, rest, Y, before, after))
+    errors = _beyond(Y, before, sites)
     # The balance of the two predictions is one number, so wide data can show it vary.
     # It misses directions whose effects cancel in the pool, which all slopes reveal.
-    variation, p_value = _variation(errors, _beyond(after, before, rows), rows)
-    joint, error = _joint_variation(errors, X, rows)
-    variation = max(variation if p_value < alpha else 0, joint - CLEAR * error)
+    balance = compare_slopes(errors, _beyond(after, before, sites), sites)
+    joint, error = _joint_variation(errors, X, sites)
+    variation = max(
+        balance.excess.sum() * _differs(balance, alpha), joint - CLEAR * error
+    )
     if variation <= 0:
         return False
-    remaining, error = _joint_variation(_beyond(Y, after, rows), rest, rows)
+    remaining, error = _joint_variation(_beyond(Y, after, sites), rest, sites)
     return _falls(
         variation, remaining + (-2 if is_alone else 2) * error, Y, before, after
     )
@@ -146,54 +145,27 @@ def _falls(
     return bool(remaining * gains[0].sum() <= REMAINDER * variation * gains[1].sum())
 
 
-def _centred(values: Floats, rows: list[Indices]) -> Floats:
-    centred = values.copy()
-    for part in rows:
-        centred[part] -= values[part].mean(axis=0)
-    return centred
-
-
-def _beyond(values: Floats, predicted: Floats, rows: list[Indices]) -> Floats:
+def _beyond(values: Floats, predicted: Floats, sites: Sites) -> Floats:
     """Regress each column on its own prediction, in each environment: the residuals."""
-    residuals = values.copy()
-    for part in rows:
-        own = predicted[part]
-        slopes = np.sum(own * values[part], 0) / (np.sum(own**2, 0) + ROUNDING**2)
-        residuals[part] -= slopes * own
-    return residuals
+    return (
+        values
+        - compare_slopes(values, predicted, sites).by_site[sites.codes] * predicted
+    )
 
 
-def _variation(errors: Floats, z: Floats, rows: list[Indices]) -> tuple[float, float]:
-    """Test whether each column of ``errors`` has one slope on its column of ``z``.
-
-    Return the debiased sum of squares that a slope for each environment would save,
-    and the p-value of Cochran's Q on sandwich variances.
-    """
-
-    def sums(values: Floats) -> Floats:
-        return np.array([values[part].sum(axis=0) for part in rows])
-
-    weights = sums(z**2) + ROUNDING**2
-    terms = z * (errors - z * np.sum(z * errors, axis=0) / weights.sum(axis=0))
-    totals, variances = sums(terms), sums(terms**2) + ROUNDING**2
-    chance = variances * (1 - weights / weights.sum(axis=0))
-    q = np.sum(totals**2 / variances, axis=0)
-    p_value = len(q) * stats.chi2.sf(q.max(), len(rows) - 1)
-    return max(float(np.sum((totals**2 - chance) / weights)), 0), float(p_value)
+def _differs(found: SiteEffects, alpha: float) -> bool:
+    return bool(len(found.pvalue) * found.pvalue.min() < alpha)
 
 
-def _joint_variation(
-    errors: Floats, X: Floats, rows: list[Indices]
-) -> tuple[float, float]:
+def _error_of_sum(found: SiteEffects) -> float:
+    """Return the standard error of the summed excess, where the sites agree."""
+    noise = found.noise.mean(axis=0) / found.n_rows
+    return float(np.sqrt(2 * found.pooled.df @ noise**2))
+
+
+def _joint_variation(errors: Floats, X: Floats, sites: Sites) -> tuple[float, float]:
     """Return what each environment's own slopes on X would save, and its error."""
     scores = whitened(X) * np.sqrt(len(X))
-    mean = scores.T @ errors / len(X)
-    saving = variance = 0.0
-    for part in rows:
-        z, own, free = scores[part], errors[part], 1 - len(part) / len(X)
-        squares = np.sum(z**2, axis=1) * np.sum(own**2, axis=1)
-        total = z.T @ own - len(part) * mean
-        saving += np.sum(total**2) / len(part) - free * squares.mean()
-        variance += 2 * free * np.sum((own.T @ own / len(part)) ** 2)
-    variance *= np.sum(np.mean(scores**2, axis=0) ** 2)
-    return max(saving, 0), float(np.sqrt(variance))
+    found = [compare_means(scores * each[:, None], sites) for each in errors.T]
+    saving = sum(each.saving().sum() for each in found)
+    return max(saving, 0), float(np.linalg.norm(list(map(_error_of_sum, found))))

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._core.aliases import Floats, Indices
 from .._core.columns import column_positions, explain_bad_columns
 from .._core.environments import Environments, has_environments, read_environments
-from .._core.sklearn_private import Interval, StrOptions, _fit_context
+from .._core.sklearn_private import Interval, StrOptions, fit_context
 from . import _combat as combat
 
 
@@ -218,7 +218,7 @@ class EnvironmentScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         values = self._validate(X, reset=False)
         return self._extended(values, self._read_labels(X, groups))
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context(prefer_skip_nested_validation=True)
     def _fit(self, X: Any, y: Any, groups: Any) -> tuple[Floats, Indices]:
         values = self._validate(X, reset=True)
         environments = read_environments(

@@ -13,7 +13,7 @@ from .._core.aliases import Floats
 from .._core.columns import explain_bad_columns
 from .._core.environments import read_environments
 from .._core.seeds import RandomStateLike, as_generator
-from .._core.sklearn_private import Interval, StrOptions, _fit_context
+from .._core.sklearn_private import Interval, StrOptions, fit_context
 from .._core.targets import TARGET_TYPES, read_target
 from ._directions import Differences
 from ._removal import choose_removal
@@ -134,7 +134,7 @@ class InvariantSubspace(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.n_blocks = n_blocks
         self.random_state = random_state
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Find the directions.
 
@@ -165,9 +165,9 @@ class InvariantSubspace(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             X, y, groups, owner=owner, n_blocks=self.n_blocks
         ).codes
         scaler = StandardScaler().set_output(transform="default")
-        Y = scaler.fit_transform(target.as_numbers())
-        if target.is_classes:  # unscaled, or the rarest class would count the most
-            Y *= scaler.scale_
+        # One scale for all columns, or the rarest class would count the most.
+        Y = target.response - target.response.mean(axis=0)
+        Y /= Y.std(axis=0).max() or 1
         values = scaler.fit_transform(values)
         self.mean_, self.scale_ = scaler.mean_, scaler.scale_
 

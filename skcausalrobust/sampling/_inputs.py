@@ -121,15 +121,15 @@ def _refuse_text(table: Any) -> None:
             )
 
 
-def read_outputs(y: Any, target_type: str) -> tuple[Floats, bool]:
-    """Return one column per output, and whether they hold the codes of classes."""
+def read_outputs(y: Any, target_type: str) -> tuple[Floats, float]:
+    """Return one column per output, and the most by which two values can differ."""
     target = read_target(y, target_type, multi_output=True)
-    columns = target.values.reshape(len(target.values), -1)
-    if target.is_classes:
-        columns = np.column_stack([pd.factorize(column)[0] for column in columns.T])
+    columns = target.encoded.reshape(len(target.values), -1)
     if not np.ptp(columns, axis=0).any():
         raise ValueError(
             "y is constant: it has one class or value, so every pair has weight zero "
             "and nothing can be matched. Pass rows whose targets differ."
         )
-    return np.ascontiguousarray(columns, dtype=np.float64), target.is_classes
+    return np.ascontiguousarray(
+        columns, dtype=np.float64
+    ), target.family.largest_distance

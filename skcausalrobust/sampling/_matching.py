@@ -16,10 +16,10 @@ from .._core.environments import (
     with_environments,
 )
 from .._core.frames import take_rows
-from .._core.sklearn_private import Interval, StrOptions, _fit_context
+from .._core.sklearn_private import Interval, StrOptions, fit_context
 from .._core.targets import TARGET_TYPES
 from ._inputs import as_table, read_features, read_outputs
-from ._solver.problem import Matching, Problem
+from ._solver.problem import Matching, MatchingProblem
 from ._threshold import heavy_rows, restore_classes, restore_shares
 
 AUTO_EXACT_ROWS = 20_000
@@ -124,7 +124,7 @@ class InvariantExactMatchingSampler(BaseSampler):
     _sampling_type = "bypass"
 
     __metadata_request__fit = {"groups": True}
-    __metadata_request__fit_resample = {"groups": True}
+    __metadata_request__fit_resample = {"groups": True, "sample_weight": True}
 
     _parameter_constraints = {
         "threshold": [Interval(Real, 0, None, closed="left"), None],
@@ -167,7 +167,7 @@ class InvariantExactMatchingSampler(BaseSampler):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Match the rows, and choose those to keep.
 
@@ -188,8 +188,10 @@ class InvariantExactMatchingSampler(BaseSampler):
         self._fit(X, y, groups)
         return self
 
-    @_fit_context(prefer_skip_nested_validation=True)
-    def fit_resample(self, X: Any, y: Any, groups: Any = None) -> tuple[Any, Any]:
+    @fit_context(prefer_skip_nested_validation=True)
+    def fit_resample(
+        self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None
+    ) -> tuple[Any, Any]:
         """Match the rows, and return those to keep.
 
         Parameters
@@ -200,6 +202,8 @@ class InvariantExactMatchingSampler(BaseSampler):
             Quantities or class labels.
         groups : array-like of shape (n_samples,) or (n_samples, n_columns)
             The environment of each row.
+        sample_weight : None
+            Refused, since a Pipeline would hand later steps the weights of all rows.
 
         Returns
         -------
@@ -210,6 +214,13 @@ class InvariantExactMatchingSampler(BaseSampler):
             Their target, with their environments in its index for later steps.
             With ``n_blocks`` in place of labels, a list or 2-D array keeps its type.
         """
+        if sample_weight is not None and self.threshold is not None:
+            raise ValueError(
+                "InvariantExactMatchingSampler drops rows, but a Pipeline cannot drop "
+                "their sample_weight. Use InvariantMatchingRegressor or class_weight. "
+                "If no later step takes the weights, call the sampler's "
+                "set_fit_resample_request(sample_weight=False)."
+            )
         return self._fit_resample(X, y, groups)
 
     def _fit_resample(self, X: Any, y: Any, groups: Any = None) -> tuple[Any, Any]:
@@ -249,13 +260,13 @@ class InvariantExactMatchingSampler(BaseSampler):
             return environments
 
         self.solver_ = self._choose_solver(n_samples)
-        target, as_classes = read_outputs(y, self.target_type)
-        problem = Problem(
+        target, cap = read_outputs(y, self.target_type)
+        problem = MatchingProblem(
             read_features(table, self.match_on, self.standardize),
             target,
             environments.codes,
             delta=float(self.delta),
-            cap=1.0 if as_classes else np.inf,
+            cap=cap,
         )
         pairs, weights, self.upper_bound_ = self._match(problem)
         self.matching_, self.weights_ = pairs, weights
@@ -265,10 +276,11 @@ class InvariantExactMatchingSampler(BaseSampler):
             self.threshold_ = float(np.percentile(weights, self.threshold))
         rows = heavy_rows(pairs, weights, self.threshold_)
         indicators = self.target_type == "auto" and np.isin(target, (0, 1)).all()
-        if self.keep_class_shares and (as_classes or indicators):
+        are_classes = np.isfinite(cap)
+        if self.keep_class_shares and (are_classes or indicators):
             classes = np.unique(problem.Y, axis=0, return_inverse=True)[1]
             rows = restore_shares(rows, classes.ravel())
-        elif as_classes and problem.Y.shape[1] == 1:
+        elif are_classes and problem.Y.shape[1] == 1:
             rows = restore_classes(rows, pairs, weights, problem.Y[:, 0].astype(int))
         self.sample_indices_ = rows
         return environments
@@ -284,7 +296,7 @@ class InvariantExactMatchingSampler(BaseSampler):
             )
         return self.solver
 
-    def _match(self, problem: Problem) -> Matching:
+    def _match(self, problem: MatchingProblem) -> Matching:
         from ._solver.solvers import match  # loads numba
 
         if not problem.has_finite_weights():

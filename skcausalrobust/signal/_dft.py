@@ -15,7 +15,7 @@ from .._core.sklearn_private import (
     Interval,
     StrOptions,
     _check_feature_names_in,
-    _fit_context,
+    fit_context,
 )
 from . import _spectra as spectra
 from . import _waveforms as waveforms
@@ -163,7 +163,7 @@ class DFTFeatures(WindowTransformer):
         self.axes = axes
         self.phase = phase
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Check the settings, and record the shape of the windows.
 
@@ -182,7 +182,7 @@ class DFTFeatures(WindowTransformer):
         assert_all_finite(self._fit(X), input_name="X")
         return self
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context(prefer_skip_nested_validation=True)
     def fit_transform(
         self, X: ArrayLike, y: ArrayLike | None = None
     ) -> NDArray[np.floating]:

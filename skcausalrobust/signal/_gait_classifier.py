@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._core.aliases import Floats, Indices
 from .._core.environments import has_environments, read_environments, read_subjects
 from .._core.seeds import as_generator
-from .._core.sklearn_private import Interval, _fit_context
+from .._core.sklearn_private import Interval, fit_context
 from .._core.targets import read_target
 from ._gait_features import GaitFeatures
 
@@ -98,6 +98,8 @@ class GaitClassifier(ClassifierMixin, BaseEstimator):
 
     __metadata_request__fit = {"groups": True, "subjects": True}
 
+    class_weight = "balanced"  # always, and said as scikit-learn's classifiers do
+
     _parameter_constraints = {
         **GaitFeatures._parameter_constraints,
         "speed_change": [Interval(Real, 0, 1, closed="both")],
@@ -121,7 +123,7 @@ class GaitClassifier(ClassifierMixin, BaseEstimator):
         self.alpha = alpha
         self.random_state = random_state
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context(prefer_skip_nested_validation=True)
     def fit(
         self, X: ArrayLike, y: ArrayLike, groups: Any = None, subjects: Any = None
     ) -> Self:
@@ -175,7 +177,7 @@ class GaitClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def _strata(self, X: Any, y: Any, groups: Any, subjects: Any) -> list[Indices]:
-        strata = [read_target(y, "classes", multi_output=True).codes]
+        strata = [read_target(y, "classes", multi_output=True).strata]
         if has_environments(y, groups):
             owner = type(self).__name__
             found = read_environments(X, y, groups, owner=owner, min_environments=1)

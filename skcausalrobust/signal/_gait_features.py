@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.sklearn_private import Interval, _check_feature_names_in, _fit_context
+from .._core.sklearn_private import Interval, _check_feature_names_in, fit_context
 from ._base import WindowTransformer, check_three_axes, refuse_offset, sample_windows
 from ._gait import STOP_HZ, describe_gait
 
@@ -83,7 +83,7 @@ class GaitFeatures(WindowTransformer):
     def __init__(self, sampling_rate: float = 50) -> None:
         self.sampling_rate = sampling_rate
 
-    @_fit_context(prefer_skip_nested_validation=True)
+    @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Check the windows, and record their shape.
 

@@ -40,7 +40,7 @@ class SampleTable:
         return f"the recording with {', '.join(pairs)}" if pairs else "the recording"
 
 
-def read_table(
+def check_table(
     samples: Any,
     channels: Columns,
     labels: Columns | None,

@@ -10,7 +10,7 @@ import pandas as pd
 from .._core.sklearn_private import Interval, validate_params
 from ._resampling import frames, n_resampled, resample
 from ._stretches import Stretch, find_stretches
-from ._table import Columns, SampleTable, read_table
+from ._table import Columns, SampleTable, check_table
 
 _MAX_UPSAMPLING = 25
 _POSITIVE = Interval(Real, 0, None, closed="neither")
@@ -129,7 +129,7 @@ def make_windows(
             f"At sampling_rate={sampling_rate}, duration={duration} and step={step} "
             f"are {n_times} and {stride} sample(s). Raise them: both are in seconds."
         )
-    table = read_table(samples, channels, labels, recording, time, source_rate)
+    table = check_table(samples, channels, labels, recording, time, source_rate)
 
     stretches, counts, too_short = [], [], []
     for stretch in find_stretches(table, max_gap):

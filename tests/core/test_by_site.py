@@ -14,7 +14,11 @@ from skcausalrobust._invariance.sites import Sites
 
 @pytest.mark.parametrize(
     ("family", "y", "width"),
-    [(Gaussian(2.0), [[0.3, -1]], 2), (Binomial(), [1], 1), (Multinomial(3), [2], 3)],
+    [
+        (Gaussian(2.0), [[0.3, -1]], 2),
+        (Binomial(), [1], 1),
+        (Multinomial(range(3)), [2], 3),
+    ],
 )
 def test_a_familys_derivatives_are_those_of_its_loss(family, y, width):
     response = family.response(np.array(y))
@@ -33,6 +37,8 @@ def test_a_familys_derivatives_are_those_of_its_loss(family, y, width):
     np.testing.assert_allclose(
         family.curvature_times(mean, direction), direction @ hessian, atol=1e-6
     )
+    information = family.information(mean, np.ones((1, width, 1)))
+    np.testing.assert_allclose(information, hessian, atol=1e-6)
     np.testing.assert_allclose(family.mean(family.link(mean)), mean)
 
 
@@ -43,8 +49,12 @@ def test_fits_by_site_equal_statsmodels(classes):
     y = codes * terms[:, 1] + rng.logistic(size=900)
     y = 1.0 * (y > 0) if classes else y
     family = Binomial() if classes else Gaussian()
-    fits = fit_by_site(family, y[:, None], terms[:, None], Sites(codes, None, None))
-    for site, (slope, variance) in enumerate(zip(*fits.term(1), strict=True)):
+    fits = fit_by_site(
+        family, y[:, None], np.hsplit(terms, 2), Sites(codes, None, None)
+    )[1]
+    for site, (slope, variance) in enumerate(
+        zip(fits.estimates, fits.variances, strict=True)
+    ):
         kind = sm.families.Binomial() if classes else sm.families.Gaussian()
         own = sm.GLM(y[codes == site], terms[codes == site], kind).fit(cov_type="HC0")
         assert slope[0] == pytest.approx(own.params[1], abs=1e-6)

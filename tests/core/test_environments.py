@@ -13,6 +13,7 @@ from skcausalrobust._core.environments import (
     read_environments,
     without_environments,
 )
+from skcausalrobust._core.environments.measured import split_measurements
 
 CODES = [1, 0, 1, 2, 0]
 NAMES = ["b", "a", "b", "c", "a"]
@@ -116,14 +117,16 @@ def test_take_drops_emptied_environments():
 
 
 def test_continuous_labels():
-    assert_array_equal(encode_labels(DATES).as_numbers()[:, 0], CODES)
-    days = encode_labels(pd.period_range("2020", periods=9, freq="D"))
-    assert days.is_continuous("auto")
-    assert_array_equal(days.as_numbers()[:, 0], range(9))
-    assert encode_labels([0.5, 0.5, 1.5, 1.5]).is_continuous("auto")
-    assert encode_labels(range(9)).is_continuous("auto")
-    assert not encode_labels([1.0, 1.0, 2.0, 2.0]).is_continuous("auto")
+    def measured(groups, environment_type="auto"):
+        parts = split_measurements(encode_labels(groups), environment_type)
+        return parts and parts[1][:, 0].tolist()
+
+    assert_array_equal(measured(DATES, "continuous"), CODES)
+    assert measured(pd.period_range("2020", periods=9, freq="D")) == list(range(9))
+    assert measured([0.5, 0.5, 1.5, 1.5])
+    assert measured(range(9))
+    assert not measured([1.0, 1.0, 2.0, 2.0])
     with pytest.raises(ValueError, match="identifier"):
-        encode_labels(list("abcdefghijkl")).is_continuous("auto")
+        measured(list("abcdefghijkl"))
     with pytest.raises(ValueError, match="numbers or dates"):
-        encode_labels(NAMES).as_numbers()
+        measured(NAMES, "continuous")

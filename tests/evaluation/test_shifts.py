@@ -6,7 +6,7 @@ from scipy import sparse, stats
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from skcausalrobust import compare
-from skcausalrobust._invariance.permutation import (
+from skcausalrobust.evaluation._shifts.permutation import (
     between_share,
     permutation_pvalues,
 )

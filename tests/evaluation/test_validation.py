@@ -16,7 +16,8 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.svm import LinearSVC
 
 import skcausalrobust as cr
-from skcausalrobust.evaluation._engine.pooling import pool_differences, random_effects
+from skcausalrobust._invariance.pooling import pool
+from skcausalrobust.evaluation._engine.pooling import pool_differences
 
 
 def compare(*arguments, **options):
@@ -153,7 +154,7 @@ def test_reml_and_hartung_knapp_equal_the_references():
     for k in 3, 6, 30:
         variances = rng.uniform(0.01, 0.3, k)
         values = rng.normal(0, np.sqrt(0.4 + variances))
-        ours = random_effects(values, variances)
+        ours = pool(values, variances)
         theirs = VarianceBasedLikelihoodEstimator("reml").fit(
             values[:, None], variances[:, None], np.ones((k, 1))
         )
@@ -161,9 +162,9 @@ def test_reml_and_hartung_knapp_equal_the_references():
             np.ravel(theirs.params_["tau2"])[0], abs=1e-3
         )
         weighted = sm.WLS(values, np.ones(k), 1 / (variances + ours.between)).fit()
-        assert_allclose(
-            [ours.mean, ours.scatter_error], [*weighted.params, *weighted.bse]
-        )
+        assert ours.mean == pytest.approx(weighted.params[0])
+        margin = max(np.ptp(weighted.conf_int()) / 2, 1.959964 * ours.error)
+        assert ours.margin(0.05) == pytest.approx(margin)
 
 
 def test_differences_keep_their_level_with_very_unequal_sizes():

@@ -199,7 +199,7 @@ def with_one(values, value):
         (lambda X, y, g: (X[:0], y[:0], g[:0]), "0 sample"),
         (lambda X, y, g: (0 * X, y, g), "Every column of X is constant"),
         (lambda X, y, g: (X, y.astype(str), g), "2 to 50 classes|look like a quantity"),
-        (lambda X, y, g: (X, y > 99, g), "1 class"),
+        (lambda X, y, g: (X, y > 99, g), "one class"),
         (lambda X, y, g: (sparse.csr_array(X), y, g), "sparse_threshold=0"),
     ],
 )

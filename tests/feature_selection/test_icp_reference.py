@@ -11,6 +11,7 @@ from sklearn.linear_model import LinearRegression
 
 from skcausalrobust import ICPSelector, invariance_test
 from skcausalrobust._core.environments import encode_labels
+from skcausalrobust._core.families import Binomial, Gaussian
 from skcausalrobust._invariance.linear import LinearTester
 from skcausalrobust._invariance.logistic import LogisticTester
 from skcausalrobust._invariance.problem import Problem
@@ -53,11 +54,11 @@ def test_pvalue_of_each_set(request, case, test, tolerance, _):
     X, y, groups, r = load(request, case, test)
     step = 23 if case == "college_distance" else 1
     sets, expected = zip(*r["subset_pvalues"][::step], strict=True)
-    n_classes = 2 if case in BINARY else 0
+    family = Binomial() if case in BINARY else Gaussian()
     problem = Problem(
-        X.to_numpy(float), y.to_numpy(), encode_labels(groups), n_classes, test
+        X.to_numpy(float), y.to_numpy(), encode_labels(groups), family, test
     )
-    tester = (LogisticTester if n_classes else LinearTester)(problem)
+    tester = (LogisticTester if case in BINARY else LinearTester)(problem)
     tester.prepare(np.arange(X.shape[1]))
     masks = np.array([np.isin(np.arange(X.shape[1]), each) for each in sets])
     assert_allclose(tester(masks).pvalue, expected, rtol=0, atol=tolerance)

@@ -15,7 +15,7 @@ from skcausalrobust import (
     with_environments,
 )
 from skcausalrobust import InvariantExactMatchingSampler as Sampler
-from skcausalrobust._core.environments import ENVIRONMENT_LEVEL
+from skcausalrobust._core.environments.index import ENVIRONMENT_LEVEL
 from skcausalrobust.sampling import _matching
 
 

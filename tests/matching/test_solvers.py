@@ -16,7 +16,7 @@ from scipy.spatial.distance import cdist
 
 from skcausalrobust._core import jit
 from skcausalrobust.sampling._solver import pricing, solvers
-from skcausalrobust.sampling._solver.problem import Problem
+from skcausalrobust.sampling._solver.problem import MatchingProblem
 from skcausalrobust.sampling._solver.solvers import match
 from skcausalrobust.sampling._solver.sparse import SparseMatching
 
@@ -60,7 +60,7 @@ def make_problem(kind, n, seed=0, n_environments=3):
             X += 10 * sites[:, None]
         case "exponential":
             Y = np.exp(15 * Y)
-    return Problem(X, Y, sites, 1e-6, cap)
+    return MatchingProblem(X, Y, sites, 1e-6, cap)
 
 
 def all_weights(problem):
@@ -111,7 +111,9 @@ def test_blossom_search_on_any_graph_that_gains_edges(largest):
 @pytest.mark.parametrize("kind", KINDS)
 def test_two_environments_equal_the_assignment_optimum(kind):
     problem = make_problem(kind, 701)
-    problem = Problem(problem.X, problem.Y, problem.environments % 2, 1e-6, problem.cap)
+    problem = MatchingProblem(
+        problem.X, problem.Y, problem.environments % 2, 1e-6, problem.cap
+    )
     weights = all_weights(problem)
     across = weights[problem.environments == 0][:, problem.environments == 1]
     best = across[linear_sum_assignment(across, maximize=True)].sum()
@@ -159,7 +161,7 @@ def test_blossom_duals_cover_all_pairs():
 
 def test_light_pairs_are_optimal_beside_huge_ones():
     light = make_problem("plain", 60)
-    both = Problem(
+    both = MatchingProblem(
         np.vstack([light.X, np.full((2, 5), 9.0)]),
         np.vstack([light.Y, [[0], [1]]]),
         np.append(light.environments, [0, 1]),

@@ -25,6 +25,8 @@ from skcausalrobust import (
     AnchorRegressor,
     RobustRegressor,
 )
+from skcausalrobust._core.families import Gaussian
+from skcausalrobust._core.targets import of_classes
 from skcausalrobust.meta._adaptive.departures import Departure
 from skcausalrobust.meta._adaptive.sites import Link
 
@@ -57,7 +59,8 @@ def model(rng):
 
 @pytest.mark.parametrize("n_classes", [0, 2, 4])
 def test_newton_finds_the_posterior_mode(rng, n_classes):
-    link, features = Link(n_classes > 0), rng.normal(size=(40, 2))
+    family = of_classes(np.arange(n_classes)) if n_classes else Gaussian()
+    link, features = Link(family), rng.normal(size=(40, 2))
     if n_classes:  # far too sure, so that undamped steps would overshoot
         expected = rng.dirichlet(np.full(n_classes, 0.05), 40)
         design = link.rows(expected, features, rng.integers(n_classes, size=40))

@@ -10,6 +10,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import log_loss
 
 from skcausalrobust import RobustClassifier, RobustRegressor
+from skcausalrobust._core.targets import read_target
 from skcausalrobust.meta._robust.weighting import convex_weights
 
 
@@ -115,5 +116,8 @@ def test_weights_near_the_best_mixture_with_many_environments():
     rng = np.random.default_rng(0)
     errors = rng.normal(size=(20_000, 3)) * [1, 2, 4]
     codes, prior = np.arange(20_000) % 200, np.full(3, 1 / 3)
-    found = convex_weights(errors, False, np.ones(20_000), codes, prior, rng)
+    target = read_target(np.zeros(20_000), "continuous")
+    found = convex_weights(
+        np.hsplit(errors, 3), target, np.ones(20_000), codes, prior, rng
+    )
     assert_allclose(found, np.array([16, 4, 1]) / 21, atol=0.02)

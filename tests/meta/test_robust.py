@@ -21,7 +21,12 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from xgboost import XGBClassifier
 
-from skcausalrobust import AnchorRegressor, RobustClassifier, RobustRegressor
+from skcausalrobust import (
+    AnchorRegressor,
+    RobustClassifier,
+    RobustRegressor,
+    find_shortcuts,
+)
 from skcausalrobust.datasets import make_hospitals, make_shifted_child, make_two_bit
 
 
@@ -268,15 +273,29 @@ def test_the_user_overrules():
     assert dropped.ignored_features_.tolist() == ["cause_2", "child"]
 
 
-def test_a_trial_that_fails_does_not_cost_the_fit():
-    class NeedsEveryRow(LinearRegression):
-        def fit(self, X, y):
-            assert len(X) == 2000
-            return super().fit(X, y)
+class Picky(LinearRegression):
+    error = ValueError
 
-    robust = RobustRegressor(NeedsEveryRow()).fit(*make_shifted_child(random_state=0))
+    def fit(self, X, y):
+        if len(X) < 2000:
+            raise self.error("too few rows")
+        return super().fit(X, y)
+
+
+def test_a_model_that_refuses_only_the_folds_is_fitted_and_says_so():
+    robust = RobustRegressor(Picky()).fit(*make_shifted_child(random_state=0))
     assert robust.ignored_features_.tolist() == ["child"]
     assert robust.report_["loss"].isna().all()
+    assert "too few rows" in robust.reason_
+
+
+def test_any_other_error_of_the_model_reaches_the_user(monkeypatch):
+    data = make_shifted_child(random_state=0)
+    with pytest.raises(ValueError, match="fit_intercept"):
+        find_shortcuts(LinearRegression(fit_intercept="yes"), *data)
+    monkeypatch.setattr(Picky, "error", ZeroDivisionError)
+    with pytest.raises(ZeroDivisionError):
+        RobustRegressor(Picky()).fit(*data)
 
 
 @pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, np.array])

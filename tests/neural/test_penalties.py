@@ -36,7 +36,7 @@ def squared_error(output, y):
 # The family, the same loss in torch, and the number of outputs.
 TASKS = {
     "one logit": (Binomial(), one_logit, 1),
-    "softmax": (Multinomial(4), softmax, 4),
+    "softmax": (Multinomial(range(4)), softmax, 4),
     "one target": (Gaussian(0.5), squared_error, 1),
     "three targets": (Gaussian(1.5), squared_error, 3),
 }
@@ -78,7 +78,7 @@ def outputs_of(family, output, y, batches, rows):
 
 def started(cls, everything):
     zeros = everything.with_scores(0 * everything.scores)
-    objective = cls(1.0, 1, zeros, not isinstance(everything.family, Gaussian))
+    objective = cls(1.0, 1, zeros)
     objective.start(everything, test=False)
     return objective
 

@@ -10,7 +10,7 @@ from scipy import linalg, special
 
 from ..._core.aliases import Floats, Masks
 from .. import multinomial
-from ..multinomial import Sample
+from ..multinomial import Design
 from .cholesky import Cholesky
 
 # The farthest that any row's logit may be from the centre's.
@@ -18,7 +18,7 @@ MAX_REACH = 1.0
 _CHUNK_CELLS = 2**16
 
 
-def is_within_reach(sample: Sample, radius: Floats) -> bool:
+def is_within_reach(sample: Design, radius: Floats) -> bool:
     return all(
         np.max(radius @ np.abs(sample.design[sample.columns, rows])) <= MAX_REACH
         for rows in multinomial.chunks(sample.targets.shape[1], 1)
@@ -31,7 +31,7 @@ class Expansion:
     ``error`` bounds the relative error of the information, in any direction.
     """
 
-    def __init__(self, samples: list[Sample], centre: Floats, radius: Floats) -> None:
+    def __init__(self, samples: list[Design], centre: Floats, radius: Floats) -> None:
         self._centre, self._radius = centre, radius
         self._left, self._right, self._pair = multinomial.pairs(len(centre))
         self._halves = np.where(self._left == self._right, 0.5, 1)[:, None]
@@ -50,7 +50,7 @@ class Expansion:
         """Return the scores and information, with environments before the last axis."""
         return self._evaluate(coef, *self._each)
 
-    def _summarise(self, sample: Sample) -> tuple[Floats, Floats, float]:
+    def _summarise(self, sample: Design) -> tuple[Floats, Floats, float]:
         """Return the score, the series of the packed information, and its error."""
         size, n_pairs = len(self._centre), len(self._left)
         score, sums = np.zeros(size), np.zeros((n_pairs, 2 + size + n_pairs))

@@ -8,12 +8,12 @@ import numpy as np
 from ..._core.aliases import Floats, Indices, Masks
 from .. import multinomial
 from ..elimination import Elimination
-from ..multinomial import Sample
+from ..multinomial import Design
 from ..neighbours import box, halves
 from .expansion import MAX_REACH
 
 BATCH = 128
-MAX_CLOSE_SETS = 1024
+_MAX_CLOSE_SETS = 1024
 _MIN_CLOSE_SETS = 64
 _MAX_CELLS = 2**20
 
@@ -26,7 +26,7 @@ class Group:
     """
 
     sets: Indices
-    sample: Sample
+    sample: Design
     masks: Masks
     is_close: bool
 
@@ -47,7 +47,7 @@ class Group:
 
 
 def gather(
-    sample: Sample,
+    sample: Design,
     members: Masks,
     slopes: Floats,
     may_expand: Callable[[int], bool],
@@ -69,7 +69,7 @@ def gather(
         close = close and len(sets) >= _MIN_CLOSE_SETS
         cells = min(len(sets), BATCH) * max(size**2, cells_per_set)
         compact = len(used) <= own.sum(axis=0).max() + 12
-        few = len(sets) <= (MAX_CLOSE_SETS if close else BATCH)
+        few = len(sets) <= (_MAX_CLOSE_SETS if close else BATCH)
         if len(sets) == 1 or (few and compact and cells <= _MAX_CELLS):
             masks = np.column_stack([np.ones(len(sets), dtype=bool), own[used].T])
             columns = np.append(0, used + 1)

@@ -10,13 +10,12 @@ from .. import multinomial
 from ..elimination import Elimination
 from ..evidence import in_two_parts, score_test
 from ..moments import Moments
-from ..multinomial import RIDGE, Sample, restrict
+from ..multinomial import RIDGE, Design, restrict
 from ..neighbours import box
 from ..problem import Problem, SetTester, Verdicts
 from ..residuals import residual_pvalues
-from .costs import Costs
 from .expansion import Expansion, is_within_reach
-from .groups import BATCH, MAX_CLOSE_SETS, Group, gather
+from .groups import BATCH, Group, gather
 from .scores import ScoreStatistic, rough_statistics
 
 # The score test divides by each environment's information. Where that is tiny, as with
@@ -25,7 +24,7 @@ from .scores import ScoreStatistic, rough_statistics
 PRIOR_INFORMATION = 0.5
 # One row on the wrong side of the boundary costs a deviance of at least 2 log 2.
 _SEPARATED = 1.0
-_SERIES_BATCH = 512
+_SERIES_BATCH, _MAX_SERIES_CELLS = 512, 2**22
 _MIN_SETS_TO_GUESS = 12
 # A fit is done once a step would gain less deviance than this for each row.
 _CONVERGED = 1e-12
@@ -55,26 +54,11 @@ class LogisticTester(SetTester):
     """
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self._costs = problem, Costs(problem)
-
-    @property
-    def seconds_spent(self) -> float:
-        return self._seconds
-
-    def seconds_per_set(self, n_columns: int, width: float) -> float:
-        return self._costs.of_test(n_columns + 1, n_passes=4)
-
-    def least_seconds(self, n_columns: int, width: float) -> float:
-        # The sets of a group share half of the columns, and differ in ten more.
-        costs, size = self._costs, min(n_columns // 2 + 6, n_columns + 1)
-        if self.problem.compares_residuals or not costs.favour_expansion(size):
-            return self.seconds_per_set(n_columns, width)
-        shared = costs.of_guess(size) + costs.of_expansion(size)
-        return shared / MAX_CLOSE_SETS + costs.of_bound(size)
+        self.problem = problem
 
     def prepare(self, columns: Indices) -> None:
         problem, rows = self.problem, self.problem.environments.rows()
-        n_rows, self._seconds = len(problem.y), 0.0
+        n_rows = len(problem.y)
         moments = Moments(problem.X, problem.y, columns, rows)
         self._eliminate = Elimination(moments.pooled[None], np.array([n_rows]))
         deviation = np.sqrt(np.diag(moments.pooled)[:-1] / n_rows).clip(1e-300)
@@ -89,14 +73,14 @@ class LogisticTester(SetTester):
             block = moments.block(self._order[chunk])
             design[1:, chunk] = block[:-1] / deviation[:, None]
         self._gram = design @ design.T / n_rows
-        classes = np.arange(1, problem.n_classes)[:, None]
+        classes = np.arange(1, problem.y.max() + 1)[:, None]
         self._targets = (problem.y[self._order] == classes).astype(float)
-        self._sample = Sample(design, np.arange(len(design)), self._targets)
+        self._sample = Design(design, np.arange(len(design)), self._targets)
         self._last_fit = np.zeros((1, len(classes), len(design)))
 
     def bounds(self, masks: Masks) -> Floats:
         bounds = super().bounds(masks)
-        if self.problem.compares_residuals or self.problem.n_classes > 2:
+        if self.problem.compares_residuals or len(self._targets) > 1:
             return bounds
         for group in self._groups(masks):
             if not group.is_close:
@@ -104,7 +88,6 @@ class LogisticTester(SetTester):
             guess = self._guess(group)
             if (expansion := self._expand(group, guess)) is None:
                 continue
-            self._seconds += len(guess) * self._costs.of_bound(guess.shape[-1])
             prior = self._prior(group.sample.columns)
             for part in group.parts(_SERIES_BATCH):
                 bounds[group.sets[part]] = self._bound(
@@ -130,7 +113,6 @@ class LogisticTester(SetTester):
         )
 
     def _groups(self, masks: Masks) -> Iterator[Group]:
-        self._seconds += 1e-6 * len(masks)
         fits = self._eliminate(masks)
         # Discriminant analysis gives the logistic slopes roughly.
         variance = fits.rss[0].clip(1e-9) / len(self.problem.y)
@@ -138,13 +120,19 @@ class LogisticTester(SetTester):
             self._sample,
             fits.inverse > 0,  # less redundant columns
             fits.coef * self._deviation[:, None] / variance,
-            self._costs.favour_expansion,
+            self._favours_expansion,
             self._targets.size if self.problem.compares_residuals else 0,
         )
 
+    def _favours_expansion(self, size: int) -> bool:
+        """Whether the series are smaller than the rows that they stand in for."""
+        n_pairs = size * (size + 1) // 2
+        n_terms = len(self._slices) * n_pairs
+        small = n_terms < len(self.problem.y) and n_terms * n_pairs <= _MAX_SERIES_CELLS
+        return len(self._targets) == 1 and small
+
     def _guess(self, group: Group) -> Floats:
         columns = group.sample.columns
-        self._seconds += self._costs.of_guess(len(columns))
         # One group is often like the one before.
         start = self._last_fit[..., columns]
         self._last_fit[..., columns], guess = group.guess(
@@ -156,7 +144,6 @@ class LogisticTester(SetTester):
         centre, radius = box(guess[:, 0].T)
         if not (group.is_close and is_within_reach(group.sample, radius)):
             return None
-        self._seconds += self._costs.of_expansion(len(centre))
         return Expansion(list(map(group.sample.take, self._slices)), centre, radius)
 
     def _test_group(self, group: Group) -> Iterator[tuple[Indices, Indices, _Results]]:
@@ -174,7 +161,6 @@ class LogisticTester(SetTester):
             sets, masks = group.sets[part], group.masks[part][:, used]
             start = None if guess is None else guess[part][..., used]
             if start is not None and expansion and expansion.error < _PRECISE_SERIES:
-                self._seconds += len(sets) * self._costs.of_test(len(used), n_passes=1)
                 found = self._test(sample, masks, start)
                 yield sets, sample.columns, found
                 rough = ~found.converged
@@ -182,8 +168,6 @@ class LogisticTester(SetTester):
                 if rough.mean() > 0.5:  # the group's other parts would fare no better
                     expansion = None
             if len(sets):
-                n_passes = 8 if start is None else 5
-                self._seconds += len(sets) * self._costs.of_test(len(used), n_passes)
                 coef = multinomial.fit(sample, masks, guess=start)
                 yield sets, sample.columns, self._test(sample, masks, coef)
 
@@ -202,7 +186,7 @@ class LogisticTester(SetTester):
         loosened = self._pvalues(*statistics)[0] * np.exp(np.minimum(slack, 700))
         return np.where(gain < _SMALL_STEP, loosened.clip(0, 1), 1)
 
-    def _test(self, sample: Sample, masks: Masks, coef: Floats) -> _Results:
+    def _test(self, sample: Design, masks: Masks, coef: Floats) -> _Results:
         free = np.tile(masks, len(self._targets))
         prior = restrict(self._prior(sample.columns), free, RIDGE)
         every_parameter = np.arange(free.shape[1])
@@ -246,7 +230,7 @@ class LogisticTester(SetTester):
             pvalue = np.maximum(pvalue * bool(tolerance), own_pvalue)
         return pvalue, effect
 
-    def _compare_residuals(self, sample: Sample, coef: Floats) -> Floats:
+    def _compare_residuals(self, sample: Design, coef: Floats) -> Floats:
         residuals = np.empty((len(coef), *self._targets.shape))
         fitted = multinomial.probabilities(sample, coef)
         residuals[..., self._order] = self._targets - fitted

@@ -14,13 +14,15 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from ..._core.data import Dataset
-from .differences import differences
-from .evidence import Evidence, Suspect, read_outcome
+from ..mechanism import Mechanism, compare_mechanisms
+from ..samples import evidence_rows, read_outcome
+from ..sites import Sites
+from .evidence import Evidence, SignalGroup
+from .prices import Hidden
 from .relations import LEVEL, NOISE
 from .restoring import shifted_effects, spoilers_of_invariance
 from .roles import EFFECT
 from .signals import read_signals
-from .sites import Sites
 
 ALPHA, MAX_SHIFT = 0.001, 10.0
 
@@ -28,7 +30,7 @@ SHORTCUT = "shortcut"
 NOT_TO_BLAME = "it may be a cause"
 ALL_WEAKEN = "all columns weaken together"
 TOO_COSTLY = "dropping it would not pay"
-OVERRULED = "kept on request"
+KEPT_ON_REQUEST = "kept on request"
 NO_HARM = "y follows it alike everywhere"
 
 _MIN_ROWS = 50
@@ -49,44 +51,56 @@ class Audit:
         keep: Any = (),
         drop: Any = (),
     ) -> None:
-        self.data, self.alpha, self.max_shift = data, alpha, max_shift
-        self.shortcuts: list[Suspect] = []
-        self.cleared: list[Suspect] = []
-        outcome, self.unit = read_outcome(data)
+        self.data = data = evidence_rows(data)
+        self.alpha, self.max_shift, self._dropped = (
+            alpha,
+            max_shift,
+            set(map(int, drop)),
+        )
+        self.shortcuts: list[SignalGroup] = []
+        self.cleared: list[SignalGroup] = []
+        outcome, self.unit = read_outcome(data.target)
         self.is_tested = len(data) >= _MIN_ROWS and bool(outcome.any())
         if not self.is_tested:
             return
-        sites = Sites(data.environments.codes, data.subjects, data.weights)
+        sites = Sites.of(data)
         signals = read_signals(data.X, outcome, sites)
         self.is_tested = bool(len(signals.columns))
         if self.is_tested:
-            self.evidence = Evidence(
-                signals, outcome, sites, data.target.is_classes, alpha
-            )
+            self.evidence = Evidence(signals, outcome, sites, data.target.family, alpha)
             self.evidence.in_play &= ~np.isin(signals.columns, drop)
             self._is_kept = np.isin(signals.columns, keep)
             self._weigh_suspects()
 
-    def differences(self) -> dict[str, tuple[float, float]]:
-        """Return how y given the columns that remain clearly differs between sites."""
-        return differences(self.evidence, self.alpha) if self.is_tested else {}
+    def mechanism(self) -> Mechanism | None:
+        """Test y given the columns that remain."""
+        hidden = self.hidden(self.shortcuts)
+        return compare_mechanisms(self.data, hidden.columns, hidden.gaps)
 
-    def other_suspects(self) -> Iterator[Suspect]:
+    def hidden(self, suspects: list[SignalGroup]) -> Hidden:
+        """Return what a model must not see, to do without these and the dropped."""
+        columns = {*self.columns(suspects, gaps=False), *self._dropped}
+        gaps = set(self.columns(suspects, gaps=True)) - columns
+        return Hidden(tuple(sorted(columns)), tuple(sorted(gaps)))
+
+    def other_suspects(self) -> Iterator[SignalGroup]:
         """Yield the effects of y that were kept, then causes whose strength varies."""
-        effects = [s for s in self.cleared if s.verdict in (TOO_COSTLY, OVERRULED)]
+        effects = [
+            s for s in self.cleared if s.verdict in (TOO_COSTLY, KEPT_ON_REQUEST)
+        ]
         yield from effects
         verdicts = {int(m): s.verdict for s in self.cleared for m in s.members}
         for suspect in self.evidence.of_varying_effect() if self.is_tested else ():
             verdict = verdicts.get(int(suspect.members[0]), NO_HARM)
             if verdict == NO_HARM and suspect.role.name == EFFECT:
                 continue  # its own mechanism is steady, and y's spread is what varies
-            if verdict not in (TOO_COSTLY, OVERRULED):
+            if verdict not in (TOO_COSTLY, KEPT_ON_REQUEST):
                 yield replace(
                     suspect, verdict=NOT_TO_BLAME if verdict == NO_HARM else verdict
                 )
 
     def columns(
-        self, suspects: list[Suspect], *, gaps: bool | None = None
+        self, suspects: list[SignalGroup], *, gaps: bool | None = None
     ) -> list[int]:
         """Return their places in the table: all, or those of one kind of signal."""
         return sorted(
@@ -107,13 +121,12 @@ class Audit:
             eligible = self._is_kept == self._is_kept[anchor]
             suspect = evidence.suspect(evidence.companions(anchor, eligible))
             if suspect.role.name != EFFECT and len(suspect.members) > 1:
-                suspect = evidence.suspect(
-                    np.array([anchor])
-                )  # a cause may have joined
+                # A cause may have joined.
+                suspect = evidence.suspect(np.array([anchor]))
             weighed[suspect.members] = True
             verdict = self._judge(suspect)
             if verdict == SHORTCUT and self._is_kept[anchor]:
-                verdict = OVERRULED
+                verdict = KEPT_ON_REQUEST
             if verdict == SHORTCUT:
                 self._drop([self._with_echoes(suspect)])
             else:
@@ -123,7 +136,7 @@ class Audit:
             self._drop(search(evidence, free, self.max_shift))
         self._merge_shortcuts()
 
-    def _with_echoes(self, suspect: Suspect) -> Suspect:
+    def _with_echoes(self, suspect: SignalGroup) -> SignalGroup:
         """Add the signals from which a model would learn the same shortcut."""
         evidence = self.evidence
         echoes = evidence.echoes(suspect.relations) & evidence.relations.informs
@@ -131,14 +144,14 @@ class Audit:
         joined = rest[(echoes & ~self._is_kept)[rest]]
         return replace(suspect, members=np.append(suspect.members, joined))
 
-    def _drop(self, suspects: list[Suspect]) -> None:
+    def _drop(self, suspects: list[SignalGroup]) -> None:
         in_play = self.evidence.in_play
         for suspect in suspects:
             in_play[suspect.members] = False
             self.shortcuts.append(replace(suspect, verdict=SHORTCUT))
         self.cleared = [each for each in self.cleared if in_play[each.members].all()]
 
-    def _judge(self, suspect: Suspect) -> str:
+    def _judge(self, suspect: SignalGroup) -> str:
         """Judge a suspect as an effect of y, which needs no invariance of y itself."""
         evidence, role = self.evidence, suspect.role
         # A lone cause looks like an effect from the side of y's effects. It may shift,
@@ -148,8 +161,8 @@ class Audit:
         if suspect.aspect == LEVEL:
             if not (role.is_oriented and role.name == EFFECT):
                 return NO_HARM
-        elif evidence.effects(suspect, adjusted=False).pvalue() > 0.05 and not (
-            role.is_oriented and evidence.effects(suspect).pvalue() < 0.05
+        elif evidence.effects(suspect, adjusted=False).pvalue > 0.05 and not (
+            role.is_oriented and evidence.effects(suspect).pvalue < 0.05
         ):
             return NO_HARM
         elif evidence.all_weaken(suspect):

@@ -4,25 +4,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import issparse
 
 from ..._core.aliases import Floats, Indices, Masks
-from ..._core.columns import tamed
-from ..._core.data import Dataset
-from .effects import Effects, fit_effects
-from .relations import SLOPE, Relations, bent
+from ..._core.families import Family
+from ..by_site import SiteEffects, compare_slopes, fit_by_site
+from ..sites import TINY, Sites
+from .relations import SLOPE, Relations, best_curve
 from .roles import Others, Role
 from .signals import Signals
-from .sites import TINY, Comparison, Sites, compare_slopes
 
-# More would only reveal differences too small to act on.
-_MAX_ROWS, _MAX_CELLS = 20_000, 20_000_000
-_MAX_CLASSES = 20
 _FAINT, _NEAR_COPY, _SAME_PATTERN = 0.5, 0.7, 0.7
 
 
 @dataclass(frozen=True)
-class Suspect:
+class SignalGroup:
     """Signals that carry one varying relation to y, and the verdict on them."""
 
     members: Indices
@@ -41,11 +36,11 @@ class Evidence:
         signals: Signals,
         outcome: Floats,
         sites: Sites,
-        is_classes: bool,
+        family: Family,
         alpha: float,
     ) -> None:
         self.signals, self.outcome, self.sites = signals, outcome, sites
-        self.is_classes, self.level = is_classes, alpha / len(signals.columns)
+        self.family, self.level = family, alpha / len(signals.columns)
         self.relations = Relations(signals.values, signals.weights, outcome, sites)
         self.others = Others(self.relations, sites)
         self.in_play = np.ones(len(signals.columns), dtype=bool)
@@ -87,11 +82,9 @@ class Evidence:
         excluded = ~is_high[is_high[:, anchor]].any(axis=0) & (by_chance > 10)
         return is_flag & is_flag[anchor] & excluded
 
-    def suspect(self, members: Indices) -> Suspect:
-        within, weights = (
-            self.relations.within[:, members],
-            self.signals.weights[:, members],
-        )
+    def suspect(self, members: Indices) -> SignalGroup:
+        within = self.relations.within[:, members]
+        weights = self.signals.weights[:, members]
         signs = np.where(within[:, 0] @ within < 0, -1.0, 1.0)
         counts = np.maximum(np.count_nonzero(weights, axis=1), 1)
         mean = (self.signals.values[:, members] @ signs / counts)[:, None]
@@ -103,7 +96,7 @@ class Evidence:
         rest, columns = self.rest(members), self.signals.columns
         rest = rest[~np.isin(columns[rest], columns[members])]
         role = self.others.role(own, rest[~self.echoes(own)[rest]])
-        return Suspect(members, own, aspect, float(own.pvalues[aspect, 0]), role)
+        return SignalGroup(members, own, aspect, float(own.pvalues[aspect, 0]), role)
 
     def echoes(self, own: Relations) -> Masks:
         """Tell the signals that follow y mainly through a faint tie to this one.
@@ -121,34 +114,37 @@ class Evidence:
     def rest(self, members: Indices | list[int]) -> Indices:
         return np.setdiff1d(np.flatnonzero(self.in_play), members)
 
-    def predictors(
-        self, signals: Indices, limit: int, also: Masks | bool = False
-    ) -> Indices:
+    def predictors(self, signals: Indices, limit: int) -> Indices:
         """Return the strongest, but none that just names the site."""
         relations = self.relations
         usable = relations.informs | (np.mean(relations.within**2, axis=0) > 0.8)
-        signals = signals[(usable | also)[signals]]
+        signals = signals[usable[signals]]
         return signals[np.argsort(-relations.strength[signals], kind="stable")[:limit]]
 
-    def effects(self, suspect: Suspect, *, adjusted: bool = True) -> Effects:
+    def effects(self, suspect: SignalGroup, *, adjusted: bool = True) -> SiteEffects:
         """Return y's slope on the suspect, beside the others' prediction or alone."""
-        own, rest = suspect.relations, suspect.role.prediction
-        predictors, target = own.values, own.target
+        own, rest, family = suspect.relations, suspect.role.prediction, self.family
+        terms, target = [own.values], own.target
         if adjusted:
-            predictors = np.column_stack([predictors, rest / max(rest.std(), TINY)])
-        elif not self.is_classes:  # or a curve would differ wherever the suspect shifts
-            predictors = bent(predictors, target, own.weights, self.sites)
-        if self.is_classes:  # past two, those in which it is high against the others
-            target = (target > 0).astype(np.float64)
-        return fit_effects(target, predictors, own.weights, self.sites, self.is_classes)
+            terms.append(rest / max(rest.std(), TINY))
+        elif family.is_quadratic:  # or a curve would differ wherever the suspect shifts
+            terms = [best_curve(own.values, target, own.weights, self.sites)]
+        return fit_by_site(
+            family.marginal,
+            family.unstandardised(target),
+            [1.0, *(self.sites.centre(term, own.weights) for term in terms)],
+            self.sites,
+            weights=own.weights,
+            prior=family.least_curvature,
+        )[1]
 
-    def all_weaken(self, suspect: Suspect) -> bool:
+    def all_weaken(self, suspect: SignalGroup) -> bool:
         """Tell if the other columns follow y less closely where the suspect does."""
         own, sizes = suspect.relations, self.sites.sum(suspect.relations.weights)[:, 0]
-        pattern = own.slopes.relative()
+        pattern = _relative(own.slopes)
 
-        def in_step(slopes: Comparison) -> Masks:
-            gaps = sizes @ (slopes.relative() - pattern) ** 2
+        def in_step(slopes: SiteEffects) -> Masks:
+            gaps = sizes @ (_relative(slopes) - pattern) ** 2
             return (slopes.pvalue < 0.05) & (gaps < sizes @ pattern**2 / 3)
 
         # Those that visibly do may carry the same shortcut, and are no witnesses.
@@ -160,49 +156,20 @@ class Evidence:
         theirs = Relations(prediction, self.sites.weights, self.outcome, self.sites)
         return bool(in_step(theirs.slopes)[0])
 
-    def of_varying_effect(self) -> Iterator[Suspect]:
+    def of_varying_effect(self) -> Iterator[SignalGroup]:
         """Yield the signals in play on which y's slope varies, clearest first."""
         relations, sites = self.relations, self.sites
         target = sites.centre(relations.target, relations.weights)
-        forward = compare_slopes(target, relations.within, relations.weights, sites)
+        forward = compare_slopes(target, relations.within, sites, relations.weights)
         order = np.argsort(-forward.excess, kind="stable")
         for signal in order[(self.in_play & (forward.pvalue < self.level))[order]][:20]:
             suspect = self.suspect(np.array([signal]))
             # Neither a curve nor a changing tie to other columns is a varying effect.
-            pvalues = (
-                self.effects(suspect, adjusted=way).pvalue() for way in (True, False)
-            )
+            pvalues = (self.effects(suspect, adjusted=a).pvalue for a in (True, False))
             if max(pvalues) < 0.01:
                 yield replace(suspect, aspect=SLOPE, pvalue=forward.pvalue[signal])
 
 
-def evidence_rows(data: Dataset) -> Dataset:
-    """Return the rows that an audit reads: of very many, a fixed sample."""
-    limit = _MAX_ROWS
-    if not issparse(data.X):
-        limit = min(limit, max(_MAX_CELLS // data.X.shape[1], 2000))
-    rows = (
-        np.arange(len(data)) if data.weights is None else np.flatnonzero(data.weights)
-    )
-    if len(rows) > limit:
-        # Small sites and rare classes keep about 100 rows.
-        strata = data.environments.codes[rows] * (data.target.codes.max() + 1)
-        strata += data.target.codes[rows]
-        sizes = np.bincount(strata)
-        floor = min(100, limit / np.count_nonzero(sizes))
-        share = np.maximum(limit / len(rows), floor / sizes[strata])
-        rows = rows[np.random.default_rng(0).random(len(rows)) < share]
-    return data if len(rows) == len(data) else data.take(rows)
-
-
-def read_outcome(data: Dataset) -> tuple[Floats, float]:
-    """Return y, or indicators of its commonest classes, standardised; and the unit."""
-    if data.target.classes is None:
-        outcome = tamed(data.target.values[:, None])
-    else:
-        counts = np.bincount(data.target.codes)
-        common = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-        classes = common.max(keepdims=True) if len(common) <= 2 else common
-        outcome = 1.0 * (data.target.codes[:, None] == classes[:_MAX_CLASSES])
-    unit = float(outcome.std(axis=0).max()) if np.ptp(outcome) else np.inf
-    return (outcome - outcome.mean(axis=0)) / unit, unit
+def _relative(slopes: SiteEffects) -> Floats:
+    """Return each site's departure as a share of the common slope."""
+    return slopes.by_site / np.where(slopes.common == 0, TINY, slopes.common) - 1

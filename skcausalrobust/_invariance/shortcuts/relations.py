@@ -4,10 +4,13 @@ Seen from this side, the other columns do not enter. So a strong shortcut cannot
 a cause look unstable, and a column that names the site cannot absorb a shift.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..._core.aliases import Floats
-from .sites import TINY, Sites, compare_slopes
+from ..by_site import compare_means, compare_slopes
+from ..sites import TINY, Sites
 
 ASPECTS = ("slope", "noise", "level")
 SLOPE, NOISE, LEVEL = range(3)
@@ -29,33 +32,35 @@ class Relations:
         self.within = x = sites.centre(values, weights)
         self.target = target = _tracked(x, outcome, sites)
         t = sites.centre(target, weights)
-        self.slopes = slopes = compare_slopes(x, t, weights, sites)
+        self.slopes = slopes = compare_slopes(x, t, sites, weights)
         self.explained = slopes.by_site[sites.codes] * t
-        bends = curves(outcome)
-        rest = without(x - self.explained, sites.centre(bends), weights)
+        bends = hinge_basis(outcome)
+        rest = residualize(x - self.explained, sites.centre(bends), weights)
         # Where the response is stronger, so is its bend.
         bend = x - self.explained - rest
-        own_bend = (
-            compare_slopes(rest, bend, weights, sites).by_site[sites.codes] * bend
-        )
-        self.residuals = rest - own_bend
+        strengths = compare_slopes(rest, bend, sites, weights).by_site
+        self.residuals = rest - strengths[sites.codes] * bend
 
         ones = np.ones_like(sites.weights)
-        unsure = slopes.variance * (sites.means(target, weights) - target.mean(0)) ** 2
-        remainder = values - slopes.common * target
-        self.levels = levels = compare_slopes(remainder, ones, weights, sites, unsure)
+        levels = compare_means(values - slopes.common * target, sites, weights)
+        # A site's level is read off the common line, whose slope is itself unsure.
+        distances = sites.means(target, weights) - target.mean(axis=0)
+        variances = levels.variances + slopes.common_variance * distances**2
+        self.levels = levels = replace(levels, variances=variances)
 
         counts = sites.sum(1.0 * (weights > 0))[sites.codes]
         measurable = weights * (counts >= _MIN_ROWS_FOR_NOISE)
         sizes = np.abs(self.residuals) * np.sqrt(counts / np.maximum(counts - 3, 1))
         # A flag is noisier in one class than in the other, and base rates differ.
-        adjusted = without(sizes, np.column_stack([ones, bends]), measurable)
-        self.noise = noise = compare_slopes(adjusted, ones, measurable, sites)
+        adjusted = residualize(sizes, np.column_stack([ones, bends]), measurable)
+        self.noise = noise = compare_means(adjusted, sites, measurable)
 
         self.pvalues = np.array([slopes.pvalue, noise.pvalue, levels.pvalue])
         # For normal noise, the variance is pi / 2 times the squared mean size.
         self.risks = np.array([slopes.excess, np.pi / 2 * noise.excess, levels.excess])
-        self.strength = np.abs(slopes.common) / np.sqrt(slopes.variance + TINY**2)
+        self.strength = np.abs(slopes.common) / np.sqrt(
+            slopes.common_variance + TINY**2
+        )
         self.informs = self.strength > 3
 
     def filled(self, sites: Sites) -> Floats:
@@ -78,9 +83,11 @@ def _tracked(within: Floats, outcome: Floats, sites: Sites) -> Floats:
     return (tracked - tracked.mean(axis=0)) / np.maximum(tracked.std(axis=0), TINY)
 
 
-def bent(values: Floats, outcome: Floats, weights: Floats, sites: Sites) -> Floats:
+def best_curve(
+    values: Floats, outcome: Floats, weights: Floats, sites: Sites
+) -> Floats:
     """Return the one smooth function of a signal that best predicts y in all sites."""
-    basis = curves(values)
+    basis = hinge_basis(values)
     within = np.sqrt(weights) * sites.centre(basis, weights)
     curve = (
         basis
@@ -89,7 +96,7 @@ def bent(values: Floats, outcome: Floats, weights: Floats, sites: Sites) -> Floa
     return (curve - curve.mean()) / max(curve.std(), TINY)
 
 
-def curves(outcome: Floats) -> Floats:
+def hinge_basis(outcome: Floats) -> Floats:
     """Return a basis that can follow a bent response, as a flag's to a quantity."""
     if outcome.shape[1] > 1:
         return outcome
@@ -97,7 +104,7 @@ def curves(outcome: Floats) -> Floats:
     return np.column_stack([outcome, np.maximum(outcome - knots, 0)])
 
 
-def without(values: Floats, basis: Floats, weights: Floats) -> Floats:
+def residualize(values: Floats, basis: Floats, weights: Floats) -> Floats:
     """Return what a weighted regression on the basis leaves of each column."""
     # Most columns have no gaps, and so share their weights and their Gram matrix.
     complete = np.asarray((weights > 0).all(axis=0))

@@ -6,60 +6,55 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
 from ..._core.aliases import Indices
-from .evidence import Evidence, Suspect
-from .relations import LEVEL, bent
+from ..sites import TINY
+from .evidence import Evidence, SignalGroup
+from .relations import LEVEL, best_curve
 from .roles import EFFECT
-from .sites import TINY
 from .subsets import Remedy, best_remedy
 
 _MAX_SUSPECTS, _MAX_KEPT = 10, 30
-_LUCK = 0.25
+_CHANCE_OF_CANCELLING = 0.25
 
 
 def shifted_effects(
-    evidence: Evidence, suspects: list[Suspect], max_shift: float
-) -> list[Suspect]:
+    evidence: Evidence, suspects: list[SignalGroup], max_shift: float
+) -> list[SignalGroup]:
     """Of columns that all look like effects, drop those that put the offsets off."""
     effects = [each for each in suspects if each.role.name == EFFECT]
     dropped, remedy = _search(evidence, effects, max_shift, slopes=False)
-    return (
-        dropped
-        if remedy and remedy.after + 2 * remedy.error < remedy.before / 2
-        else []
-    )
+    is_halved = remedy and remedy.after + 2 * remedy.error < remedy.before / 2
+    return dropped if is_halved else []
 
 
 def spoilers_of_invariance(
-    evidence: Evidence, suspects: list[Suspect], max_shift: float
-) -> list[Suspect]:
+    evidence: Evidence, suspects: list[SignalGroup], max_shift: float
+) -> list[SignalGroup]:
     """Drop columns of any kind if y given the rest is then the same everywhere."""
     dropped, remedy = _search(evidence, suspects, max_shift, slopes=True)
     if remedy is None:
         return []
-    before, most_left = (
-        max(remedy.before, TINY),
-        max(remedy.after, 0) + 2 * remedy.error,
-    )
+    before = max(remedy.before, TINY)
+    most_left = max(remedy.after, 0) + 2 * remedy.error
     is_gone = remedy.after - 2 * remedy.error < before / 20 and most_left < before / 3
     if all(each.aspect == LEVEL for each in dropped):
         # Some subset may cancel the offsets of y by luck, the more so if they are few.
         n_subsets = 2 ** min(len(suspects), _MAX_SUSPECTS) - 1
-        luck = min(most_left / before, 1) ** (evidence.sites.codes.max() / 2)
-        is_gone &= n_subsets * luck < _LUCK
+        chance = min(most_left / before, 1) ** (evidence.sites.codes.max() / 2)
+        is_gone &= n_subsets * chance < _CHANCE_OF_CANCELLING
     # Hiding a cause whose slope varies spreads the sites' errors by twice this.
     unit = np.sqrt(before * max(remedy.price, before))
     return dropped if is_gone and remedy.noise_spread < unit else []
 
 
 def _search(
-    evidence: Evidence, suspects: list[Suspect], max_shift: float, *, slopes: bool
-) -> tuple[list[Suspect], Remedy | None]:
+    evidence: Evidence, suspects: list[SignalGroup], max_shift: float, *, slopes: bool
+) -> tuple[list[SignalGroup], Remedy | None]:
     """Return the suspects that the best subset lacks, unless they may be causes."""
     if not suspects:
         return [], None
     relations, sites, outcome = evidence.relations, evidence.sites, evidence.outcome
 
-    def rest_of(these: list[Suspect]) -> Indices:
+    def rest_of(these: list[SignalGroup]) -> Indices:
         return evidence.rest(np.concatenate([each.members for each in these]))
 
     if len(suspects) > _MAX_SUSPECTS:
@@ -79,14 +74,14 @@ def _search(
         return [], None
     # A line fits one curve differently in each range that a cause shifts to.
     columns = np.hstack([kept, suspected])
-    curves = [bent(x[:, None], outcome, sites.weights, sites) for x in columns.T]
+    curves = [best_curve(x[:, None], outcome, sites.weights, sites) for x in columns.T]
     curved = search(np.hstack([columns, *curves]), suspected[:, :0])
     if curved.before - 3 * curved.error < remedy.before / 4:
         return [], None
     return dropped, remedy
 
 
-def _clusters(suspects: list[Suspect]) -> list[Indices]:
+def _clusters(suspects: list[SignalGroup]) -> list[Indices]:
     """Merge those that depart from y most alike, until all subsets can be tried."""
     own = [each.relations for each in suspects]
     departures = np.hstack([r.values - r.slopes.common * r.target for r in own])

@@ -12,10 +12,10 @@ from scipy.special import chdtrc, ndtri
 
 from ..._core.aliases import Floats, Indices
 from ..._core.folds import deal_folds
+from ..sites import TINY, Sites
 from .relations import Relations
-from .sites import TINY, Sites
 
-EFFECT, CAUSE, UNCLEAR = "effect of y", "cause", "unclear"
+EFFECT, CAUSE, UNCLEAR = "effect of y", "cause of varying strength", "unclear"
 
 _N_FOLDS = 5
 # The chance of finding a tie to another column where there is none.
@@ -58,9 +58,8 @@ class Others:
         self._informs = relations.informs
         correlations = self._residuals.T @ self._residuals - np.eye(len(self._informs))
         n_pairs, n_units = len(self._informs) ** 2, sites.units.max() + 1
-        self._tied = np.abs(correlations) > -ndtri(_TIE_LEVEL / n_pairs) / np.sqrt(
-            n_units
-        )
+        by_chance = -ndtri(_TIE_LEVEL / n_pairs) / np.sqrt(n_units)
+        self._tied = np.abs(correlations) > by_chance
         scaled = self._within * np.sqrt(sites.weights)
         rng = np.random.default_rng(0)
         self._folds = deal_folds(_N_FOLDS, [sites.codes], rng, sites.units)
@@ -80,11 +79,11 @@ class Others:
         informative = others[self._informs[others]]
         is_oriented = bool(self._tied[np.ix_(informative, informative)].any())
         # Each site's own slope, so that an effect that flips does not cancel out.
-        lever = own.weights * own.slopes.by_site[sites.codes] * prediction
-        expected = float(np.sum(lever * own.explained))
+        instrument = own.weights * own.slopes.by_site[sites.codes] * prediction
+        expected = float(np.sum(instrument * own.explained))
         if abs(expected) < TINY:
             return Role(1.0, np.inf, is_tied, is_oriented, prediction)
-        beyond = lever * own.residuals
+        beyond = instrument * own.residuals
         error = float(np.sqrt(sites.variance_of_sum(beyond).sum())) / abs(expected)
         return Role(
             1 + float(beyond.sum()) / expected, error, is_tied, is_oriented, prediction

@@ -8,13 +8,13 @@ import pandas as pd
 from scipy import sparse
 
 from ..._core.aliases import Floats, Indices, Masks
-from ..._core.columns import NUMERIC, TEMPORAL, column_kind, tamed
-from ..._core.frames import as_pandas
-from .sites import TINY, Sites
+from ..._core.columns import clip_outliers
+from ..._core.tables import GAPS, LEVELS, code_table
+from ..samples import most_related, standardised
+from ..sites import Sites
 
-MAX_SIGNALS = 300
 _MAX_LEVELS = 30
-_SPARSE = 0.25
+_RARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -31,83 +31,41 @@ def read_signals(X: Any, outcome: Floats, sites: Sites) -> Signals:
     """Return the signals, or of very many those most closely related to the outcome."""
     if isinstance(X, pd.DataFrame) and hasattr(X, "sparse"):
         X = X.sparse.to_coo()
+    sources = np.arange(X.shape[1])
     if sparse.issparse(X):
-        X = _occurrences(sparse.csc_array(X, dtype=np.float64))
-        columns = _most_related(X, outcome, sites)
-        values, are_gaps = X[:, columns].toarray(), np.zeros(len(columns), dtype=bool)
-    else:
-        values, gaps = _as_numbers(pd.DataFrame(as_pandas(X)), outcome, sites)
-        values = _occurrences(values)
-        gapped = np.flatnonzero(gaps.any(axis=0))
-        columns = np.append(np.arange(values.shape[1]), gapped)
-        are_gaps = np.arange(len(columns)) >= values.shape[1]
-        values = np.column_stack([values, gaps[:, gapped]])
+        X = sparse.csc_array(X, dtype=np.float64)
+        sources = most_related(X, outcome, sites)
+        X = X[:, sources].toarray()
+    coded = code_table(X, _MAX_LEVELS)
+    is_level = coded.aspects == LEVELS
+    labelled, first = np.unique(np.where(is_level, coded.sources, -1), True)
+    for source, at in zip(labelled[labelled >= 0], first[labelled >= 0], strict=True):
+        levels = coded.values[:, is_level & (coded.sources == source)]
+        coded.values[:, at] = _score_levels(levels, outcome, sites)
+        is_level[at] = False
+    coded = coded.take(~is_level)
 
-    present = np.isfinite(values)
-    values = tamed(values)
-    counts = np.maximum(present.sum(axis=0), 1)
-    size = np.where(present, np.abs(values), 0).max(axis=0)
-    values = np.where(present, values, 0) / np.where(size > 0, size, 1)
-    values = (values - values.sum(axis=0) / counts) * present
-    scale = np.sqrt((values**2).sum(axis=0) / counts)
-    kept = np.flatnonzero(scale > TINY)
-    values = values[:, kept] / scale[kept]
-    best = _most_related(values, outcome, sites)
-    kept = kept[best]
-    weights = present[:, kept] * sites.weights
-    return Signals(values[:, best], weights, columns[kept], are_gaps[kept])
+    values = standardised(clip_outliers(_occurrences(coded.values)))
+    kept = np.flatnonzero(values.any(axis=0))
+    kept = kept[most_related(values[:, kept], outcome, sites)]
+    coded = coded.take(kept)
+    weights = ~np.isnan(coded.values) * sites.weights
+    return Signals(
+        values[:, kept], weights, sources[coded.sources], coded.aspects == GAPS
+    )
 
 
-def _occurrences(X: Any) -> Any:
-    """Read only which words occur: TF-IDF ties their values to a text's length."""
-    is_counts = X.min() >= 0 and (X > 0).sum() < _SPARSE * np.prod(X.shape, dtype=float)
-    return (X > 0).astype(np.float64) if is_counts else X
+def _occurrences(values: Floats) -> Floats:
+    """Read only whether a word occurs: TF-IDF ties its value to the text's length."""
+    is_word = ((values >= 0) & (values <= 1)).all(axis=0)
+    is_word &= (values > 0).mean(axis=0) < _RARE
+    return np.where(is_word, values > 0, values) if is_word.any() else values
 
 
-def _as_numbers(
-    frame: pd.DataFrame, outcome: Floats, sites: Sites
-) -> tuple[Floats, Masks]:
-    gaps = frame.isna().to_numpy()
-    if all(dtype.kind in "biuf" for dtype in frame.dtypes):
-        return frame.to_numpy(np.float64, na_value=np.nan), gaps
-    values = np.empty(frame.shape)
-    for position, (_, column) in enumerate(frame.items()):
-        kind = column_kind(column)
-        if kind in NUMERIC:
-            values[:, position] = column.to_numpy(np.float64, na_value=np.nan)
-        elif kind in TEMPORAL:
-            values[:, position] = pd.factorize(column, sort=True)[0]
-        else:
-            values[:, position] = _score_levels(column.map(str), outcome, sites)
-    return np.where(gaps, np.nan, values), gaps
-
-
-def _score_levels(column: pd.Series, outcome: Floats, sites: Sites) -> Floats:
+def _score_levels(levels: Floats, outcome: Floats, sites: Sites) -> Floats:
     """Number the categories by what they say of the outcome within sites."""
-    codes = pd.factorize(column.to_numpy(object))[0]
-    counts = np.bincount(codes)
-    common = np.argsort(-counts, kind="stable")[:_MAX_LEVELS]
-    # The levels of an identifier, or of free text, would only memorise their rows.
-    levels = 1.0 * (codes[:, None] == common[counts[common] >= 5])
-    if not levels.size:
-        return np.zeros(len(codes))
-    within = sites.centre(levels)
+    within = sites.centre(np.nan_to_num(levels))
     gram = within.T @ within + np.eye(levels.shape[1])
     slopes = np.linalg.solve(gram, within.T @ outcome)
     fitted = within @ slopes
     return levels @ slopes @ np.linalg.eigh(fitted.T @ fitted)[1][:, -1]
-
-
-def _most_related(X: Any, outcome: Floats, sites: Sites) -> Indices:
-    """Rank by the covariance in each site, which an effect that flips also shows."""
-    if X.shape[1] <= MAX_SIGNALS:
-        return np.arange(X.shape[1])
-    rows, sizes = np.arange(sites.n_rows), np.bincount(sites.codes)
-    related = np.zeros(X.shape[1])
-    for output in sites.centre(outcome).T:
-        scaled = output / np.sqrt(sizes)[sites.codes]
-        sums = sparse.csr_array((scaled, (sites.codes, rows))) @ X
-        related += (sums * sums).sum(axis=0)
-    variance = (X * X).mean(axis=0) - X.mean(axis=0) ** 2
-    related /= np.maximum(variance, TINY**2)
-    return np.sort(np.argsort(-related, kind="stable")[:MAX_SIGNALS])

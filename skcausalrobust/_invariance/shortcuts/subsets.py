@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._core.aliases import Floats, Masks
 from ..elimination import Elimination
-from .sites import Sites
+from ..sites import Sites
 
 _MAX_SITES = 60
 _MAX_OUTPUTS = 5
@@ -66,9 +66,9 @@ def best_remedy(
             size += rss[2] - rss[3:].sum(axis=0) - chance
             variance += 2 * np.maximum(chance, 0) * noise[2]
             shares = counts[3:] / counts[2]
-            luck = 2 * len(shares) / counts[2] * (shares @ noise[3:]) ** 2
+            sampling = 2 * len(shares) / counts[2] * (shares @ noise[3:]) ** 2
             scatter = shares @ (noise[3:] - shares @ noise[3:]) ** 2
-            spread += np.sqrt(np.maximum(scatter - luck, 0))
+            spread += np.sqrt(np.maximum(scatter - sampling, 0))
     loss, size, error = loss / n_rows, size / n_rows, np.sqrt(variance) / n_rows
     best = np.argmin(loss + max_shift**2 * np.maximum(size - 2 * error, 0))
     price = loss[best] - loss[-1]

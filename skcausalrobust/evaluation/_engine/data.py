@@ -8,6 +8,7 @@ import numpy as np
 from ..._core.aliases import Indices, Masks, Split, Values
 from ..._core.data import Dataset
 from ..._core.environments import has_environments, read_environments
+from ..._core.families import Family
 from ..._core.folds import deal_folds, leave_each_out
 from ..._core.targets import read_target_for
 from ..._core.wording import label
@@ -25,12 +26,12 @@ class Data(Dataset):
         return self.target.values
 
     @property
-    def classes(self) -> Values | None:
-        return self.target.classes
+    def family(self) -> Family:
+        return self.target.family
 
     @property
     def strata(self) -> Indices:
-        return self.target.codes
+        return self.target.strata
 
     @property
     def outcome_name(self) -> str:
@@ -42,9 +43,9 @@ class Data(Dataset):
         return getattr(self.X, "ndim", None) == 3
 
     @property
-    def has_several_classes(self) -> Masks:
-        """One answer for each environment."""
-        return np.array([np.ptp(self.strata[r]) > 0 for r in self.environments.rows()])
+    def varies(self) -> Masks:
+        """Tell the environments that hold more than one outcome."""
+        return np.array(list(map(self.target.varies, self.environments.rows())))
 
     def independent_units(self, rows: Indices) -> Indices:
         """Number the subjects, or else the stretches of windows, or else the rows."""
@@ -107,14 +108,6 @@ def check_data(
             f"takes at most {max_environments}, since it fits models for each. Merge "
             "them into coarser ones, such as months for days."
         )
-    if target.classes is not None and len(target.classes) < 2:
-        raise ValueError(f"y holds one class only, {target.classes.tolist()[0]!r}.")
-    return Data.of(
-        X,
-        y,
-        target,
-        environments,
-        groups=groups,
-        subjects=subjects,
-        sample_weight=sample_weight,
-    )
+    target.refuse_one_class()
+    labels = {"groups": groups, "subjects": subjects, "sample_weight": sample_weight}
+    return Data.of(X, y, target, environments, **labels)

@@ -14,6 +14,7 @@ from sklearn.exceptions import FitFailedWarning, UndefinedMetricWarning
 from ..._core.aliases import Indices
 from ..._core.cross_fitting import Fitted, fit_rows
 from ..._core.progress import parallel_map
+from ..._core.warning_filters import each_warning_once
 from .data import Data
 from .predictions import Predictions, describe
 from .scoring import FAILED, OK, UNDEFINED, Metric, Score
@@ -45,7 +46,7 @@ def fit_on(estimator: Any, data: Data, rows: Indices) -> Fit:
     try:
         fitted, error = fit_rows(estimator, data, rows), ""
     except Exception as failure:
-        fitted, error = Fitted(estimator, data.classes), f"fit: {describe(failure)}"
+        fitted, error = Fitted(estimator, data.family), f"fit: {describe(failure)}"
     return Fit(fitted, time.perf_counter() - start, error)
 
 
@@ -53,18 +54,10 @@ def run_jobs(
     jobs: Sequence[tuple[Any, ...]], name: str, n_jobs: int | None, verbose: int
 ) -> list[Any]:
     """Call each ``(function, *arguments)``, and give a repeated warning only once."""
-    # Filters are set here, whence scikit-learn copies them to the workers, because
-    # threads that each set their own would overwrite one another's.
-    with warnings.catch_warnings(record=True) as caught:
-        # Metrics warn of resamples that lack a class. Undefined scores are marked.
-        warnings.filterwarnings("ignore", module=r"sklearn\.metrics")
-        outcomes = parallel_map(
+    with each_warning_once():
+        return parallel_map(
             _call, jobs, n_jobs=n_jobs, description=name, verbose=verbose
         )
-    distinct = {(each.category, each.filename, each.lineno): each for each in caught}
-    for place, warning in distinct.items():
-        warnings.warn_explicit(warning.message, *place)
-    return outcomes
 
 
 def _call(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..._core.aliases import Floats, Indices
+from ..._core.families import Binomial
 from ..._core.wording import label
 from . import calibration
 from .study import Part, Study
@@ -15,28 +16,17 @@ from .tables import estimator_index
 def outcome_and_expectation(
     study: Study, parts: list[Part]
 ) -> tuple[Indices, Floats, Floats] | None:
-    """Past two classes, the outcome is that the most probable class is right."""
-    data = study.data
-    method = "predict_proba" if data.target.is_classes else "predict"
+    data, method = study.data, study.data.family.method
     if data.values.ndim > 1 or not all(method in part.responses for part in parts):
         return None
     rows = np.concatenate([part.rows for part in parts])
-    response = np.concatenate([part.responses[method] for part in parts]).astype(
-        np.float64
-    )
-    if data.classes is None:
-        return rows, data.values[rows], response.reshape(len(rows))
-    chosen = 1 if len(data.classes) == 2 else response.argmax(axis=1)
-    return (
-        rows,
-        1.0 * (data.strata[rows] == chosen),
-        response[np.arange(len(rows)), chosen],
-    )
+    prediction = np.concatenate([part.responses[method] for part in parts])
+    prediction = prediction.astype(np.float64).reshape(len(rows), -1)
+    return rows, *data.family.to_calibrate(data.target.encoded[rows], prediction)
 
 
 def calibration_tables(study: Study) -> dict[str, pd.DataFrame]:
     data, figures, curves, benefits = study.data, [], {}, {}
-    is_binary = data.classes is not None and len(data.classes) == 2
     weights = np.ones(len(data)) if data.weights is None else data.weights
     for position, name in enumerate(study.parts):
         found = [
@@ -53,7 +43,7 @@ def calibration_tables(study: Study) -> dict[str, pd.DataFrame]:
                 calibration.calibrate(
                     observed,
                     expected,
-                    data.target.is_classes,
+                    data.family.marginal,
                     None if data.weights is None else weights[rows],
                     None if units.max() + 1 == len(rows) else units,
                     study.alpha,
@@ -63,7 +53,9 @@ def calibration_tables(study: Study) -> dict[str, pd.DataFrame]:
                 curves[position * len(found) + place] = calibration.curve(
                     observed, expected, weights[rows]
                 )
-        if is_binary and all(each is not None for each in found):
+        if isinstance(data.family, Binomial) and all(
+            each is not None for each in found
+        ):
             rows, observed, risk = map(np.concatenate, zip(*found, strict=True))
             if name == study.constant:
                 name, risk = "treat all", np.ones(len(rows))
@@ -98,7 +90,7 @@ def prediction_table(study: Study) -> pd.DataFrame:
 
 
 def _frame(study: Study, part: Part) -> pd.DataFrame:
-    classes = study.data.classes
+    classes = study.data.family.classes
     columns: dict[str, Any] = {"split": part.split}
     wanted = {"y_true": study.data.values[part.rows]}
     for method, name in (
@@ -113,10 +105,9 @@ def _frame(study: Study, part: Part) -> pd.DataFrame:
         if values.shape[1] == 1 or (name == "probability" and values.shape[1] == 2):
             columns[name] = values[:, -1]
             continue
-        by_class = classes is not None and len(classes) == values.shape[1]
-        suffixes = (
-            classes if classes is not None and by_class else range(values.shape[1])
-        )
+        suffixes: Any = range(values.shape[1])
+        if classes is not None and len(classes) == len(suffixes):
+            suffixes = classes
         columns |= {
             f"{name}_{label(s)}": v for s, v in zip(suffixes, values.T, strict=True)
         }

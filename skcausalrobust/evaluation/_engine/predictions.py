@@ -9,6 +9,7 @@ import numpy as np
 from ..._core.aliases import Indices, Values
 from ..._core.cross_fitting import Fitted
 from ..._core.data import Metadata, take_metadata
+from ..._core.families import Family
 from ..._core.routing import RESPONSES, responder
 
 
@@ -27,7 +28,7 @@ class Predictions:
         self, fitted: Fitted, X: Any, metadata: Metadata, error: str = ""
     ) -> None:
         self.fitted, self.X, self.metadata, self.error = fitted, X, metadata, error
-        self.model, self.classes = fitted.model, fitted.classes
+        self.model, self.classes = fitted.model, fitted.family.classes
         self.stored: dict[str, Values] = {}
 
     @cached_property
@@ -51,11 +52,9 @@ class Predictions:
         return response
 
 
-def join(
-    parts: Sequence[dict[str, Values]], like: Any, classes: Values | None
-) -> Predictions:
+def join(parts: Sequence[dict[str, Values]], like: Any, family: Family) -> Predictions:
     """Put the stored responses of models ``like`` one another end to end."""
-    joined = Predictions(Fitted(like, classes), None, {})
+    joined = Predictions(Fitted(like, family), None, {})
     joined.methods = [m for m in RESPONSES if all(m in part for part in parts)]
     for method in joined.methods:
         joined.stored[method] = np.concatenate([part[method] for part in parts])

@@ -11,31 +11,21 @@ from sklearn import metrics
 from sklearn.dummy import DummyClassifier
 
 from ..._core.aliases import Floats, Indices
-from ..._core.cross_fitting import class_codes
 from ..._core.data import take_metadata
 from ..._core.frames import take_rows
 from ..._core.requests import Request, request_of
 from ..._core.scorers import Meaning, meaning_of, stock_name
 from ..._core.sklearn_private import scorer_recipe
+from ..._core.warning_filters import silenced
 from . import weighted_scores
 from .data import Data
 from .predictions import PredictionError, Predictions, StandIn, describe
 
 OK, UNDEFINED, FAILED = "ok", "undefined", "failed"
 
-_WEIGHTED_FOR_CLASSES = {
-    "accuracy": "predict",
-    "balanced_accuracy": "predict",
-    "roc_auc": "decision_function",
-    "neg_log_loss": "predict_proba",
-    "neg_brier_score": "predict_proba",
-}
-_WEIGHTED_FOR_NUMBERS = (
-    "r2",
-    "neg_mean_squared_error",
-    "neg_root_mean_squared_error",
-    "neg_mean_absolute_error",
-)
+# What a quick score needs of the model, where that is not predict.
+_METHODS = dict.fromkeys(["neg_log_loss", "neg_brier_score"], "predict_proba")
+_METHODS["roc_auc"] = "decision_function"
 _COLUMNS_IN_USE = {"score", "low", "high", "mean", "worst", "seen", "drop", "status"}
 
 
@@ -89,7 +79,7 @@ class Metric:
             # A ValueError is how metrics refuse the labels that they are given. In a
             # plain function, it may as well come from the model.
             if not isinstance(error, ValueError) or (
-                self.custom and _varies(data, rows)
+                self.custom and data.target.varies(rows)
             ):
                 return Score(np.nan, FAILED, f"scoring: {describe(error)}")
             return Score(np.nan, UNDEFINED, reason or describe(error))
@@ -105,22 +95,20 @@ class Metric:
             return self._weighted(predictions, data, rows, weights)
         values = np.full(len(weights), np.nan)
         for index, counts in enumerate(weights):
-            with suppress(Exception):  # a resample can lack a class that is needed
+            with suppress(ValueError):  # a resample can lack a class that is needed
                 values[index] = self._evaluate(predictions, data, rows, counts)
         return np.where(np.isfinite(values), values, np.nan)
 
     def why_undefined(self, data: Data, rows: Indices) -> str:
         """Tell where scikit-learn would return a stand-in value such as 0."""
         needs_variety = self.meaning.by_class or self.meaning.needs_spread
-        if self.custom or not needs_variety or _varies(data, rows):
+        if self.custom or not needs_variety or data.target.varies(rows):
             return ""
         if self._recalls_class(data.values[rows[0]]):
             return ""
         if self.meaning.by_class:
             return "the rows hold one class only"
-        if self.meaning.needs_spread:
-            return "y has one value only"
-        return ""
+        return "y has one value only"
 
     def _recalls_class(self, label: Any) -> bool:
         """Recall needs rows of the positive class, and no others."""
@@ -141,36 +129,30 @@ class Metric:
         metadata = take_metadata(
             data.metadata if self.request.keywords else {}, rows[chosen]
         )
-        return float(self.request.call(self.scorer, metadata, stand_in, X, y))
+        with silenced():  # metrics warn of rows that lack a class, which is marked
+            return float(self.request.call(self.scorer, metadata, stand_in, X, y))
 
     def _weighted(
         self, predictions: Predictions, data: Data, rows: Indices, weights: NDArray
     ) -> Floats:
         function = getattr(weighted_scores, self.name)
         weights = weights if data.weights is None else weights * data.weights[rows]
-        if data.classes is None:
-            predicted = predictions.get("predict").reshape(len(rows))
-            return function(data.values[rows].astype(np.float64), predicted, weights)
-        method = _WEIGHTED_FOR_CLASSES[self.name]
+        method = _METHODS.get(self.name, "predict")
         if method == "predict":
             try:
-                response = class_codes(predictions.get(method), data.classes)
+                response = data.family.encode(predictions.get(method).ravel())
             except ValueError as stray:
                 raise PredictionError(f"predict: {stray}") from None
         elif method == "predict_proba" or method in predictions.methods:
             response = predictions.get(method)
         else:
             response = predictions.get("predict_proba")[:, 1]
-        return function(data.strata[rows], response, weights)
-
-
-def _varies(data: Data, rows: Indices) -> bool:
-    return bool((data.values[rows] != data.values[rows[0]]).any())
+        return function(data.target.encoded[rows], response, weights)
 
 
 def choose_metric(scoring: Any, estimators: Iterable[Any], data: Data) -> Metric:
     if scoring is None:
-        scoring = _default_scoring(estimators, data)
+        scoring = data.family.default_scoring(list(estimators), data.varies)
     if isinstance(scoring, str) and scoring not in metrics.get_scorer_names():
         raise ValueError(
             f"scoring={scoring!r} is not the name of a score. "
@@ -178,23 +160,21 @@ def choose_metric(scoring: Any, estimators: Iterable[Any], data: Data) -> Metric
         )
     scorer = metrics.check_scoring(scoring=scoring)
     stock = scoring if isinstance(scoring, str) else stock_name(scorer)
-    if stock == "roc_auc" and data.classes is not None and len(data.classes) > 2:
+    if stock == "roc_auc" and data.family.n_scores > 1:
         raise ValueError(
-            f"scoring='roc_auc' needs two classes, and y has {len(data.classes)}. "
+            f"scoring='roc_auc' needs two classes, and y has {data.family.n_scores}. "
             "Use 'roc_auc_ovr' or 'balanced_accuracy'."
         )
-    quick = _WEIGHTED_FOR_NUMBERS if data.classes is None else _WEIGHTED_FOR_CLASSES
     request = request_of(scorer, "score", weighted=data.weights is not None)
     if data.weights is not None and "sample_weight" not in request.keywords.values():
         raise ValueError(f"sample_weight was given, but {scorer!r} does not take it.")
-    several_labels = data.target.is_classes and data.classes is None
     return Metric(
         stock or _own_name(scorer),
         scorer,
         meaning_of(scorer),
         request,
-        weighted=data.values.ndim == 1 and stock in quick,
-        custom=scorer_recipe(scorer) is None or several_labels,
+        weighted=data.values.ndim == 1 and stock in data.family.quick_scorings,
+        custom=scorer_recipe(scorer) is None or not data.family.quick_scorings,
     )
 
 
@@ -219,21 +199,6 @@ def choose_metrics(scoring: Any, estimators: list[Any], data: Data) -> list[Metr
             label += "_"
         found[label] = replace(metric, label=label)
     return list(found.values())
-
-
-def _default_scoring(estimators: Iterable[Any], data: Data) -> str:
-    if not data.target.is_classes:
-        # R² would rank environments by the spread of their y, not by the error.
-        return "neg_root_mean_squared_error"
-    mixed = data.has_several_classes
-    if data.classes is None or mixed.sum() < max(2, len(mixed) / 2):
-        return "accuracy"
-    can_rank = all(
-        hasattr(model, "predict_proba") or hasattr(model, "decision_function")
-        for model in estimators
-        if hasattr(model, "predict")  # a stack shows no method before it is fitted
-    )
-    return "roc_auc" if can_rank and len(data.classes) == 2 else "balanced_accuracy"
 
 
 def _own_name(scorer: Any) -> str:

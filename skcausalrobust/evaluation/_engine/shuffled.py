@@ -15,7 +15,7 @@ from .scoring import FAILED, Metric, Score
 
 
 @dataclass(frozen=True)
-class Fold:
+class ShuffledFold:
     rows: Indices
     score: Score
     responses: dict[str, NDArray]
@@ -28,13 +28,13 @@ class Fold:
 
 def run_fold(
     estimator: Any, data: Data, metric: Metric, train: Indices, test: Indices
-) -> Fold:
+) -> ShuffledFold:
     predictions = fit_on(estimator, data, train).predictions(data, test)
-    return Fold(test, metric.score(predictions, data, test), predictions.stored)
+    return ShuffledFold(test, metric.score(predictions, data, test), predictions.stored)
 
 
 def scores_when_seen(
-    estimator: Any, data: Data, metric: Metric, folds: list[Fold]
+    estimator: Any, data: Data, metric: Metric, folds: list[ShuffledFold]
 ) -> Floats:
     """Score the folds' predictions within each environment, as held-out ones are.
 
@@ -46,11 +46,11 @@ def scores_when_seen(
     if metric.custom or not folds or overall.status == FAILED:
         return seen
     rows = np.concatenate([fold.rows for fold in folds])
-    joined = join([fold.responses for fold in folds], estimator, data.classes)
+    joined = join([fold.responses for fold in folds], estimator, data.family)
     codes = data.environments.codes[rows]
     for code, own in pd.Series(codes).groupby(codes).indices.items():
         part = {method: values[own] for method, values in joined.stored.items()}
-        predictions = join([part], estimator, data.classes)
+        predictions = join([part], estimator, data.family)
         seen[code] = metric.score(predictions, data, rows[own]).value
     if metric.is_chance_level(joined):  # the folds' constants differ, and would rank
         seen[np.isfinite(seen)] = overall.value

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from ..._core.aliases import Floats, Indices, Values
 from ..._core.seeds import draw_seeds
@@ -15,7 +14,7 @@ from .fitting import fit_on, mean_of
 from .intervals import bootstrap_weights
 from .predictions import PredictionError, Predictions, join
 from .scoring import OK, Metric, Score
-from .shuffled import Fold, scores_when_seen
+from .shuffled import ShuffledFold, scores_when_seen
 
 SHUFFLED = -1  # in place of an environment's code
 # A search that holds environments out around a method that needs two needs three.
@@ -176,25 +175,26 @@ class Study:
             )
         return found
 
-    def folds(self, name: Any, metric: Metric) -> list[Fold]:
+    def folds(self, name: Any, metric: Metric) -> list[ShuffledFold]:
         return [
-            Fold(part.rows, self._outcome(name, metric, part).score, part.responses)
+            ShuffledFold(
+                part.rows, self._outcome(name, metric, part).score, part.responses
+            )
             for part in self.parts[name]
             if part.environment == SHUFFLED
         ]
 
-    def seen(self, name: Any, metric: Metric, folds: list[Fold]) -> Floats:
+    def seen(self, name: Any, metric: Metric, folds: list[ShuffledFold]) -> Floats:
         return scores_when_seen(self._like(name), self.data, metric, folds)[self.tested]
 
     def _outcome(self, name: Any, metric: Metric, part: Part) -> HeldOut:
         if metric.label in part.outcomes and metric.is_recorded:
             return part.outcomes[metric.label]
-        predictions = join([part.responses], self._like(name), self.data.classes)
+        predictions = join([part.responses], self._like(name), self.data.family)
         predictions.error = part.error
         return self.sampling.assess(metric, predictions, self.data, part)
 
     def _like(self, name: Any) -> Any:
         """Return a model that tells a scorer its kind, and whether it is a constant."""
-        if not self.data.target.is_classes:
-            return DummyRegressor()
-        return DummyClassifier(strategy="prior" if name == self.constant else "uniform")
+        family = self.data.family
+        return family.constant_model() if name == self.constant else family.forest()

@@ -116,7 +116,7 @@ def _summary(results: Results, name: str) -> dict[str, Any]:
     counted = defined & ~results.too_small
     counted = counted if counted.any() else defined
     mean = worst = UNKNOWN
-    pooled, worst_environment = pooling.Pooled(UNKNOWN), None
+    pooled, worst_environment = pooling.PooledScore(UNKNOWN), None
     # No mean of the fits that survived: the failures may be the hardest environments.
     if results.status(name) == OK:
         pooled = pooling.pool_scores(scores.take(defined), alpha)
@@ -234,12 +234,12 @@ def _environments(data: Data) -> pd.DataFrame:
     columns: dict[str, Any] = {"n_rows": data.environments.sizes}
     if data.subjects is not None:
         columns["n_subjects"] = pd.Series(data.subjects).groupby(codes).nunique()
-    if data.classes is not None:
-        cells = (len(columns["n_rows"]), len(data.classes))
+    if (classes := data.family.classes) is not None:
+        cells = (len(columns["n_rows"]), len(classes))
         counts = np.bincount(codes * cells[1] + data.strata, minlength=np.prod(cells))
         shares = counts.reshape(cells).T / columns["n_rows"]
-        for code, label in enumerate(data.classes.tolist()):
-            if code or len(data.classes) > 2:
+        for code, label in enumerate(classes.tolist()):
+            if code or len(classes) > 2:
                 columns[f"share of {label}"] = shares[code]
     elif data.values.ndim == 1:
         target = pd.Series(data.values, dtype=np.float64).groupby(codes)

@@ -24,7 +24,7 @@ def on_calibration(study: Study, name: Any, figures: pd.DataFrame) -> str:
     pairs = [each[1:] for each in found if each is not None]
     if len(pairs) < len(found):
         return ""
-    is_classes = study.data.target.is_classes
+    is_classes = study.data.family.classes is not None
     widen = ndtri(1 - study.alpha / (4 * len(figures))) / ndtri(1 - study.alpha / 2)
 
     def is_off(measure: str, right: float, low: Any, high: Any) -> pd.Series:
@@ -33,7 +33,7 @@ def on_calibration(study: Study, name: Any, figures: pd.DataFrame) -> str:
         return too_low | (value > high) & (value - widen * (value - lower) > right)
 
     def span(measure: str, off: pd.Series) -> str:
-        # The extremes of tiny environments are luck, so those must be clear or precise.
+        # The extremes of tiny environments are noise, unless they are clear or precise.
         width = figures[f"{measure}_high"] - figures[f"{measure}_low"]
         values = figures[measure][off | (width <= 2 * width.median())].dropna()
         write = Scale("", values) if measure == "bias" else "{:.2f}".format
@@ -59,9 +59,8 @@ def on_calibration(study: Study, name: Any, figures: pd.DataFrame) -> str:
         return ""
     opening = "ranks well, but is" if _ranks_well(pairs, is_classes) else "is"
     what, tool = (
-        ("predicted risks", "Classifier")
-        if is_classes
-        else ("predictions", "Regressor")
+        "predicted risks" if is_classes else "predictions",
+        study.data.family.task,
     )
     return (
         f'"{label(name)}" {opening} miscalibrated: {", and ".join(faults)}. Its {what} '

@@ -2,13 +2,13 @@
 
 import base64
 import io
-import warnings
 from collections.abc import Callable
 from functools import partial
 from html import escape
 from typing import Any
 
-from .layout import Cell, Layout, Table
+from ..._core.warning_filters import silenced
+from .layout import Cell, ReportLayout, Table
 from .plot import RobustnessDisplay, figure_size
 
 # Colours are inherited or translucent, to suit light and dark notebooks alike.
@@ -70,7 +70,7 @@ _HOW_TO_READ = (
 _MAX_OPEN_ROWS = 25
 
 
-def as_page(layout: Layout) -> str:
+def as_page(layout: ReportLayout) -> str:
     report, details = (
         layout.report,
         [_table(layout.models()), _table(layout.differences())],
@@ -99,7 +99,7 @@ def as_page(layout: Layout) -> str:
     return _PAGE.format(title=_tag("title", layout.title()), body=body)
 
 
-def as_fragment(layout: Layout) -> str:
+def as_fragment(layout: ReportLayout) -> str:
     calibration = layout.calibration(layout.report.baseline, brief=True)
     return _article(
         layout,
@@ -111,7 +111,7 @@ def as_fragment(layout: Layout) -> str:
     )
 
 
-def _article(layout: Layout, *details: str) -> str:
+def _article(layout: ReportLayout, *details: str) -> str:
     drawn, scores = _picture(layout, "estimators"), layout.summary()
     verdict, key = layout.report.verdict, layout.key()
     return fragment(layout.title(), verdict, drawn, scores, *details, key=key)
@@ -168,7 +168,7 @@ def _cell(cell: Cell) -> str:
     return f"<td>{_tag('span', cell.text)}{aside}</td>"
 
 
-def _picture(layout: Layout, kind: str, estimator: Any = None) -> str:
+def _picture(layout: ReportLayout, kind: str, estimator: Any = None) -> str:
     draw = partial(
         RobustnessDisplay(layout.report).plot, kind=kind, estimator=estimator
     )
@@ -185,8 +185,7 @@ def picture(
     figure = Figure(size, layout="constrained")
     svg = io.BytesIO()
     # The browser sets the text, so it has the glyphs that matplotlib's font lacks.
-    with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+    with rc_context({"svg.fonttype": "none"}), silenced():
         draw(figure.add_subplot())
         figure.savefig(svg, format="svg", metadata={"Date": None})
     source = base64.b64encode(svg.getvalue()).decode()

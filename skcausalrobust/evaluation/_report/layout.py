@@ -34,7 +34,7 @@ class Table:
     is_prose: bool = False
 
 
-class Layout:
+class ReportLayout:
     def __init__(self, report: Findings) -> None:
         self.report = report
         self.scale = Scale(report.scoring, report.scores["score"])

@@ -1,6 +1,5 @@
 """The result of a comparison."""
 
-import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -14,7 +13,7 @@ from .._engine.scoring import Metric, choose_metrics
 from .._engine.study import Study
 from .findings import Findings
 from .html import as_fragment, as_page
-from .layout import Layout
+from .layout import ReportLayout
 from .plot import RobustnessDisplay
 from .text import as_text
 from .writing import Context, write_findings
@@ -151,9 +150,7 @@ class RobustnessReport(Findings):
                 "This score needs the fitted models, which a report does not keep. Use "
                 "make_scorer, or give it to compare among several: scoring={...}."
             )
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module=r"sklearn\.metrics")
-            return self._write(self._study, self._context, metrics, self._metrics)
+        return self._write(self._study, self._context, metrics, self._metrics)
 
     def plot(
         self, ax: Any = None, *, kind: str = "estimators", estimator: Any = None
@@ -193,14 +190,14 @@ class RobustnessReport(Findings):
         page : str or None
             The page, if there is no ``path``.
         """
-        page = as_page(Layout(self))
+        page = as_page(ReportLayout(self))
         if path is None:
             return page
         Path(path).write_text(page, encoding="utf-8")
         return None
 
     def __repr__(self) -> str:
-        return as_text(Layout(self))
+        return as_text(ReportLayout(self))
 
     def _repr_html_(self) -> str:
-        return as_fragment(Layout(self))
+        return as_fragment(ReportLayout(self))

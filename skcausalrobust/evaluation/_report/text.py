@@ -3,14 +3,14 @@
 import textwrap
 
 from ..._core.wording import label
-from .layout import Cell, Layout, Table
+from .layout import Cell, ReportLayout, Table
 
 _PROSE_WIDTH, _TABLE_WIDTH = 88, 100
 _NAME_WIDTH = 30
 _GAP = "  "
 
 
-def as_text(layout: Layout) -> str:
+def as_text(layout: ReportLayout) -> str:
     report = layout.report
     sections = [
         [

@@ -34,7 +34,7 @@ def next_steps(
     shortcuts: list[Any],
 ) -> tuple[str, ...]:
     row, steps = tables["summary"].loc[best], []
-    task = "Classifier" if results.data.target.is_classes else "Regressor"
+    task = results.data.family.task
     if row["status"] != OK:
         return (f"Mend the failures of {_quoted(best)} that the notes list.",)
     if not row["mean"] > tables["summary"].loc[results.constant, "mean"]:
@@ -273,12 +273,12 @@ def _on_undefined(problems: pd.DataFrame, results: Results) -> list[str]:
 def _on_data(results: Results) -> list[str]:
     data, notes = results.data, []
     codes, labels = data.environments.codes, data.environments.labels
-    if data.classes is not None:
+    if (classes := data.family.classes) is not None:
         spread = pd.Series(codes).groupby(data.strata).nunique().to_numpy()
         if (spread == 1).any():
             notes.append(
                 "Some classes occur in one environment only, so the models tested "
-                f"there have never seen them: {listing(data.classes[spread == 1])}."
+                f"there have never seen them: {listing(classes[spread == 1])}."
             )
     if data.subjects is not None:
         repeated = (pd.Series(codes).groupby(data.subjects).nunique() > 1).sum()

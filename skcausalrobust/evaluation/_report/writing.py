@@ -60,14 +60,14 @@ def write_findings(
         "descriptions": context.descriptions,
         "outcome": data.outcome_name,
         "event": _event(study),
-        "is_classes": data.target.is_classes,
+        "is_classes": data.family.task == "Classifier",
         "is_ordered": context.is_ordered,
     }
 
 
 def _event(study: Study) -> str:
     """Name what is predicted: a quantity, or the second of two classes."""
-    classes, outcome = study.data.classes, study.data.outcome_name
+    classes, outcome = study.data.family.classes, study.data.outcome_name
     if classes is None:
         return outcome
     if len(classes) > 2:

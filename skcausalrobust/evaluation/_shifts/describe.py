@@ -7,31 +7,25 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..._core.aliases import Floats
-from ..._core.columns import read_table
+from ..._core.aliases import Floats, Indices
+from ..._core.columns import check_table
 from ..._core.frames import take_rows
+from ..._core.tables import GAPS, Coded, code_table
 from ..._core.tabulating import feature_names, is_table
 from ..._core.wording import Scale, label, listing, place
-from ..._invariance.mechanism import (
-    compare_mechanisms,
-    gives_environment_away,
-    is_site_policy,
-    without_placeholder,
-)
-from ..._invariance.permutation import Sample, centred_ranks
-from ..._invariance.shortcuts import Audit, Findings, evidence_rows
-from ..._invariance.shortcuts.differences import MEAN, SPREAD
+from ..._invariance.mechanism import MEAN, SLIGHT, Mechanism, compare_mechanisms
+from ..._invariance.shortcuts import Audit, AuditSummary
 from .._engine.data import Data
 from .._engine.splits import draw_evenly
 from .._engine.tables import NO_EVIDENCE
-from .features import Column, as_frame, is_fully_coded, numeric_columns
+from .features import as_frame
+from .permutation import PermutationTest, centred_ranks
 
 DIFFERS, SLIGHTLY, NOT_TESTED = "differs", "differs slightly", "not tested"
 CANNOT_TELL = "cannot tell"
 
 # More rows would only find differences too slight to matter.
 _ROWS_FOR_FEATURES, _ROWS_FOR_LABEL = 4000, 20_000
-_SLIGHT_EFFECT = 0.01
 _MAX_PAIRED = 12  # columns whose products are tested
 
 
@@ -66,10 +60,10 @@ def find_shifts(
 
     They stand in for what the tests cannot read of ``X``, such as text or windows.
     """
-    sample = draw_sample(data, _ROWS_FOR_FEATURES, alpha, seed)
-    frame, n_features = as_frame(take_rows(data.X, sample.rows))
-    columns = numeric_columns(frame)
-    features, by_feature = _in_features(columns, sample)
+    test = draw_sample(data, _ROWS_FOR_FEATURES, alpha, seed)
+    frame, n_features = as_frame(take_rows(data.X, test.rows))
+    coded = code_table(frame)
+    features, by_feature = _in_features(coded, frame.columns, test)
     if is_cut := n_features > frame.shape[1]:
         scope = f"tested {frame.shape[1]} of {n_features:,} features"
         detail = "; ".join(filter(None, [features.detail, scope]))
@@ -79,25 +73,32 @@ def find_shifts(
     shortcuts, effects = [], pd.DataFrame()
     if data.y is not None:
         outcome = _in_label(data, draw_sample(data, _ROWS_FOR_LABEL, alpha, seed))
-        if not is_cut and is_table(data.X) and is_fully_coded(frame):
-            predicted = []
-        responses = pd.concat(list(predicted) or [pd.DataFrame()])
-        learnt = numeric_columns(responses.reindex(sample.rows))
-        may_hide = features.finding != NO_EVIDENCE or bool(learnt)
-        mechanism = _in_mechanism(data, columns, learnt, sample, may_hide)
-    if data.y is not None and data.values.ndim == 1 and is_table(data.X):
-        table = replace(data, X=read_table(data.X))
-        audit = Audit(evidence_rows(table))
-        findings = Findings(audit, feature_names([], table.X), None, 0)
-        shortcuts = findings.column_names(findings.shortcuts)
-        effects = findings.effects(1 - alpha)
-        mechanism = _with_audit(mechanism, findings, effects)
+        mechanism = Shift(NOT_TESTED, detail="y has several outputs")
+    if data.y is not None and data.values.ndim == 1:
+        summary, names = None, list(frame.columns)
+        if is_table(data.X):
+            audit = Audit(replace(data, X=check_table(data.X)))
+            summary = AuditSummary(audit, feature_names([], audit.data.X), None, 0)
+            shortcuts = summary.column_names(summary.shortcuts)
+            effects = summary.effects(1 - alpha)
+        is_read = summary is not None and (shortcuts or (coded.is_whole and not is_cut))
+        folds = [] if is_read else list(predicted)
+        if summary is not None and not folds:
+            found, names = audit.mechanism(), feature_names([], audit.data.X)
+        else:
+            learnt = [pd.concat(folds).reindex(test.rows)] if folds else []
+            parts = [each.reset_index(drop=True) for each in [frame, *learnt]]
+            rows = replace(data.take(test.rows), subjects=test.units)
+            found = compare_mechanisms(replace(rows, X=pd.concat(parts, axis=1)))
+        mechanism = _in_mechanism(found, names, alpha)
+        if summary is not None and shortcuts:
+            mechanism = _with_shortcuts(mechanism, summary.table, effects)
     index = pd.Index(["label", "features", "y given X"], name="shift")
     shifts = pd.DataFrame([outcome, features, mechanism], index)
     return Shifts(shifts, by_feature, shortcuts, effects)
 
 
-def draw_sample(data: Data, size: int, alpha: float, seed: int) -> Sample:
+def draw_sample(data: Data, size: int, alpha: float, seed: int) -> PermutationTest:
     """Draw about as many rows from each environment."""
     environments, codes = data.environments.rows(), data.environments.codes
     units = len(data) * codes
@@ -105,53 +106,46 @@ def draw_sample(data: Data, size: int, alpha: float, seed: int) -> Sample:
         units[own] += data.independent_units(own)
     size, rng = max(size, 10 * len(environments)), np.random.default_rng(seed)
     rows = draw_evenly(environments, np.zeros_like(data.strata), size, rng)
-    return Sample(rows, codes[rows], units[rows], alpha, seed)
+    return PermutationTest(rows, codes[rows], units[rows], alpha, seed)
 
 
-def _judge(p_value: float, effect_size: float, alpha: float) -> str:
-    if p_value > alpha + 1e-12:
+def _judge(pvalue: float, effect_size: float, alpha: float) -> str:
+    if pvalue > alpha + 1e-12:
         return NO_EVIDENCE
-    return DIFFERS if effect_size >= _SLIGHT_EFFECT else SLIGHTLY
+    return DIFFERS if effect_size >= SLIGHT else SLIGHTLY
 
 
-def _aspects(columns: list[Column]) -> tuple[Floats, pd.DataFrame]:
-    """Return what to compare: each column's ranks and, if it has one, their spread."""
-    ranks = centred_ranks(np.column_stack([column.values for column in columns]))
-    values, names = [], []
-    for column, own in zip(columns, ranks.T, strict=True):
-        values.append(own)
-        names.append((column.feature, column.aspect))
-        if pd.Series(column.values).nunique() > 2:
-            present = ~np.isnan(column.values)
-            values.append(np.where(present, abs(own), abs(own[present]).mean()))
-            names.append((column.feature, "spread"))
-    return np.column_stack(values), pd.DataFrame(names, columns=["feature", "aspect"])
+def _with_spreads(values: Floats) -> tuple[Floats, Indices]:
+    """Return the columns' ranks, then the spreads of those that have one, and which."""
+    ranks, present = centred_ranks(values), ~np.isnan(values)
+    spread = np.flatnonzero(pd.DataFrame(values).nunique() > 2)
+    sizes, present = np.abs(ranks[:, spread]), present[:, spread]
+    sizes = np.where(present, sizes, sizes.sum(axis=0) / present.sum(axis=0))
+    return np.hstack([ranks, sizes]), spread
 
 
-def _in_label(data: Data, sample: Sample) -> Shift:
-    target = pd.DataFrame(data.values[sample.rows])
-    columns = numeric_columns(target.astype(str) if data.target.is_classes else target)
-    if not columns:
+def _in_label(data: Data, test: PermutationTest) -> Shift:
+    target = data.target.take(test.rows)
+    if not target.varies():
         return Shift(NOT_TESTED, detail="y has one value only")
-    p_values, effects = sample.test(_aspects(columns)[0])
-    finding = _judge(p_values.min(), effects.max(), sample.alpha)
-    detail = (
-        "" if finding == NO_EVIDENCE or data.values.ndim > 1 else _label_range(data)
-    )
-    return Shift(finding, p_values.min(), effects.max(), detail)
+    pvalues, effects = test(_with_spreads(target.response)[0])
+    finding = _judge(pvalues.min(), effects.max(), test.alpha)
+    is_plain = finding == NO_EVIDENCE or data.values.ndim > 1
+    detail = "" if is_plain else _label_range(data)
+    return Shift(finding, pvalues.min(), effects.max(), detail)
 
 
 def _label_range(data: Data) -> str:
     codes, labels = data.environments.codes, data.environments.labels
     write: Any
-    if data.classes is None:
+    if data.family.classes is None:
         means = pd.Series(data.values, dtype=np.float64).groupby(codes).mean()
         subject, write = "the mean of y", Scale("", means)
     else:
         shares = pd.crosstab(codes, data.strata, normalize="index")
-        code = 1 if len(data.classes) == 2 else shares.std().idxmax()
+        code = 1 if len(data.family.classes) == 2 else shares.std().idxmax()
         means, write = shares[code], "{:.0%}".format
-        subject = f"the rate of class {label(data.classes[code])}"
+        subject = f"the rate of class {label(data.family.classes[code])}"
     return f"{subject} runs {_from_to(means.set_axis(labels), write)}"
 
 
@@ -167,81 +161,52 @@ def _from_to(values: pd.Series, write: Any) -> str:
     return f"from {low} to {high}"
 
 
-def _in_features(columns: list[Column], sample: Sample) -> tuple[Shift, pd.DataFrame]:
-    if not columns:
+def _in_features(
+    coded: Coded, names: pd.Index, test: PermutationTest
+) -> tuple[Shift, pd.DataFrame]:
+    if not len(coded.sources):
         detail = "X has no varying numbers or categories"
         return Shift(NOT_TESTED, detail=detail), _no_features()
-    values, table = _aspects(columns)
-    paired = values[:, table["aspect"] != "spread"][:, :_MAX_PAIRED]
-    first, second = np.triu_indices(paired.shape[1], 1)
-    p_values, effects = sample.test(
-        np.column_stack([values, paired[:, first] * paired[:, second]])
-    )
+    coded = coded.take(np.argsort(coded.sources, kind="stable"))
+    values, spread = _with_spreads(coded.values)
+    sources = np.append(coded.sources, coded.sources[spread])
+    aspects = [*coded.aspects.tolist(), *["spread"] * len(spread)]
+    table = pd.DataFrame({"feature": list(names[sources]), "aspect": aspects})
+    first, second = np.triu_indices(min(len(coded.sources), _MAX_PAIRED), 1)
+    pvalues, effects = test(np.hstack([values, values[:, first] * values[:, second]]))
     table = (
-        table.assign(effect_size=effects[: len(table)], p_value=p_values[: len(table)])
+        table.assign(effect_size=effects[: len(table)], p_value=pvalues[: len(table)])
         .sort_values("effect_size", ascending=False, kind="stable")
         .drop_duplicates("feature")
         .set_index("feature")
     )
-    shifted = table[table["p_value"] <= sample.alpha + 1e-12]
-    finding = _judge(p_values.min(), effects.max(), sample.alpha)
+    shifted = table[table["p_value"] <= test.alpha + 1e-12]
+    finding = _judge(pvalues.min(), effects.max(), test.alpha)
     detail = "" if finding == NO_EVIDENCE else "in how the features vary together"
     if len(shifted):
         names = [
-            label(name)
-            + (f" ({aspect})" if aspect in ("missing values", "spread") else "")
+            label(name) + (f" ({aspect})" if aspect in (GAPS, "spread") else "")
             for name, aspect in shifted["aspect"].items()
         ]
         detail = f"{'most ' if len(names) > 4 else ''}in {listing(names)}"
-    return Shift(finding, p_values.min(), effects.max(), detail), table
+    return Shift(finding, pvalues.min(), effects.max(), detail), table
 
 
-def _in_mechanism(
-    data: Data,
-    columns: list[Column],
-    learnt: list[Column],
-    sample: Sample,
-    may_hide: bool,
-) -> Shift:
-    if data.values.ndim > 1:
-        return Shift(NOT_TESTED, detail="y has several outputs")
-    y = (data.strata if data.target.is_classes else data.values)[sample.rows]
-    # That some sites never record a feature names them, and explains nothing of y.
-    columns = [
-        column
-        for column in columns
-        if column.aspect != "missing values"
-        or not is_site_policy(column.values, sample)
-    ]
-    if not columns + learnt or len(np.unique(sample.units)) < 10 or (y == y[0]).all():
+def _in_mechanism(found: Mechanism | None, names: list[Any], alpha: float) -> Shift:
+    if found is None:
         return Shift(NOT_TESTED, detail="there is too little data")
-    inputs = np.column_stack(
-        [without_placeholder(column.values, sample) for column in columns + learnt]
-    )
-    own, others = np.split(inputs, [len(columns)], axis=1)
-    found = compare_mechanisms(own, others, y, data.target.is_classes, sample)
-    finding, detail = _judge(found.p_value, found.effect_size, sample.alpha), ""
-    if finding == DIFFERS:
-        detail = SPREAD if found.is_spread else MEAN
-        if found.column is not None:
-            feature = columns[found.column].feature
-            detail += f", most in how y depends on {label(feature)}"
-    elif finding == NO_EVIDENCE and may_hide and gives_environment_away(inputs, sample):
+    finding = _judge(found.pvalue, found.effect_size, alpha)
+    detail = found.difference(alpha)
+    if detail == MEAN and found.slope_pvalue <= alpha and found.column < len(names):
+        detail += f", most in how y depends on {label(names[found.column])}"
+    elif finding == NO_EVIDENCE and found.tells_site:
         finding = CANNOT_TELL
         detail = "the features give an environment away, which hides any difference"
-    return Shift(finding, found.p_value, found.effect_size, detail)
+    return Shift(finding, found.pvalue, found.effect_size, detail)
 
 
-def _with_audit(shift: Shift, findings: Findings, effects: pd.DataFrame) -> Shift:
-    """Name the shortcuts, and what differs apart from them.
-
-    With none, the flexible model decides alone: the audit's simpler one takes a curved
-    law under shifted features for a difference.
-    """
-    if (table := findings.table).empty:
-        return shift
-    found = findings.audit.differences()
-    details = [" and ".join(found)] if found else []
+def _with_shortcuts(rest: Shift, table: pd.DataFrame, effects: pd.DataFrame) -> Shift:
+    """Name the shortcuts, and what differs apart from them."""
     first, verb = table.iloc[0], "are shortcuts; the first one's"
     if len(table) == 1:
         verb = "is a" if len(first["columns"]) == 1 else "carry one"
@@ -250,9 +215,8 @@ def _with_audit(shift: Shift, findings: Findings, effects: pd.DataFrame) -> Shif
     if (values := effects.xs(first.name)[part].dropna()).empty:
         part, values = "level", effects.xs(first.name)["level"].dropna()
     ends = _from_to(values, Scale("", values))
-    details.insert(0, f"{listing(table.index)} {verb} {part} runs {ends}")
-    p_value = np.nanmin(
-        [shift.p_value, *table["p_value"], *(p for p, _ in found.values())]
-    )
-    effect = np.nanmax([0, shift.effect_size, *(share for _, share in found.values())])
-    return Shift(DIFFERS, p_value, effect, "; apart from that, ".join(details))
+    detail = f"{listing(table.index)} {verb} {part} runs {ends}"
+    if rest.finding == DIFFERS:
+        detail += f"; apart from that, {rest.detail}"
+    pvalue = np.nanmin([rest.p_value, *table["p_value"]])
+    return Shift(DIFFERS, pvalue, rest.effect_size, detail)

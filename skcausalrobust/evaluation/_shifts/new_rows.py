@@ -13,8 +13,15 @@ import pandas as pd
 from scipy import special
 
 from ..._core.aliases import Floats, Indices, Masks
+from ..._core.tables import (
+    MAX_CODES,
+    Labels,
+    UnreadableError,
+    learn_column,
+    placeholders,
+)
 from ..._core.wording import label, listing
-from .features import MAX_CATEGORIES, as_measurements
+from ..._invariance.pooling import pool
 
 # Each feature is reported by the first of these that differs: the earlier explain
 # the later, as a code for "missing" moves the mean.
@@ -39,7 +46,7 @@ class Check(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sites:
+class OldAndNew:
     codes: Indices
     n_training: int
     rows_per_unit: float  # as in training, since the new rows name no subjects
@@ -54,7 +61,7 @@ class Sites:
         with np.errstate(divide="ignore"):
             return variances * self.rows_per_unit / self.count()
 
-    def take(self, rows: Masks) -> "Sites":
+    def take(self, rows: Masks) -> "OldAndNew":
         return replace(self, codes=self.codes[rows])
 
     @property
@@ -71,7 +78,7 @@ def check_new_rows(
 ) -> pd.DataFrame:
     """Return a row for each feature, the clearest difference first."""
     k = int(environments.max()) + 1
-    sites = Sites(np.append(environments, np.full(len(new), k)), k, rows_per_unit)
+    sites = OldAndNew(np.append(environments, np.full(len(new), k)), k, rows_per_unit)
     absent = Check("presence", "the new rows lack this column", 0)
     extra = Check("presence", "the training rows lack this column", 0)
     pairs = [
@@ -99,23 +106,10 @@ def check_new_rows(
 
 def _beyond_sites(estimates: Floats, variances: Floats) -> Floats:
     """Test each row's last estimate by a random-effects prediction from the others."""
-    old, noise = estimates[:, :-1], variances[:, :-1]
-    k = np.isfinite(noise).sum(axis=1)
-
-    def pool(tau2: Floats) -> tuple[Floats, Floats, Floats]:
-        weights = 1 / (noise + tau2[:, None])
-        total = weights.sum(axis=1)
-        return weights, total, (weights * old).sum(axis=1) / total
-
-    # Moments, reweighted so that neither tiny nor huge environments decide alone.
-    tau2 = np.zeros(len(old))
-    for _ in range(3):
-        weights, total, mean = pool(tau2)
-        chance = 1 - weights * tau2[:, None]
-        shares = (weights > 0) * (1 - weights / total[:, None])
-        excess = (weights * (old - mean[:, None]) ** 2 - shares * chance).sum(axis=1)
-        tau2 = np.maximum(excess, 0) / np.maximum((shares * weights).sum(axis=1), 1e-12)
-    # A few sites may agree by luck, so no column counts as steadier than the usual.
+    noise = variances[:, :-1]
+    pooled = pool(estimates[:, :-1].T, noise.T)
+    tau2, k = pooled.between, pooled.df + 1
+    # A few sites may agree by chance, so no column counts as steadier than the usual.
     # That is itself uncertain with few columns and sites, and is widened for it.
     doubt = 1 + np.sqrt(8 / max((k - 1).sum(), 1))
     usual = max(doubt * np.quantile(tau2, 0.75, method="lower"), _LEAST_SPREAD**2)
@@ -123,45 +117,53 @@ def _beyond_sites(estimates: Floats, variances: Floats) -> Floats:
     # The further a column's own spread is beyond the usual, the less that says of it.
     sampling = np.median(noise, axis=1).clip(max=1)
     freedom = k - 1 + _LENT_FREEDOM * np.sqrt((usual + sampling) / (tau2 + sampling))
-    _, total, mean = pool(tau2)
-    z = np.abs(estimates[:, -1] - mean) / np.sqrt(tau2 + 1 / total + variances[:, -1])
+    mean, variance = pooled.next_site(tau2)
+    z = np.abs(estimates[:, -1] - mean) / np.sqrt(variance + variances[:, -1])
     return 2 * special.stdtr(freedom, -z)
 
 
-def _checks(old: pd.Series, new: pd.Series, sites: Sites) -> Iterator[Check]:
+def _checks(old: pd.Series, new: pd.Series, sites: OldAndNew) -> Iterator[Check]:
     missing = np.append(old.isna(), new.isna())
     yield _gaps("missing values", "missing", missing, sites)
     old, new, sites = old.dropna(), new.dropna(), sites.take(~missing)
     if old.empty or new.empty:
         return
-    (kind, before), (new_kind, after) = as_measurements(old), as_measurements(new)
-    if kind not in ("text", "marked numbers", new_kind):
-        example = _quoted([new.iloc[np.isnan(after).argmax()]])
-        held = "text" if new_kind == "marked numbers" else new_kind
-        yield Check("type", f"holds {held}, such as {example}, in place of {kind}", 0)
+    column = learn_column(old, strict=False)
+    if isinstance(column, Labels):
+        # The user's model may not know a label that is spelled in another way.
+        labels = [column.read(each, exactly=True).astype(object) for each in (old, new)]
+        yield from _of_codes(
+            pd.Series(np.append(*labels)).fillna("").values, sites, True
+        )
         return
-    if kind == "text":
-        yield from _of_codes(np.append(old.map(str), new.map(str)), sites, True)
+    kind = column.kind
+    try:
+        values = np.append(column.floats(old), column.floats(new))
+    except UnreadableError as error:
+        yield Check("type", str(error).partition(". ")[0], 0)
         return
-    values = np.append(before, after)
-    known = ~np.isnan(values)
-    if kind == "marked numbers" or not known.all():
+    known = np.isfinite(values)
+    if known[: len(old)].all() and (marks := np.isnan(values[len(old) :])).any():
+        example = _quoted(new[marks][:1])
+        yield Check("type", f"holds text, such as {example}, in place of {kind}", 0)
+        return
+    if not known.all():
         yield _gaps("missing values", "no number", ~known, sites)
-    for code in _placeholders(values[known & ~sites.is_new]):
+    for code in placeholders(values[known & ~sites.is_new]):
         yield _gaps("codes", f"is {_as_number(code)}", values == code, sites)
         known &= values != code
     values, sites = values[known], sites.take(known)
     if sites.is_new.all() or not sites.is_new.any():
         return
     n_distinct = len(np.unique(values[~sites.is_new]))
-    if n_distinct <= MAX_CATEGORIES and kind != "dates":
+    if n_distinct <= MAX_CODES and kind != "dates":
         yield from _of_codes(values, sites, n_distinct <= 2)
     if n_distinct > 2:
         write = _as_day if kind == "dates" else _as_number
-        yield from _of_measurements(values, sites, write, n_distinct > MAX_CATEGORIES)
+        yield from _of_measurements(values, sites, write, n_distinct > MAX_CODES)
 
 
-def _share(aspect: str, what: str, flags: Masks, sites: Sites) -> Check:
+def _share(aspect: str, what: str, flags: Masks, sites: OldAndNew) -> Check:
     shares, sizes = sites.mean(flags), sites.count()
     usual = _span(shares[:-1][sizes[:-1] > 0], "{:.0%}".format)
     detail = f"{what} in {shares[-1]:.0%} of the new rows, against {usual} in training"
@@ -170,30 +172,14 @@ def _share(aspect: str, what: str, flags: Masks, sites: Sites) -> Check:
     return Check(aspect, detail, np.nan, angles, sites.variance_of_mean(1.0))
 
 
-def _gaps(aspect: str, what: str, flags: Masks, sites: Sites) -> Check:
+def _gaps(aspect: str, what: str, flags: Masks, sites: OldAndNew) -> Check:
     """A column with nothing in it matters however much the sites' gaps vary."""
     check = _share(aspect, what, flags, sites)
     is_empty = flags[sites.is_new].all()
     return check._replace(p_value=_rare(flags, sites)) if is_empty else check
 
 
-def _placeholders(values: Floats) -> list[float]:
-    """Find repeated values that stand apart at either end, as 0 does for a weight.
-
-    Left among the measurements, they would make any other difference look usual.
-    """
-    distinct, counts = np.unique(values, return_counts=True)
-    if len(distinct) <= MAX_CATEGORIES:
-        return []
-    reach = np.ptp(np.quantile(distinct[1:-1], [0.25, 0.75])) / 2
-    return [
-        distinct[end]
-        for end, inner in [(0, 1), (-1, -2)]
-        if counts[end] >= _FEW_ROWS and abs(distinct[end] - distinct[inner]) > reach
-    ]
-
-
-def _rare(flags: Masks, sites: Sites) -> float:
+def _rare(flags: Masks, sites: OldAndNew) -> float:
     """Test a kind of row that each training site has few of, as judged by the rest."""
     shares, sizes = sites.mean(flags), sites.count()
     is_large = sizes[:-1] >= min(_FEW_ROWS, sizes[:-1].max())
@@ -206,7 +192,7 @@ def _rare(flags: Masks, sites: Sites) -> float:
     return float(special.betainc(n * shares[-1], n * (1 - shares[-1]) + 1, usual))
 
 
-def _of_codes(values: Any, sites: Sites, by_share: bool) -> Iterator[Check]:
+def _of_codes(values: Any, sites: OldAndNew, by_share: bool) -> Iterator[Check]:
     codes, names = pd.factorize(values)
     old, k = ~sites.is_new, sites.n_training
     homes = np.unique(codes[old] * k + sites.codes[old]) // k
@@ -218,7 +204,7 @@ def _of_codes(values: Any, sites: Sites, by_share: bool) -> Iterator[Check]:
         )
         yield Check("codes", detail, _rare(unseen, sites))
     counts = np.bincount(codes[old], minlength=len(names))
-    n_tested = 1 if len(names) == 2 else MAX_CATEGORIES
+    n_tested = 1 if len(names) == 2 else MAX_CODES
     for code in np.argsort(-counts, kind="stable")[: n_tested * by_share]:
         if counts[code] >= _FEW_ROWS:
             what = f"is {_quoted([names[code]])}"
@@ -226,7 +212,7 @@ def _of_codes(values: Any, sites: Sites, by_share: bool) -> Iterator[Check]:
 
 
 def _of_measurements(
-    values: Floats, sites: Sites, write: Any, is_fine: bool
+    values: Floats, sites: OldAndNew, write: Any, is_fine: bool
 ) -> Iterator[Check]:
     order = np.lexsort([values, sites.codes])
     values, sites = values[order], replace(sites, codes=sites.codes[order])

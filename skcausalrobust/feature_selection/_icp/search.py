@@ -1,4 +1,4 @@
-"""Which sets to test: all of them if affordable, or else the most promising."""
+"""Which sets to test: all if they are few enough, or else the most promising."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -15,22 +15,13 @@ from .tally import Tally
 
 Screen = Callable[[Indices, int], tuple[Indices, int]]
 
-# Budgets are in the testers' estimated seconds, never the clock's, so results repeat.
-_EXHAUSTIVE_SECONDS = 30.0
-_SCREENED_SECONDS = 0.5
-_TRIAL_SECONDS = 1.5
-# A search that is under way may overrun by this share, sooner than lose its work. Early
-# on it gets more leeway than that, since batches differ.
-_OVERRUN = 0.25
-_MAX_SCREENED_SETS = 2**16
-_MIN_SCREENED_SETS = 2**8
-_MIN_HALF_BUDGET = 16
+# Once the guarantee is lost, many more sets buy little.
+_SCREENED_SHARE, _MIN_SCREENED_SETS = 1 / 64, 512
 _MAX_SHORTLIST = 64
 _MAX_SHORTLIST_COLUMNS = 512
 _MAX_GRAM_CELLS = 2**26
 _MAX_MASK_CELLS = 2**22
 _BATCH = 2**15
-_BATCH_SECONDS = 4.0
 
 
 @dataclass
@@ -45,121 +36,59 @@ class Search:
     candidates: list[Indices]
     forced: Indices
     alpha: float
-    max_size: int | None = None
-    max_sets: int | None = None
-    verbose: int = 0
+    max_size: int | None
+    max_sets: int
+    is_default: bool  # the user did not ask for so many
+    verbose: int
 
     def run(self) -> tuple[Tally, bool]:
         """Return the results, and whether they are of every set."""
-        self._seconds_left = _EXHAUSTIVE_SECONDS
-        if self._may_test_all():
-            tally = Tally(self.tester, self.candidates, self.forced, self.alpha)
-            if self._test_all(tally):
-                return tally, True
-            left = _EXHAUSTIVE_SECONDS - self.tester.seconds_spent
-            self._seconds_left = max(left, _TRIAL_SECONDS)
-        return self._test_screened(), False
-
-    def _may_test_all(self) -> bool:
-        """Whether all sets fit the budget, should most of them be plainly rejected."""
         n_columns = len(self.forced) + sum(map(len, self.candidates))
         n_environments = self.tester.problem.environments.n_environments
         fits_memory = n_environments * n_columns**2 <= _MAX_GRAM_CELLS
-        affordable = self.max_sets or _EXHAUSTIVE_SECONDS / self._least_seconds()
         n_sets = self._count(len(self.candidates))
-        return n_sets <= 2 or (fits_memory and n_sets <= affordable)
-
-    def _test_all(self, tally: Tally) -> bool:
-        """Test every set, or give up once it is clear that the budget is too small."""
-        n_sets = self._count(len(self.candidates))
-        step = _batch_size(self._seconds_per_set(self.candidates))
-        may_give_up = not self.max_sets and n_sets > 2 * _MIN_HALF_BUDGET
-        with self._start(n_sets) as bar:
-            for masks in self._batches(len(self.candidates), self._least_seconds()):
-                done = (tally.n_tested + len(masks)) / n_sets
-                for chosen in tally.sift(masks, step):
-                    if may_give_up and self._is_behind(done):
-                        return False
-                    tally.add(chosen)
-                if may_give_up and done < 1 and self._is_behind(done):
-                    return False
+        if n_sets > (self.max_sets if fits_memory else 2):
+            return self._test_screened(), False
+        tally = Tally(self.tester, self.candidates, self.forced, self.alpha)
+        with self._progress(n_sets) as bar:
+            for masks in self._batches(len(self.candidates)):
+                tally.sift(masks)
                 bar.update(len(masks))
-        return True
-
-    def _is_behind(self, done: float) -> bool:
-        """Batches come in mixed order, so the work so far foretells the whole."""
-        allowed = _EXHAUSTIVE_SECONDS * (done + _OVERRUN * np.sqrt(done))
-        return bool(self.tester.seconds_spent > max(allowed, _TRIAL_SECONDS))
+        return tally, True
 
     def _test_screened(self) -> Tally:
-        shortlist, n_useful = self._shortlist()
-        n_core = 1
-        while n_core < len(shortlist):
-            if self._count(n_core + 1) > self._half_budget(shortlist[: n_core + 1]):
-                break
+        """Spend half of the sets on the best few candidates, and half on the rest."""
+        n_sets = max(int(self.max_sets * _SCREENED_SHARE), _MIN_SCREENED_SETS)
+        half = (min(n_sets, self.max_sets) if self.is_default else self.max_sets) // 2
+        (shortlist, n_useful), n_core = self._shortlist(), 1
+        while n_core < len(shortlist) and self._count(n_core + 1) <= half:
             n_core += 1
-        n_steps = self._half_budget(shortlist[: max(n_core, n_useful)])
         tally = Tally(self.tester, shortlist, self.forced, self.alpha)
-        seconds = self._seconds_per_set(shortlist[:n_core])
-        with self._start(self._count(n_core) + n_steps) as bar:
-            for masks in self._batches(n_core, seconds):
+        with self._progress(self._count(n_core) + half) as bar:
+            for masks in self._batches(n_core):
                 padded = np.pad(masks, [(0, 0), (0, len(shortlist) - n_core)])
                 # While every p-value underflows, bounds cannot tell the best set.
-                parts = tally.sift(padded, _BATCH) if tally.best_pvalue else [padded]
-                for chosen in parts:
-                    tally.add(chosen)
+                (tally.sift if tally.best_pvalue else tally.add)(padded)
                 bar.update(len(masks))
-            self._explore(tally, n_core, n_useful, n_steps, bar)
+            self._explore(tally, n_core, n_useful, half, bar)
         return tally
 
-    @property
-    def _is_out_of_time(self) -> bool:
-        return not self.max_sets and self.tester.seconds_spent > self._seconds_left
-
-    def _start(self, n_sets: int) -> tqdm:
-        if not self.max_sets:
-            self.tester.refuse_if_slow(n_sets, _EXHAUSTIVE_SECONDS)
+    def _progress(self, n_sets: int) -> tqdm:
         return progress(description="Testing sets", verbose=self.verbose, total=n_sets)
 
-    def _batches(self, n_candidates: int, seconds_per_set: float) -> Iterator[Masks]:
-        size = 2 ** int(np.log2(_MAX_MASK_CELLS / (n_candidates + 1)))
-        size = min(size, _batch_size(seconds_per_set))
+    def _batches(self, n_candidates: int) -> Iterator[Masks]:
+        """Slow tests, of which fewer are allowed, come in short batches."""
+        size = min(_MAX_MASK_CELLS / (n_candidates + 1), _BATCH, self.max_sets / 16)
+        size = 2 ** int(np.log2(max(size, 16)))
         return _subsets(n_candidates, self._largest(n_candidates), size)
 
     def _largest(self, n_candidates: int) -> int:
-        return (
-            n_candidates if self.max_size is None else min(self.max_size, n_candidates)
-        )
+        return min(self.max_size or n_candidates, n_candidates)
 
     def _count(self, n_candidates: int) -> int:
-        # Past 64 candidates in a set, the count is beyond any budget anyway.
+        # Past 64 candidates in a set, the count is beyond any limit anyway.
         sizes = range(min(self._largest(n_candidates), 64) + 1)
         return sum(comb(n_candidates, size) for size in sizes)
-
-    def _shape(self, candidates: list[Indices]) -> tuple[int, float]:
-        """Return the columns of the widest set, and the mean for its candidates."""
-        largest = self._largest(len(candidates))
-        widest = sorted(map(len, candidates), reverse=True)[:largest]
-        return len(self.forced) + sum(widest), sum(widest) / max(largest, 1)
-
-    def _seconds_per_set(self, candidates: list[Indices]) -> float:
-        # The tally reads every candidate of every set.
-        seconds = self.tester.seconds_per_set(*self._shape(candidates))
-        return seconds + 2e-8 * (len(candidates) + 1)
-
-    def _least_seconds(self) -> float:
-        seconds = self.tester.least_seconds(*self._shape(self.candidates))
-        return seconds + 2e-9 * (len(self.candidates) + 1)
-
-    def _half_budget(self, candidates: list[Indices]) -> int:
-        """Once the guarantee is lost, many more sets buy little, so spend less."""
-        if self.max_sets:
-            return self.max_sets // 2
-        seconds = self._seconds_per_set(candidates)
-        quick = int(_SCREENED_SECONDS / seconds)
-        wanted = min(max(quick, _MIN_SCREENED_SETS), _MAX_SCREENED_SETS)
-        affordable = int(self._seconds_left / seconds)
-        return max(min(wanted, affordable // 2), _MIN_HALF_BUDGET)
 
     def _shortlist(self) -> tuple[list[Indices], int]:
         """Return the most promising candidates in order, and how many are useful."""
@@ -186,11 +115,9 @@ class Search:
 
         def best_of(masks: Masks) -> tuple[Masks, float]:
             masks = masks[masks.sum(axis=1) <= largest]
-            unseen = np.array(
-                [mask.tobytes() not in ranks for mask in masks], dtype=bool
-            )
+            unseen = [at for at, m in enumerate(masks) if m.tobytes() not in ranks]
             batch = masks[unseen][: budget - len(ranks)]
-            if len(batch) and not (ranks and self._is_out_of_time):
+            if len(batch):
                 found = tally.add(batch, new=batch[:, n_core:].any(axis=1))
                 ranks.update(zip(map(np.ndarray.tobytes, batch), found, strict=True))
                 bar.update(len(batch))
@@ -225,11 +152,6 @@ class Search:
             challenge()
         else:
             descend(np.zeros(n_candidates, dtype=bool))
-
-
-def _batch_size(seconds_per_set: float) -> int:
-    """Short batches of slow tests keep the progress bar moving and the work in view."""
-    return min(max(2 ** int(np.log2(_BATCH_SECONDS / seconds_per_set + 1)), 16), _BATCH)
 
 
 def _subsets(n_members: int, largest: int, batch_size: int) -> Iterator[Masks]:

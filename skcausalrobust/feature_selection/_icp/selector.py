@@ -13,16 +13,11 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..._core.aliases import Masks
-from ..._core.columns import (
-    as_numbers,
-    explain_bad_columns,
-    read_table,
-    refuse_sparse,
-    varies,
-)
+from ..._core.aliases import Indices, Masks
+from ..._core.columns import check_table, explain_bad_columns, refuse_sparse, varies
 from ..._core.data import Dataset
 from ..._core.environments import read_environments
+from ..._core.families import Binomial, Gaussian, Multinomial
 from ..._core.plotting import literal
 from ..._core.seeds import RandomStateLike
 from ..._core.sklearn_private import (
@@ -30,21 +25,23 @@ from ..._core.sklearn_private import (
     Interval,
     StrOptions,
     _check_feature_names_in,
-    _fit_context,
+    fit_context,
 )
+from ..._core.tables import TableReader
 from ..._core.targets import TARGET_TYPES
 from ..._invariance.cross_fitted import CrossFittedTester
 from ..._invariance.linear import LinearTester
 from ..._invariance.logistic import LogisticTester
 from ..._invariance.problem import TEST_NAMES, Criterion, Problem, SetTester
 from ..._invariance.ranges import as_discrete
-from ..._invariance.repeated import RepeatedRowsTester
+from ..._invariance.repeated import RepeatedLinearTester, RepeatedLogisticTester
+from ..._invariance.shortcuts import Audit
 from .columns import as_tuples, read_candidates
 from .defining import defining_sets
+from .limit import default_max_sets
 from .plot import draw_intervals
 from .screening import forward_selection
 from .search import Screen, Search
-from .stable import StableSet
 from .tally import Tally
 from .target import read_icp_target
 
@@ -52,6 +49,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MAX_LISTED_SETS = 2**16
+_TESTERS = {
+    Gaussian: (LinearTester, RepeatedLinearTester),
+    Binomial: (LogisticTester, RepeatedLogisticTester),
+    Multinomial: (LogisticTester, RepeatedLogisticTester),
+}
 
 
 class ICPSelector(SelectorMixin, BaseEstimator):
@@ -95,10 +97,9 @@ class ICPSelector(SelectorMixin, BaseEstimator):
         Every other column is a candidate by itself.
     max_sets : int or None, default=None
         The most sets to test. If there are more, the candidates are screened and
-        ``exhaustive_`` is False. None is a budget of about half a minute. On a few
-        thousand rows that covers all sets of 22 to 26 candidates for a continuous
-        target, 16 to 20 for a binary one, and 8 with an ``estimator``. An estimator
-        that is too slow for the budget is refused, unless ``max_sets`` is given.
+        ``exhaustive_`` is False. On up to 5,000 rows in up to ten environments, None
+        allows all sets of 22 candidates for a continuous target, 16 for a binary one,
+        12 with ``subjects``, and 8 with an ``estimator``. The guide has the whole rule.
     target_type : {"auto", "continuous", "classes"}, default="auto"
         "auto" follows ``estimator`` if there is one. Else it takes as classes text,
         booleans, categoricals, and whole numbers with at most 20 repeating values.
@@ -256,7 +257,7 @@ class ICPSelector(SelectorMixin, BaseEstimator):
         self.verbose = verbose
         self.random_state = random_state
 
-    @_fit_context(prefer_skip_nested_validation=False)
+    @fit_context(prefer_skip_nested_validation=False)
     def fit(self, X: Any, y: Any, groups: Any = None, subjects: Any = None) -> Self:
         """Test sets of features, and select.
 
@@ -285,31 +286,26 @@ class ICPSelector(SelectorMixin, BaseEstimator):
             getattr(self, "feature_names_in_", None),
             varies(problem.X),
         )
+        has_estimator = self.estimator is not None
+        X = data.X if has_estimator else problem.X
+        table = replace(data, X=X, y=problem.y, environments=problem.environments)
+        self.stable_set_ = _stable_set(table, forced, candidates)
         search = Search(
             *self._tester_and_screen(problem, data),
             candidates,
             forced,
             self.alpha,
             self.max_size,
-            self.max_sets,
+            self.max_sets or default_max_sets(problem, candidates, has_estimator),
+            self.max_sets is None,
             self.verbose,
         )
         tally, self.exhaustive_ = search.run()
-        # The audit makes no use of the labels as given, and codes numbers itself.
-        X = problem.X if self.estimator is None else data.X
-        data = replace(
-            data, X=X, y=problem.y, metadata={}, environments=problem.environments
-        )
-        self._stable = StableSet(data, forced, candidates)
         self._store_sets(tally)
         self._store_by_feature(tally)
         if self.select == "causal" and self.status_ != "identified":
-            warnings.warn(self._why_nothing(), UserWarning, stacklevel=3)
+            warnings.warn(self._why_nothing(), UserWarning, stacklevel=4)
         return self
-
-    @property
-    def stable_set_(self) -> tuple[int, ...]:
-        return self._stable.columns()
 
     def summary(self) -> pd.DataFrame:
         """Tabulate the results by feature.
@@ -382,23 +378,19 @@ class ICPSelector(SelectorMixin, BaseEstimator):
                 values, _ = validate_data(self, X, y, dtype=[np.float64, np.float32])
         else:  # the estimator decides about text and missing values
             refuse_sparse(X, owner)
-            X = validate_data(self, read_table(X), skip_check_array=True)
-            values = as_numbers(X)
+            X = validate_data(self, check_table(X), skip_check_array=True)
+            table = pd.DataFrame(TableReader(strict=False).fit(X).floats(X))
+            table = table.where(np.isfinite(table))
+            values = table.fillna(table.median()).fillna(0).to_numpy()
         environments = read_environments(
             X, y, groups, owner=owner, n_blocks=self.n_blocks, allow_identifiers=True
         )
         target = read_icp_target(y, self.target_type, self.estimator)
         data = Dataset.of(X, y, target, environments, groups=groups, subjects=subjects)
-        self.classes_ = target.classes
-        problem = Problem(
-            values,
-            target.codes if target.is_classes else target.values,
-            as_discrete(environments, self.environment_type),
-            0 if target.classes is None else len(target.classes),
-            self.test,
-            self.tolerance,
-            data.subjects,
-        )
+        self.classes_, family = target.family.classes, target.family
+        environments = as_discrete(environments, self.environment_type)
+        settings = self.test, self.tolerance, data.subjects
+        problem = Problem(values, target.encoded, environments, family, *settings)
         return problem, data
 
     def _tester_and_screen(
@@ -409,11 +401,9 @@ class ICPSelector(SelectorMixin, BaseEstimator):
                 problem, data, self.estimator, self.n_jobs, self.random_state
             )
             return tester, tester.screen
-        screen = partial(forward_selection, problem)
-        if problem.subjects is not None:
-            return RepeatedRowsTester(problem, problem.subjects), screen
-        linear = LogisticTester if problem.n_classes else LinearTester
-        return linear(problem), screen
+        plain, repeated = problem.family.choose(_TESTERS, type(self).__name__)
+        tester = (plain if problem.subjects is None else repeated)(problem)
+        return tester, partial(forward_selection, problem)
 
     def _store_sets(self, tally: Tally) -> None:
         accepted = tally.accepted
@@ -489,3 +479,12 @@ class ICPSelector(SelectorMixin, BaseEstimator):
         tags.input_tags.allow_nan = self.estimator is not None
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _stable_set(
+    data: Dataset, forced: Indices, candidates: list[Indices]
+) -> tuple[int, ...]:
+    audit = Audit(data, keep=forced)
+    dropped = set(audit.columns(audit.shortcuts))
+    kept = [each for each in candidates if dropped.isdisjoint(each)]
+    return tuple(sorted(np.concatenate([forced, *(kept or candidates)]).tolist()))

@@ -54,11 +54,10 @@ class Tally:
         forced = np.ones((len(self.forced), len(masks)), dtype=bool)
         return np.vstack([forced, masks.T[self._owner]]).T
 
-    def sift(self, masks: Masks, step: int) -> Iterator[Masks]:
-        """Yield the sets that need :meth:`add`, and count the others as rejected.
+    def sift(self, masks: Masks) -> None:
+        """Test the sets that need it, and count the others as rejected.
 
-        A set whose bound rejects it matters only if it may beat a maximum so far. At
-        most ``step`` sets come at a time.
+        A set whose bound rejects it matters only if it may beat a maximum so far.
         """
         bounds = self._tester.bounds(self.column_masks(masks))
         waiting = np.ones(len(masks), dtype=bool)
@@ -69,9 +68,8 @@ class Tally:
                 if len(rivals) > n_best:
                     rivals = rivals[np.argpartition(-bounds[rivals], n_best)[:n_best]]
                 chosen[rivals] = True
-            positions = np.flatnonzero(chosen)
-            for start in range(0, len(positions), step):
-                yield masks.T.take(positions[start : start + step], axis=1).T
+            if chosen.any():
+                self.add(masks.T.compress(chosen, axis=1).T)
             waiting &= ~chosen
         self.n_tested += int(waiting.sum())
 

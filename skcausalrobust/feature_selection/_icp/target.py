@@ -18,7 +18,7 @@ def read_icp_target(y: Any, target_type: str, estimator: Any) -> Target:
             suits = target_type != "continuous" and hasattr(estimator, "predict_proba")
         elif target_type == "auto":
             values = read_target(y, "classes")
-            suits = column_kind(values.values) in NUMERIC and values.codes.max() != 1
+            suits = column_kind(values.values) in NUMERIC and values.strata.max() != 1
         else:
             suits = target_type == "continuous"
         if not suits:
@@ -29,10 +29,11 @@ def read_icp_target(y: Any, target_type: str, estimator: Any) -> Target:
             )
         target_type = own_type
     target = read_target(y, target_type)
-    if target.classes is not None and not 2 <= len(target.classes) <= _MAX_CLASSES:
+    target.refuse_one_class()
+    if target.family.n_scores > _MAX_CLASSES:
         raise ValueError(
             f"ICPSelector takes 2 to {_MAX_CLASSES} classes, but y has "
-            f"{len(target.classes)} class(es). If y is a quantity, pass it as numbers "
+            f"{target.family.n_scores}. If y is a quantity, pass it as numbers "
             "with target_type='continuous'."
         )
     return target

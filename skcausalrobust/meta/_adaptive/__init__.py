@@ -1,5 +1,6 @@
 """Estimators that adapt to a new environment, and say how sure they are there."""
 
-from .estimators import AdaptiveClassifier, AdaptiveRegressor
+from .estimators import AdaptiveClassifier, AdaptiveRegressor, adapter_for
+from .rehearsal import rehearsal_splits
 
-__all__ = ["AdaptiveClassifier", "AdaptiveRegressor"]
+__all__ = ["AdaptiveClassifier", "AdaptiveRegressor", "adapter_for", "rehearsal_splits"]

@@ -16,6 +16,7 @@ from ..._core.columns import column_kind
 from ..._core.data import Dataset
 from ..._core.folds import environment_folds, leave_each_out, thinned_rows
 from ..._core.frames import as_pandas, is_frame, take_columns, take_rows
+from ..._core.tables import TableReader
 from ...preprocessing import EnvironmentScaler
 from .stages import Stages
 
@@ -49,6 +50,7 @@ class Aligner:
 
     def __init__(self, columns: Indices, X: Any, codes: Indices) -> None:
         self.columns = columns
+        self._reader = TableReader().fit(take_columns(X, columns))
         scaler = EnvironmentScaler(min_rows=2).set_output(transform="default")
         self._scaler = scaler.fit(self.values(X), groups=codes)
 
@@ -70,8 +72,7 @@ class Aligner:
         return self._replaced(X, values)
 
     def values(self, X: Any) -> Floats:
-        table = pd.DataFrame(as_pandas(take_columns(X, self.columns)))
-        values = table.to_numpy(na_value=np.nan).astype(np.float64)
+        values = self._reader.floats(take_columns(X, self.columns))
         return np.where(np.isfinite(values), values, np.nan)
 
     def _replaced(self, X: Any, values: Floats) -> Any:
@@ -98,7 +99,7 @@ def refit_may_pay(X: Any, columns: Indices, data: Dataset) -> bool:
     if not len(columns):
         return False
     rows = thinned_rows(len(data), _SCREENED_ROWS)
-    codes, y = data.environments.codes[rows], data.target.as_numbers()[rows]
+    codes, y = data.environments.codes[rows], data.target.response[rows]
     X, folds = take_rows(X, rows), leave_each_out(environment_folds(codes, 5))
     if len(folds) < 2:
         return False
@@ -130,28 +131,22 @@ def judge(plain: Floats, aligned: Floats, data: Dataset) -> Verdict:
     members = [rows for rows in data.environments.rows() if len(rows) >= MIN_ROWS]
     if len(members) < 2:
         return Verdict("the training environments were too small to try aligning")
-    constant = np.broadcast_to(data.target.as_numbers().mean(axis=0), plain.shape)
+    target, family = data.target, data.target.family
+    constant = family.prediction(family.constant(target.response))
     before, after, blind = (
         np.array([losses[rows].mean() for rows in members]) + np.finfo(float).tiny
-        for losses in (_losses(each, data) for each in (plain, aligned, constant))
+        for losses in map(target.losses, [plain, aligned, constant])
     )
     gains, ratio = (before - after) / (before + after), after.mean() / before.mean()
     record = (
         f"lowered the loss in {np.sum(gains > 0)} of {len(gains)} held-out training "
         f"environments, and multiplied its mean by {ratio:.2f}"
     )
-    if ratio > 1 - _SMALLEST_GAIN or gains.mean() <= _STANDARD_ERRORS * stats.sem(
-        gains
-    ):
+    is_steady = gains.mean() > _STANDARD_ERRORS * stats.sem(gains)
+    if ratio > 1 - _SMALLEST_GAIN or not is_steady:
         reason = f"aligning the features did not clearly win: it {record}"
         return Verdict(reason, ratio=ratio)
     # The mean of n rows is off by chance, which costs about 1/n of what the model
     # explains. That should take at most half of the gain.
     needed = int(np.ceil(2 * (blind - after).mean() / (before - after).mean()))
     return Verdict(f"aligning {record}", max(needed, MIN_ROWS), ratio)
-
-
-def _losses(expected: Floats, data: Dataset) -> Floats:
-    if not data.target.is_classes:
-        return (data.target.values - expected[:, 0]) ** 2
-    return -np.log(expected[np.arange(len(data)), data.target.codes].clip(1e-6))

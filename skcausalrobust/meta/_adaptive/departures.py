@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import softmax
 
-from ..._core.aliases import Floats, Indices, Values
+from ..._core.aliases import Floats, Indices
+from ..._core.families import Family
 
 OFFSET, SLOPE, FEATURES = range(3)
 
@@ -22,28 +22,27 @@ _VARIANCE_TOLERANCE, _LOSS_TOLERANCE = 0.03, 1e-3
 class Rows:
     """Rows as the random effects see them.
 
-    ``scores`` has one column for a quantity or for two classes, and else one for each
-    class. ``terms[row, column]`` holds 1, the centred score, and the features. ``y``
-    holds quantities in units of the usual noise, or integer class codes.
+    ``terms[row, column]`` holds 1, the centred score, and the features, for each column
+    of ``scores``. Quantities are in units of the usual noise.
     """
 
+    family: Family
     scores: Floats
     terms: Floats
-    y: Values
+    response: Floats
 
     def __len__(self) -> int:
-        return len(self.y)
-
-    @property
-    def are_classes(self) -> bool:
-        return self.y.dtype.kind == "i"
+        return len(self.scores)
 
     def take(self, rows: Indices) -> "Rows":
-        return Rows(self.scores[rows], self.terms[rows], self.y[rows])
+        return Rows(self.family, *(each[rows] for each in self._arrays()))
 
     def join(self, other: "Rows") -> "Rows":
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Rows(*map(np.concatenate, pairs))
+        pairs = zip(self._arrays(), other._arrays(), strict=True)
+        return Rows(self.family, *map(np.concatenate, pairs))
+
+    def _arrays(self) -> list[Floats]:
+        return [self.scores, self.terms, self.response]
 
     def reach(self) -> Floats:
         """Return the mean square of each kind of term."""
@@ -55,19 +54,7 @@ class Rows:
 
     def deviances(self, scores: Floats) -> Floats:
         """Return each row's squared error, or twice its log loss."""
-        if not self.are_classes:
-            return (self.y - scores[:, 0]) ** 2
-        return class_deviances(scores)[np.arange(len(self)), self.y]
-
-
-def class_scores(scores: Floats) -> Floats:
-    """Return a column for each class, where two classes share one."""
-    return scores * [-0.5, 0.5] if scores.shape[1] == 1 else scores
-
-
-def class_deviances(scores: Floats) -> Floats:
-    full = class_scores(scores)
-    return 2 * (np.logaddexp.reduce(full, axis=1, keepdims=True) - full)
+        return 2 * self.family.loss(self.response, scores).clip(0)
 
 
 @dataclass(frozen=True)
@@ -102,10 +89,10 @@ class Departure:
         return float(self.rows.deviances(self.rows.moved(self.effects)).sum())
 
     def saving(self) -> float:
-        """Return the deviance per row that the effects save, less their luck."""
+        """Return the deviance per row that the effects save, less their optimism."""
         before = self.rows.deviances(self.rows.scores).sum()
-        luck = self.noise * self.decided.sum()
-        return float(before - self.deviance() - luck) / len(self.rows)
+        optimism = self.noise * self.effective_df.sum()
+        return float(before - self.deviance() - optimism) / len(self.rows)
 
     def expected_saving(self, variances: Floats) -> float:
         """Return the same for effects that are drawn with these variances."""
@@ -123,7 +110,7 @@ class Departure:
 
     def settle(self, variances: Floats) -> Self:
         for _ in range(_MAX_ROUNDS):
-            if self.step(variances) < _LOSS_TOLERANCE or not self.rows.are_classes:
+            if self.step(variances) < _LOSS_TOLERANCE or self.rows.family.is_quadratic:
                 break
         return self
 
@@ -137,7 +124,7 @@ class Departure:
         gradient, curvature = self._derivatives()
         covariance = np.linalg.inv(curvature / self.noise + np.diag(1 / prior))
         # How far the rows, and not the prior, decide each value.
-        self.decided = (1 - covariance.diagonal() / prior).clip(0, 1)
+        self.effective_df = (1 - covariance.diagonal() / prior).clip(0, 1)
         change = covariance @ (gradient / self.noise - start / prior)
 
         before = self._loss(prior)
@@ -149,25 +136,13 @@ class Departure:
         return 0.0
 
     def _derivatives(self) -> tuple[Floats, Floats]:
-        rows, scores = self.rows, self.rows.moved(self.effects)
-        if not rows.are_classes:
-            terms = rows.terms[:, 0]
-            if self._curvature is None:
-                self._curvature = terms.T @ terms
-            return (rows.y - scores[:, 0]) @ terms, self._curvature
-        chances = softmax(class_scores(scores), axis=1)
-        misses = np.eye(chances.shape[1])[rows.y] - chances
-        if scores.shape[1] == 1:
-            terms = rows.terms[:, 0]
-            return misses[:, 1] @ terms, (terms.T * chances.prod(axis=1)) @ terms
-        weighted = chances[:, :, None] * rows.terms
-        flat = weighted.reshape(len(rows), -1)
-        curvature, size = -flat.T @ flat, rows.terms.shape[2]
-        for k in range(scores.shape[1]):
-            block = slice(k * size, (k + 1) * size)
-            curvature[block, block] += weighted[:, k].T @ rows.terms[:, k]
-        gradient = np.einsum("nk,nkq->kq", misses, rows.terms).ravel()
-        return gradient @ self._tie, self._tie.T @ curvature @ self._tie
+        rows, family = self.rows, self.rows.family
+        mean = family.mean(rows.moved(self.effects))
+        if self._curvature is None or not family.is_quadratic:
+            curvature = family.information(mean, rows.terms)
+            self._curvature = self._tie.T @ curvature @ self._tie
+        gradient = np.einsum("nk,nkq->kq", rows.response - mean, rows.terms)
+        return gradient.ravel() @ self._tie, self._curvature
 
 
 def fit_departures(
@@ -182,9 +157,9 @@ def fit_departures(
         for site in departures:
             gain = max(gain, site.step(variances))
             squares = squares + np.bincount(site.kinds, site.values**2, 3)
-            counts = counts + np.bincount(site.kinds, site.decided, 3)
-            if not site.rows.are_classes:
-                free = strength + len(site.rows) - site.decided.sum()
+            counts = counts + np.bincount(site.kinds, site.effective_df, 3)
+            if site.rows.family.has_dispersion:
+                free = strength + len(site.rows) - site.effective_df.sum()
                 noise = (strength * prior.noise + site.deviance()) / free
                 change = max(change, abs(np.log(noise / site.noise)))
                 site.noise = noise

@@ -1,44 +1,29 @@
 """The adaptive estimators: fit, rehearse on held-out environments, adapt."""
 
+from collections.abc import Callable
 from copy import copy
 from functools import partial
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import (
-    BaseEstimator,
-    ClassifierMixin,
-    MetaEstimatorMixin,
-    RegressorMixin,
-    is_classifier,
-    is_regressor,
-)
-from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
-from ..._core.aliases import Floats, Masks, Values
-from ..._core.columns import read_table
-from ..._core.cross_fitting import class_codes, fit_rows
-from ..._core.data import Dataset, Metadata
+from ..._core.aliases import Floats, Indices, Masks, Values
+from ..._core.cross_fitting import fit_rows
+from ..._core.data import Dataset
 from ..._core.docstrings import fill_docstring
-from ..._core.environments import check_row_order, encode_labels, read_environments
+from ..._core.environments import check_row_order, encode_labels
 from ..._core.frames import take_rows
 from ..._core.nesting import parts
 from ..._core.routing import check_takes_weights
 from ..._core.seeds import RandomStateLike, draw_seeds, seeded
-from ..._core.sklearn_private import (
-    HasMethods,
-    Interval,
-    StrOptions,
-    _fit_context,
-    _num_samples,
-)
-from ..._core.tabulating import is_table
+from ..._core.sklearn_private import StrOptions, _num_samples, fit_context
 from ..._core.targets import read_target_for
-from ...signal import GaitClassifier
 from .._robust import RobustClassifier, RobustRegressor
+from .._wrapper import PredictMixin, ProbabilityMixin, Wrapper, as_metadata
 from .alignment import Aligner, Verdict, judge, measurement_columns, refit_may_pay
 from .departures import Rows
 from .features import SiteFeatures
@@ -119,18 +104,8 @@ _NOTES = r"""
     models, treat coverage in a new environment."""
 
 
-class _Adaptive(MetaEstimatorMixin, BaseEstimator):
-    __metadata_request__fit = {"groups": True, "subjects": True}
-    __metadata_request__predict = {"groups": True}
-    __metadata_request__predict_proba = {"groups": True}
-
-    _parameter_constraints: dict[str, list[Any]] = {
-        "estimator": [HasMethods(["fit"]), None],
-        "n_blocks": [Interval(Integral, 2, None, closed="left"), None],
-        "random_state": ["random_state", np.random.Generator],
-        "n_jobs": [Integral, None],
-        "verbose": ["verbose"],
-    }
+class _Adaptive(Wrapper):
+    _default_model: type
 
     def __init__(
         self,
@@ -147,7 +122,7 @@ class _Adaptive(MetaEstimatorMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    @_fit_context(prefer_skip_nested_validation=False)
+    @fit_context(prefer_skip_nested_validation=False)
     def fit(
         self,
         X: Any,
@@ -177,25 +152,14 @@ class _Adaptive(MetaEstimatorMixin, BaseEstimator):
         self : object
             The fitted estimator, not yet adapted.
         """
-        X, target = self._read_features(X, reset=True), read_target_for([self], y)
-        environments = read_environments(
-            X, y, groups, owner=type(self).__name__, n_blocks=self.n_blocks
+        data = self._read_training(
+            X, y, groups, subjects=subjects, sample_weight=sample_weight
         )
-        data = Dataset.of(
-            X,
-            y if getattr(y, "ndim", None) == 1 else target.values,
-            target,
-            environments,
-            groups=groups,
-            subjects=subjects,
-            sample_weight=sample_weight,
-        )
-        if target.classes is not None:
-            if len(target.classes) < 2:
-                raise ValueError(f"y holds one class only, {target.classes[0]!r}.")
-            self.classes_ = target.classes
-        model_seed, seed = draw_seeds(self.random_state, 2)
-        model = self._model(model_seed)
+        data.target.refuse_one_class()
+        model, (model_seed, seed) = self.estimator, draw_seeds(self.random_state, 2)
+        if model is None:
+            options = {"n_jobs": self.n_jobs, "verbose": self.verbose}
+            model = self._default_model(random_state=model_seed, **options)
         if sample_weight is not None:
             check_takes_weights(model)
 
@@ -214,7 +178,7 @@ class _Adaptive(MetaEstimatorMixin, BaseEstimator):
         plain, *aligned = held_out_expectations(
             model, data, refit, n_jobs=self.n_jobs, verbose=self.verbose
         )
-        n_scores = plain.shape[1] if plain.shape[1] > 2 else 1
+        n_scores = data.target.family.n_scores
         self._features = SiteFeatures(self._stages, table, n_scores, seed)
         learn = partial(Site.learn, data=data, balanced=self._is_balanced(), seed=seed)
         self._site, self.is_aligned_ = learn(plain, self._features(table)), False
@@ -258,8 +222,7 @@ class _Adaptive(MetaEstimatorMixin, BaseEstimator):
         adapted : estimator
             A fitted estimator of the same class. Its ``adaptation_`` says what moved.
         """
-        check_is_fitted(self, "estimator_")
-        X = self._read_features(X, reset=False)
+        X = self._read_new(X)
         if groups is not None and (count := encode_labels(groups).n_environments) > 1:
             raise ValueError(
                 f"adapt serves one site, but groups names {count}. Call it once for "
@@ -276,7 +239,7 @@ class _Adaptive(MetaEstimatorMixin, BaseEstimator):
                 f"rows, and y has {len(target.values)}."
             )
         check_row_order(X, None, y, "y")
-        values = self._coded(target.values)
+        values = target.values
         if n_rows > MAX_LABELS:
             kept = np.random.default_rng(0).choice(n_rows, MAX_LABELS, replace=False)
             X, values = take_rows(X, kept), values[kept]
@@ -291,7 +254,7 @@ class _Adaptive(MetaEstimatorMixin, BaseEstimator):
         elif needed and n_rows < needed:
             reason = f"aligning needs {needed} rows, and X has {n_rows}"
         elif needed:
-            table = self._stages.table(X, _metadata(groups))
+            table = self._stages.table(X, as_metadata(groups))
             self._site_aligner, self.is_aligned_ = self._aligner.for_site(table), True
             self._stages, self._site = self._once_aligned
             self._note = (
@@ -318,7 +281,7 @@ class _Adaptive(MetaEstimatorMixin, BaseEstimator):
     @property
     def moves_(self) -> pd.DataFrame:
         check_is_fitted(self, "estimator_")
-        return moves_table(self._site, self._features, self._stages.last.classes)
+        return moves_table(self._site, self._features)
 
     @property
     def adaptation_(self) -> str:
@@ -326,79 +289,61 @@ class _Adaptive(MetaEstimatorMixin, BaseEstimator):
         return self._note or describe_moves(self.moves_, self._site)
 
     def _rows(self, X: Any, groups: Any, y: Values) -> Rows:
-        return self._site.link.rows(*self._describe(X, groups), y)
+        link = self._site.link
+        return link.rows(*self._describe(X, groups), link.family.encode(y))
 
     def _describe(self, X: Any, groups: Any) -> tuple[Floats, Floats]:
         """Return the model's predictions, and the features that a site may weigh."""
-        table, metadata = self._table(X, groups), _metadata(groups)
-        expected = self._stages.last.expectation(table, metadata)
-        if not np.isfinite(expected).all():
+        table = self._table(X, groups)
+        prediction = self._stages.last.predict(table, as_metadata(groups))
+        if not np.isfinite(prediction).all():
             raise ValueError("The model predicts NaN or infinity for some rows of X.")
-        return expected, self._features(table)
+        return prediction, self._features(table)
 
     def _table(self, X: Any, groups: Any) -> Any:
-        table = self._stages.table(X, _metadata(groups))
+        table = self._stages.table(X, as_metadata(groups))
         return self._site_aligner(table) if self.is_aligned_ else table
 
-    def _expectation(self, X: Any, groups: Any) -> Floats:
-        check_is_fitted(self, "estimator_")
-        X = self._read_features(X, reset=False)
+    def _prediction(self, X: Any, groups: Any) -> Floats:
+        X = self._read_new(X)
         if self.n_labels_:
             return self._site.corrected(*self._describe(X, groups))
-        return self._stages.last.expectation(self._table(X, groups), _metadata(groups))
+        return self._stages.last.predict(self._table(X, groups), as_metadata(groups))
 
-    def _regions(self, X: Any, coverage: float, groups: Any) -> Values:
+    def _respond(self, method: str, X: Any, groups: Any) -> Values:
+        prediction = self._prediction(X, groups)
+        return self._site.link.family.outputs(prediction)[method]
+
+    def _bound(self, coverage: float) -> float:
         if not isinstance(coverage, Real) or not 0 < float(coverage) < 1:
             raise ValueError(
                 f"coverage must lie between 0 and 1, such as 0.9, not {coverage!r}."
             )
-        expected = self._expectation(X, groups)
-        return self._site.regions(expected, coverage)
-
-    def _coded(self, y: Values) -> Values:
-        return y
+        return self._site.bound(coverage)
 
     def _is_balanced(self) -> bool:
         return False
 
-    def _model(self, seed: int) -> Any:
-        if self.estimator is None:
-            kind = RobustClassifier if is_classifier(self) else RobustRegressor
-            return kind(random_state=seed, n_jobs=self.n_jobs, verbose=self.verbose)
-        other = is_regressor if is_classifier(self) else is_classifier
-        if hasattr(self.estimator, "__sklearn_tags__") and other(self.estimator):
-            right = "AdaptiveRegressor" if is_classifier(self) else "AdaptiveClassifier"
-            raise ValueError(
-                f"{type(self).__name__} cannot wrap {self.estimator!r}. Use {right}."
-            )
-        return self.estimator
 
-    def _read_features(self, X: Any, *, reset: bool) -> Any:
-        """Frames keep their dtypes, and the model decides about missing values."""
-        if reset:
-            self._takes_table = not _num_samples(X) or is_table(X)
-            for name in "n_features_in_", "feature_names_in_":
-                if hasattr(self, name):
-                    delattr(self, name)
-        if not self._takes_table:
-            return X
-        return validate_data(self, read_table(X), reset=reset, skip_check_array=True)
+def adapter_for(
+    model: _Adaptive, X: Any, y: Values, groups: Any
+) -> Callable[[Indices, Indices], tuple[Any, Floats]]:
+    """Return ``adapt(labelled, tested)``, for many draws from the same rows.
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        if self.estimator is None:
-            tags.input_tags.allow_nan = tags.input_tags.sparse = True
-        elif hasattr(self.estimator, "__sklearn_tags__"):
-            tags.input_tags = copy(get_tags(self.estimator).input_tags)
-        return tags
+    It gives the model adapted to the first, without intervals, and its prediction for
+    the second. The wrapped model is asked once, since it takes longer than adapting.
+    """
+    rows = model._rows(X, groups, y)
 
+    def adapt(labelled: Indices, tested: Indices) -> tuple[Any, Floats]:
+        adapted = model._with_labels(rows.take(labelled))
+        return adapted, adapted._site.expected(rows.take(tested))
 
-def _metadata(groups: Any) -> Metadata:
-    return {} if groups is None else {"groups": groups}
+    return adapt
 
 
 @fill_docstring(introduction=_INTRODUCTION, shared=_SHARED, notes=_NOTES)
-class AdaptiveRegressor(RegressorMixin, _Adaptive):
+class AdaptiveRegressor(PredictMixin, RegressorMixin, _Adaptive):
     """A regressor that adapts to a new site from a few labels, and gives intervals.
 
     {introduction}
@@ -425,22 +370,7 @@ class AdaptiveRegressor(RegressorMixin, _Adaptive):
     True
     """
 
-    def predict(self, X: Any, groups: Any = None) -> Floats:
-        """Predict the target.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, ...)
-            Rows from any site, or once adapted, from that site.
-        groups : array-like of shape (n_samples,), default=None
-            Their environments, which only a model that asks for them needs.
-
-        Returns
-        -------
-        y : ndarray of shape (n_samples,)
-            The predictions.
-        """
-        return self._expectation(X, groups)[:, 0]
+    _default_model = RobustRegressor
 
     def predict_interval(
         self, X: Any, coverage: float = 0.9, groups: Any = None
@@ -463,19 +393,20 @@ class AdaptiveRegressor(RegressorMixin, _Adaptive):
         intervals : ndarray of shape (n_samples, 2)
             The lower and upper ends, equally far from the prediction.
         """
-        return self._regions(X, coverage, groups)
+        prediction, bound = self._prediction(X, groups), self._bound(coverage)
+        return prediction + np.array([-bound, bound]) * self._site.link.unit
 
 
 @fill_docstring(introduction=_INTRODUCTION, shared=_SHARED, notes=_NOTES)
-class AdaptiveClassifier(ClassifierMixin, _Adaptive):
+class AdaptiveClassifier(ProbabilityMixin, ClassifierMixin, _Adaptive):
     """A classifier that adapts to a new site from a few labels, and gives sets.
 
     {introduction}
     balanced : bool or "auto", default="auto"
         If False, adapted probabilities follow the site's class shares, which suits log
         loss and accuracy. If True they treat the classes as equally common, which suits
-        balanced accuracy. "auto" is True if the model does so, as
-        :class:`GaitClassifier` or one with ``class_weight="balanced"``.
+        balanced accuracy. "auto" is True if the model has ``class_weight="balanced"``.
+        A model without probabilities starts from its decision values.
     {shared}
     classes_ : ndarray of shape (n_classes,)
         The class labels.
@@ -501,6 +432,7 @@ class AdaptiveClassifier(ClassifierMixin, _Adaptive):
     array([[False,  True]])
     """
 
+    _default_model = RobustClassifier
     _parameter_constraints = _Adaptive._parameter_constraints | {
         "balanced": [StrOptions({"auto"}), "boolean"]
     }
@@ -524,44 +456,12 @@ class AdaptiveClassifier(ClassifierMixin, _Adaptive):
         )
         self.balanced = balanced
 
-    def predict(self, X: Any, groups: Any = None) -> Values:
-        """Predict the class.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, ...)
-            Rows from any site, or once adapted, from that site.
-        groups : array-like of shape (n_samples,), default=None
-            Their environments, which only a model that asks for them needs.
-
-        Returns
-        -------
-        y : ndarray of shape (n_samples,)
-            The model's own answer, or once adapted, the most probable class.
-        """
-        check_is_fitted(self, "estimator_")
-        if self.n_labels_:
-            return self.classes_[self._expectation(X, groups).argmax(axis=1)]
-        table = self._table(self._read_features(X, reset=False), groups)
-        return self._stages.last.respond("predict", table, _metadata(groups))
-
-    def predict_proba(self, X: Any, groups: Any = None) -> Floats:
-        """Predict the probability of each class.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, ...)
-            Rows from any site, or once adapted, from that site.
-        groups : array-like of shape (n_samples,), default=None
-            Their environments, which only a model that asks for them needs.
-
-        Returns
-        -------
-        probabilities : ndarray of shape (n_samples, n_classes)
-            In the order of ``classes_``. For a model that has none, they start from its
-            decision values.
-        """
-        return self._expectation(X, groups)
+    def _respond(self, method: str, X: Any, groups: Any) -> Values:
+        if method != "predict" or self.n_labels_:
+            return super()._respond(method, X, groups)
+        # Until it is adapted, the model may have a threshold of its own.
+        table = self._table(self._read_new(X), groups)
+        return self._stages.last.respond(method, table, as_metadata(groups))
 
     def predict_set(self, X: Any, coverage: float = 0.9, groups: Any = None) -> Masks:
         """Return sets that hold the class of a share ``coverage`` of rows.
@@ -583,23 +483,17 @@ class AdaptiveClassifier(ClassifierMixin, _Adaptive):
             Whether each of ``classes_`` is in the row's set. The most probable class
             always is, so a model that is right more often covers more than is asked.
         """
-        return self._regions(X, coverage, groups)
-
-    def _coded(self, y: Values) -> Values:
-        try:
-            return class_codes(y, self.classes_)
-        except ValueError as stray:
-            raise ValueError(
-                f"{stray} in training, which had {self.classes_.tolist()[:20]}. Use "
-                "the same labels, or fit again with rows of the new class."
-            ) from None
+        prediction, link = self._prediction(X, groups), self._site.link
+        errors = np.sqrt(-2 * np.log(link.prediction(link.scores(prediction))))
+        sets = errors <= self._bound(coverage) + 1e-9  # ties are in, despite rounding
+        sets[np.arange(len(sets)), prediction.argmax(axis=1)] = True
+        return sets
 
     def _is_balanced(self) -> bool:
         if self.balanced != "auto":
             return bool(self.balanced)
         model = getattr(self.estimator_, "best_estimator_", self.estimator_)
         return any(
-            isinstance(part, GaitClassifier)
-            or str(getattr(part, "class_weight", "")).startswith("balanced")
+            str(getattr(part, "class_weight", "")).startswith("balanced")
             for part in parts(model)
         )

@@ -3,14 +3,12 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn import config_context
 from sklearn.utils.extmath import randomized_svd
 
 from ..._core.aliases import Floats
 from ..._core.sklearn_private import _num_samples
-from ...signal import GaitClassifier
-from .._robust.encoding import TableEncoder
+from ..._core.tables import TableReader
+from .._robust import TableEncoder
 from .stages import Stages
 
 # Few labels cannot move more slopes than these, and the time grows with their cube.
@@ -21,26 +19,25 @@ class SiteFeatures:
     """The leading components of a table. ``loadings`` has a row for each of ``names``.
 
     They have equal variances, which sum to one. So a group of near copies gets no more
-    say than one column, and a wide table no more than a narrow one.
+    weight than one column, and a wide table no more than a narrow one. A model that
+    makes its own features shares them as a fitted transformer, ``features_``.
     """
 
     def __init__(self, stages: Stages, table: Any, n_scores: int, seed: int) -> None:
         self.names: list[str] = []
-        self.loadings, last = np.empty((0, 0)), stages.last.model
-        self._gait = last.features_ if isinstance(last, GaitClassifier) else None
-        if self._gait is not None:
-            table, names = (
-                self._gait.transform(table),
-                self._gait.get_feature_names_out(),
-            )
+        self.loadings, self._steps = np.empty((0, 0)), []
+        own = getattr(stages.last.model, "features_", None)
+        if own is not None and hasattr(own, "transform"):
+            table, names = own.transform(table), own.get_feature_names_out()
+            self._steps = [own]
         elif stages.holds_features(table):
             names = stages.names(table)
         else:
             return
-        self._encoder = TableEncoder(seed)
-        with config_context(transform_output="default"):
-            values = self._encoder.fit_transform(table)
-        self.names = list(names) if sparse.issparse(table) else self._encoded(names)
+        reader, encoder = TableReader(strict=False).fit(table), TableEncoder(seed)
+        values = encoder.fit_transform(reader.transform(table))
+        self._steps += [reader, encoder]
+        self.names = encoder.output_names(list(names))
         count = min(_MAX_COMPONENTS, max(_MAX_SLOPES // n_scores, 1), *values.shape)
         directions = randomized_svd(values, count, random_state=seed)[2].T
         variances = (values @ directions).var(axis=0)
@@ -55,18 +52,6 @@ class SiteFeatures:
     def __call__(self, table: Any) -> Floats:
         if not self.loadings.size:
             return np.empty((_num_samples(table), 0))
-        with config_context(transform_output="default"):
-            table = table if self._gait is None else self._gait.transform(table)
-            values = self._encoder.transform(table)
-        return np.asarray(values @ self.loadings) - self._centre
-
-    def _encoded(self, given: list[str]) -> list[str]:
-        """Name the encoder's outputs: numbers, encoded columns, then marks of gaps."""
-        encoder = self._encoder
-        names = [n for j, n in enumerate(given) if str(j) not in encoder.others_]
-        if encoder.vectorizer_ is not None:
-            for output in encoder.vectorizer_.get_feature_names_out():
-                source = encoder.vectorizer_.output_to_input_[output]
-                names.append(given[int(source)] + output.removeprefix(source))
-        gaps = encoder.imputer_.indicator_.features_
-        return names + [f"{names[j]} is missing" for j in gaps]
+        for step in self._steps:
+            table = step.transform(table)
+        return np.asarray(table @ self.loadings) - self._centre

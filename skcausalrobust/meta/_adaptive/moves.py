@@ -3,16 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from ..._core.aliases import Values
 from .features import SiteFeatures
 from .sites import Site
 
 _FEATURES_NAMED = 3
 
 
-def moves_table(
-    site: Site, features: SiteFeatures, classes: Values | None
-) -> pd.DataFrame:
+def moves_table(site: Site, features: SiteFeatures) -> pd.DataFrame:
     """Return each effect, in units of y or of log odds, beside its usual size."""
     unit, n_scores = site.link.unit, np.size(site.link.centre)
     effects = np.zeros((n_scores, 2 + features.loadings.shape[1]))
@@ -25,7 +22,9 @@ def moves_table(
     usual = np.r_[offset * unit, slope, spread]
     index = pd.Index(names, name="term")
     if n_scores > 1:
-        index = pd.MultiIndex.from_product([classes, names], names=["class", "term"])
+        index = pd.MultiIndex.from_product(
+            [site.link.family.classes, names], names=["class", "term"]
+        )
     columns = {"change": changes.ravel(), "usual": np.tile(usual, n_scores)}
     return pd.DataFrame(columns, index)
 
@@ -35,7 +34,7 @@ def describe_moves(table: pd.DataFrame, site: Site) -> str:
     largest = changes.loc[changes["change"].abs().sort_values().index[::-1]]
     largest = largest.drop_duplicates("term").set_index("term")
     offset, slope = largest.loc["offset"], largest.loc["slope", "change"]
-    unit = " in log odds" if site.link.is_classes else ""
+    unit = "" if site.link.family.classes is None else " in log odds"
     whose = f" (most, for class {offset['class']})" if "class" in offset else ""
     rows = "row" if site.n_labels == 1 else "rows"
     text = (

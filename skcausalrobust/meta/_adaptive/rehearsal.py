@@ -1,14 +1,11 @@
 """Meet each training environment as if it were new."""
 
-import warnings
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
-from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.pipeline import Pipeline
 
 from ..._core.aliases import Floats, Indices, Split
@@ -17,8 +14,8 @@ from ..._core.data import Dataset
 from ..._core.environments import without_environments
 from ..._core.folds import held_out_splits
 from ..._core.progress import parallel_map
-from .._robust import RobustClassifier, RobustRegressor
-from .._robust.ensemble import EnsembleClassifier, EnsembleRegressor, _Ensemble
+from ..._core.warning_filters import silenced
+from .._robust import RobustClassifier, RobustRegressor, is_fittable
 from .alignment import Aligner, measurement_columns
 from .stages import Stages
 
@@ -56,7 +53,7 @@ def _fit_and_predict(
     stages, (X, metadata) = Stages(fitted), fitted.inputs(data, test)
     try:
         table = stages.table(X, metadata)
-        plain = stages.last.expectation(table, metadata)
+        plain = stages.last.predict(table, metadata)
     except ValueError as error:
         error.add_note(
             "The model is tried on environments that it was not fitted on, so it must "
@@ -73,12 +70,12 @@ def _fit_and_predict(
     results = np.full((2 + refit, *plain.shape), np.nan)
     results[0] = plain
     # A model of counts may refuse aligned values. They then lose.
-    with warnings.catch_warnings(action="ignore"), suppress(ValueError, TypeError):
-        results[1] = stages.last.expectation(table, metadata)
+    with silenced(), suppress(ValueError):
+        results[1] = stages.last.predict(table, metadata)
         if refit:
             known = aligner.each_site(known, codes[train])
             last = refit_last(stages, known, data.take(train))
-            results[2] = last.expectation(table, metadata)
+            results[2] = last.predict(table, metadata)
     return results
 
 
@@ -89,9 +86,9 @@ def refit_last(stages: Stages, table: Any, data: Dataset) -> Fitted:
 
 
 def _fit(model: Any, data: Dataset, train: Indices) -> Fitted:
-    values, codes = data.target.values[train], data.environments.codes[train]
-    if len(train) < 4 or (values == values[0]).all():
-        model = DummyClassifier() if data.target.is_classes else DummyRegressor()
+    codes = data.environments.codes[train]
+    if not is_fittable(data.target, train):
+        model = data.target.family.constant_model()
     elif (codes == codes[0]).all():
         # A model that compares environments gets two halves, which differ by chance.
         units = np.arange(len(data)) if data.subjects is None else data.subjects
@@ -118,28 +115,6 @@ def _with_weights_kept(model: Any) -> Any:
     if isinstance(model, Pipeline):
         name, last = model.steps[-1]
         return clone(model).set_params(**{name: _with_weights_kept(last)})
-    if not isinstance(model, _Ensemble) or isinstance(model, _Weighed):
-        return clone(model, safe=False)
-    is_classes = isinstance(model, EnsembleClassifier)
-    kind = _WeighedClassifier if is_classes else _WeighedRegressor
-    return kind(model.random_state, model.members_["weight"].to_dict())
-
-
-class _Weighed(_Ensemble):
-    n_jobs, verbose = None, 0
-
-    def __init__(self, random_state: int, weights: dict[str, float]) -> None:
-        self.random_state = random_state
-        self.weights = weights
-
-    def _weigh(self, members: dict[str, Any], data: Dataset) -> pd.DataFrame:
-        weights = pd.Series(self.weights).reindex(list(members), fill_value=0.0)
-        return pd.DataFrame({"weight": weights / weights.sum()})
-
-
-class _WeighedClassifier(_Weighed, EnsembleClassifier):
-    pass
-
-
-class _WeighedRegressor(_Weighed, EnsembleRegressor):
-    pass
+    if hasattr(model, "with_weights_kept"):
+        return model.with_weights_kept()
+    return clone(model, safe=False)

@@ -4,29 +4,21 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.utils import gen_batches
 
 from ..._core.aliases import Floats, Values
 from ..._core.data import Dataset
+from ..._core.families import Family
+from ..._core.targets import EDGE
 from .coverage import UnseenErrors, held_out_scores, site_bound
-from .departures import (
-    OFFSET,
-    Departure,
-    Rows,
-    Variances,
-    class_deviances,
-    class_scores,
-    fit_departures,
-    fit_new_site,
-)
+from .departures import OFFSET, Departure, Rows, Variances, fit_departures, fit_new_site
 
 # Before any site is seen, each kind of effect is taken to be slight. A few training
 # sites that happen to agree then cannot rule a difference out.
 _SLIGHT = Variances(np.full(3, 0.05), noise=1.0, strength=1.0)
 # The training sites count as this many against the new site's own evidence.
 _STRENGTH = 2.0
-_SMALLEST_SCALE, _SMALLEST_CHANCE = 0.05, 1e-6
+_SMALLEST_SCALE = 0.05
 # More rows would add time, and under 1% to the accuracy.
 MAX_LABELS, _ROWS_PER_SITE, _MAX_SITES = 20_000, 400, 100
 
@@ -35,29 +27,22 @@ MAX_LABELS, _ROWS_PER_SITE, _MAX_SITES = 20_000, 400, 100
 class Link:
     """Between a model's predictions and the scores that the effects move."""
 
-    is_classes: bool
+    family: Family
     unit: float = 1.0
     centre: Floats | float = 0.0
 
-    def scores(self, expected: Floats) -> Floats:
-        if not self.is_classes:
-            return expected / self.unit
-        logs = np.log(expected.clip(_SMALLEST_CHANCE))
-        if logs.shape[1] == 2:
-            return np.diff(logs, axis=1)
-        return logs - logs.mean(axis=1, keepdims=True)
+    def scores(self, prediction: Floats, y: Values | None = None) -> Floats:
+        return self.family.link(self.family.expected(prediction, y), EDGE) / self.unit
 
-    def expected(self, scores: Floats) -> Floats:
-        if self.is_classes:
-            return softmax(class_scores(scores), axis=1)
-        return scores * self.unit
+    def prediction(self, scores: Floats) -> Floats:
+        return self.family.prediction(scores * self.unit)
 
-    def rows(self, expected: Floats, features: Floats, y: Values | None = None) -> Rows:
-        scores = self.scores(expected)
+    def rows(self, prediction: Floats, features: Floats, y: Values | None) -> Rows:
+        scores = self.scores(prediction, y)
         terms = np.ones((*scores.shape, 2 + features.shape[1]))
         terms[:, :, 1], terms[:, :, 2:] = scores - self.centre, features[:, None]
-        y = np.zeros(len(scores), dtype=np.intp) if y is None else y
-        return Rows(scores, terms, y if self.is_classes else y / self.unit)
+        response = scores if y is None else self.family.response(y) / self.unit
+        return Rows(self.family, scores, terms, response)
 
 
 @dataclass(frozen=True)
@@ -94,11 +79,13 @@ class Site:
                 "sample_weight is zero outside one environment. Adapting needs two "
                 "environments whose rows have weight."
             )
-        link = Link(target.is_classes)
-        if not target.is_classes:
-            link = replace(link, unit=_noise(target.values, expected[:, 0], members))
-        link = replace(link, centre=link.scores(expected).mean(axis=0))
-        y = target.codes if target.is_classes else target.values
+        link, y, between = Link(target.family), target.encoded, 0.0
+        if target.family.has_dispersion:
+            errors = target.residuals(expected)[:, 0]
+            link = replace(link, unit=_noise(errors, members, y.std()))
+            offsets = np.array([errors[each].mean() for each in members]) / link.unit
+            between = float(np.mean(offsets**2))
+        link = replace(link, centre=link.scores(expected, y).mean(axis=0))
         chosen = [
             rng.permutation(members[site])[:_ROWS_PER_SITE]
             for site in rng.permutation(len(members))[:_MAX_SITES]
@@ -110,10 +97,7 @@ class Site:
         )
         saved = max(float(np.mean([each.saving() for each in departures])), 0.0)
         rows = link.rows(expected, features[:, :0], y)
-        deviances, between = rows.deviances(rows.scores), 0.0
-        if not target.is_classes:
-            misses = rows.y - rows.scores[:, 0]
-            between = float(np.mean([misses[each].mean() ** 2 for each in members]))
+        deviances = rows.deviances(rows.scores)
         unseen = UnseenErrors.of(
             [deviances[each] for each in members],
             [weights[each] for each in members],
@@ -153,17 +137,13 @@ class Site:
 
     def expected(self, rows: Rows) -> Floats:
         scores = rows.scores if self.effects is None else rows.moved(self.effects)
-        return self.link.expected(scores)
+        return self.link.prediction(scores)
 
     def corrected(self, expected: Floats, features: Floats) -> Floats:
         """Move a model's predictions, in batches, since each class copies the terms."""
         batches = gen_batches(len(expected), MAX_LABELS)
-        return np.concatenate(
-            [
-                self.expected(self.link.rows(expected[at], features[at]))
-                for at in batches
-            ]
-        )
+        parts = (self.link.rows(expected[at], features[at], None) for at in batches)
+        return np.concatenate(list(map(self.expected, parts)))
 
     def bound(self, coverage: float) -> float:
         """Return the size of error that a share ``coverage`` of rows stay within."""
@@ -175,21 +155,11 @@ class Site:
         narrowing = np.sqrt((1 + left) / (1 + self.between))
         return site_bound(self.errors, coverage, unseen * narrowing)
 
-    def regions(self, expected: Floats, coverage: float) -> Values:
-        """Return the intervals or sets of all answers whose error is within bound."""
-        bound = self.bound(coverage)
-        if not self.link.is_classes:
-            return expected + np.array([-bound, bound]) * self.link.unit
-        sizes = np.sqrt(class_deviances(self.link.scores(expected)))
-        sets = sizes <= bound + 1e-9  # ties are in, despite rounding
-        sets[np.arange(len(sets)), expected.argmax(axis=1)] = True
-        return sets
 
-
-def _noise(y: Floats, predicted: Floats, members: list[Values]) -> float:
+def _noise(errors: Floats, members: list[Values], spread: float) -> float:
     """Return the usual size of an error within a site. It is never zero."""
-    within = np.sqrt(np.mean([np.var(y[rows] - predicted[rows]) for rows in members]))
-    return float(max(within, 1e-4 * y.std()) or 1.0)
+    within = np.sqrt(np.mean([np.var(errors[rows]) for rows in members]))
+    return float(max(within, 1e-4 * spread) or 1.0)
 
 
 def _cautious(variances: Variances, sites: list[Departure], saved: float) -> Variances:
@@ -208,6 +178,6 @@ def _cautious(variances: Variances, sites: list[Departure], saved: float) -> Var
 
 def _with_class_shares(rows: Rows) -> Rows:
     """Let the classes' shares explain the labels, so that the effects need not."""
-    counts = np.bincount(rows.y, minlength=max(rows.scores.shape[1], 2)) + 1.0
-    shares = Link(True).scores(counts[None] / counts.sum())
-    return replace(rows, scores=rows.scores + shares)
+    n_outcomes = max(rows.scores.shape[1], 2)  # each gets one more row
+    shares = (rows.response.sum(axis=0, keepdims=True) + 1) / (len(rows) + n_outcomes)
+    return replace(rows, scores=rows.scores + rows.family.link(shares))

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 
 from ..._core.cross_fitting import Fitted
 from ..._core.data import Metadata
+from ..._core.nesting import takes_kernel
 from ..._core.routing import responder
 from ..._core.sklearn_private import BaseSearchCV
 from ..._core.tabulating import feature_names, is_table
@@ -23,7 +23,7 @@ class Stages:
 
     def __init__(self, fitted: Fitted) -> None:
         self._front, last = _split(fitted.model)
-        self.last = Fitted(last, fitted.classes)
+        self.last = Fitted(last, fitted.family)
 
     def table(self, X: Any, metadata: Metadata) -> Any:
         for step in self._front:
@@ -32,10 +32,7 @@ class Stages:
 
     def holds_features(self, table: Any) -> bool:
         """Tell a table of features from windows, texts and precomputed kernels."""
-        last = self.last.model
-        if hasattr(last, "__sklearn_tags__") and get_tags(last).input_tags.pairwise:
-            return False
-        return is_table(table)
+        return is_table(table) and not takes_kernel(self.last.model)
 
     def names(self, table: Any) -> list[str]:
         try:

@@ -1,25 +1,30 @@
-"""A raw table as standardised numbers, for the default model."""
+"""A table that has been read, as standardised numbers for the default model."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import BaseEstimator
-from sklearn.impute import SimpleImputer
-from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 from ..._core.aliases import Floats
-from ..._core.columns import NUMERIC, column_kind, tamed
-from ..._core.frames import as_pandas
+from ..._core.columns import clip_outliers
 
 # How far beyond the training range, as a share of it, a value is still believed.
 _REACH = 0.25
+_MAX_CATEGORIES, _N_COMPONENTS = 40, 30
 _WORDS_IN_PROSE, _N_TOPICS = 5, 100
+
+#: The endings of the new columns' names, and the function that makes them.
+_Encoding = tuple[list[str], Callable[[pd.Series], Any]]
 
 
 class TableEncoder(BaseEstimator):
-    """skrub encodes text, categories and dates. Gaps are filled, wild values cut."""
+    """Takes the output of a TableReader. Gaps are filled, and wild values cut."""
 
     def __init__(self, random_state: int = 0) -> None:
         self.random_state = random_state
@@ -28,87 +33,95 @@ class TableEncoder(BaseEstimator):
         self.fit_transform(X)
         return self
 
+    @config_context(transform_output="default")
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         if sparse.issparse(X):
-            self.scaler_ = _plain(MaxAbsScaler()).fit(X)
+            self.scaler_ = MaxAbsScaler().fit(X)
             return self.scaler_.transform(X.tocsr())
-        frame = _as_frame(X)
-        self.others_ = [n for n, c in frame.items() if column_kind(c) not in NUMERIC]
-        self.vectorizer_ = (
-            self._vectorizer(frame[self.others_]) if self.others_ else None
-        )
-        values = self._numbers(frame, "fit_transform")
-        self.imputer_ = _plain(
-            SimpleImputer(
-                strategy="median", add_indicator=True, keep_empty_features=True
-            )
-        )
-        values = tamed(self.imputer_.fit_transform(values))
+        self.encodings_ = {
+            j: _encoding(X.iloc[:, j], self.random_state)
+            for j, dtype in enumerate(X.dtypes)
+            if dtype.kind != "f"
+        }
+        self.numbers_ = np.setdiff1d(np.arange(X.shape[1]), list(self.encodings_))
+        values = self._encoded(X)
+        self.gapped_ = np.flatnonzero(np.isnan(values).any(axis=0))
+        self.medians_ = pd.DataFrame(values).median().fillna(0).to_numpy()
+        values = clip_outliers(self._filled(values))
         margin = _REACH * np.ptp(values, axis=0)
         self.range_ = values.min(axis=0) - margin, values.max(axis=0) + margin
-        self.scaler_ = _plain(StandardScaler())
-        return self.scaler_.fit_transform(values)
+        # A tree may cut exactly at a rounded value, and its float32 must fall on the
+        # same side. So all values are taken as float32, where that loses nothing.
+        size = np.abs(self.range_).max(axis=0)
+        self.is_coarse_ = (size < 1000 * margin) & (size > 1e-30) & (size < 1e30)
+        self.scaler_ = StandardScaler()
+        return self.scaler_.fit_transform(self._rounded(values))
 
+    @config_context(transform_output="default")
     def transform(self, X: Any) -> Any:
         if isinstance(self.scaler_, MaxAbsScaler):
             return self.scaler_.transform(sparse.csr_array(X))
-        frame = _as_frame(X.toarray() if sparse.issparse(X) else X)
-        values = self.imputer_.transform(self._numbers(frame, "transform"))
-        return self.scaler_.transform(values.clip(*self.range_))
+        X = pd.DataFrame(X.toarray()) if sparse.issparse(X) else X
+        values = self._filled(self._encoded(X)).clip(*self.range_)
+        return (self._rounded(values) - self.scaler_.mean_) / self.scaler_.scale_
 
-    def _numbers(self, frame: pd.DataFrame, method: str) -> Floats:
-        numbers = (
-            frame.drop(columns=self.others_)
-            .to_numpy(na_value=np.nan)
-            .astype(np.float64)
-        )
-        if self.vectorizer_ is None:
-            return numbers
-        encoded = getattr(self.vectorizer_, method)(frame[self.others_])
-        # With year and day, a date's parts nearly add up to its total seconds. A weak
-        # ridge then takes huge slopes, which stop cancelling on later dates.
-        dates = self.vectorizer_.kind_to_columns_["datetime"]
-        parts = [f"{name}_{part}" for name in dates for part in ("year", "day")]
-        encoded = encoded.drop(columns=parts)
-        return np.column_stack([numbers, encoded.to_numpy(np.float64, na_value=np.nan)])
+    def output_names(self, names: list[str]) -> list[str]:
+        if isinstance(self.scaler_, MaxAbsScaler):
+            return names
+        outputs = [names[j] for j in self.numbers_]
+        for j, (endings, _) in self.encodings_.items():
+            outputs += [f"{names[j]}_{ending}" for ending in endings]
+        return outputs + [f"{outputs[j]} is missing" for j in self.gapped_]
 
-    def _vectorizer(self, frame: pd.DataFrame) -> Any:
-        # skrub is slow to import.
-        from skrub import DatetimeEncoder, StringEncoder, TableVectorizer
+    def _encoded(self, X: pd.DataFrame) -> Floats:
+        numbers = X.iloc[:, self.numbers_] if self.encodings_ else X
+        values = numbers.to_numpy(np.float64)
+        for name in numbers.columns[np.isinf(values).any(axis=0)]:
+            raise ValueError(f"The column {name!r} of X holds infinity. Make it NaN.")
+        others = [encode(X.iloc[:, j]) for j, (_, encode) in self.encodings_.items()]
+        return np.hstack([values, *others]) if others else values
 
-        prose = [
-            name
-            for name, column in frame.items()
-            if column_kind(column) == "text"
-            and column.nunique() > _N_TOPICS
-            and column.dropna().map(str).str.count(" ").mean() >= _WORDS_IN_PROSE
-        ]
-        seed = self.random_state
-        words = StringEncoder(
-            _N_TOPICS, analyzer="word", ngram_range=(1, 1), random_state=seed
-        )
-        return TableVectorizer(
-            low_cardinality=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
-            high_cardinality=StringEncoder(random_state=seed),
-            datetime=DatetimeEncoder(add_weekday=True),
-            specific_transformers=[(words, prose)] if prose else (),
-        )
+    def _filled(self, values: Floats) -> Floats:
+        gaps = np.isnan(values)
+        return np.hstack([np.where(gaps, self.medians_, values), gaps[:, self.gapped_]])
+
+    def _rounded(self, values: Floats) -> Floats:
+        values[:, self.is_coarse_] = values[:, self.is_coarse_].astype(np.float32)
+        return values
 
 
-def _as_frame(X: Any) -> pd.DataFrame:
-    frame = pd.DataFrame(as_pandas(X), copy=False)
-    frame = frame.set_axis(list(map(str, range(frame.shape[1]))), axis=1).reset_index(
-        drop=True
-    )
-    for name, dtype in frame.dtypes.items():
-        if isinstance(dtype, pd.PeriodDtype):
-            frame[name] = frame[name].dt.to_timestamp()
-        elif dtype.kind not in "biuf" and column_kind(frame[name]) == "duration":
-            frame[name] = pd.to_timedelta(frame[name]).dt.total_seconds()
-        elif dtype.kind == "O" and column_kind(frame[name]) == "date":
-            frame[name] = pd.to_datetime(frame[name])
-    return frame
+def _encoding(series: pd.Series, seed: int) -> _Encoding:
+    if series.dtype.kind == "M":
+        return ["month", "hour", "total_seconds", "weekday"], _parts_of_dates
+    text = _as_text(series)
+    levels = pd.Index(text.unique()).sort_values()
+    if series.nunique() < _MAX_CATEGORIES:
+        return [level or "nan" for level in levels], partial(_one_hot, levels)
+    from skrub import StringEncoder  # slow to import
+
+    encoder = StringEncoder(_N_COMPONENTS, random_state=seed)
+    n_words = text[text != ""].str.count(r"\w\w+").mean()
+    if len(levels) > _N_TOPICS and n_words > _WORDS_IN_PROSE:
+        encoder.set_params(n_components=_N_TOPICS, analyzer="word", ngram_range=(1, 1))
+    width = encoder.fit_transform(text).shape[1]
+    return list(map(str, range(width))), partial(_topics, encoder)
 
 
-def _plain(step: Any) -> Any:
-    return step.set_output(transform="default")
+def _parts_of_dates(series: pd.Series) -> Floats:
+    # With year and day, these would nearly add up to the total seconds. A weak ridge
+    # then takes huge slopes, which stop cancelling on later dates.
+    dates = pd.DatetimeIndex(series)
+    seconds = (dates - pd.Timestamp(0)).total_seconds()
+    return np.column_stack([dates.month, dates.hour, seconds, dates.weekday])
+
+
+def _one_hot(levels: pd.Index, series: pd.Series) -> Any:
+    return levels.get_indexer(_as_text(series))[:, None] == np.arange(len(levels))
+
+
+def _topics(encoder: Any, series: pd.Series) -> Floats:
+    return encoder.transform(_as_text(series)).to_numpy(np.float64)
+
+
+def _as_text(series: pd.Series) -> pd.Series:
+    return pd.Series(series.to_numpy(object, na_value=""), dtype=str, name="text")

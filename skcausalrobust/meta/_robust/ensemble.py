@@ -1,6 +1,5 @@
 """The default model: diverse members, weighted by held-out environments."""
 
-import warnings
 from dataclasses import replace
 from typing import Any, Self
 
@@ -8,7 +7,6 @@ import numpy as np
 import pandas as pd
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.pipeline import make_pipeline
 
 from ..._core.aliases import Floats, Indices, Split, Values
 from ..._core.cross_fitting import cross_fit, fit_rows
@@ -16,33 +14,42 @@ from ..._core.data import Dataset
 from ..._core.environments import encode_labels
 from ..._core.folds import held_out_splits
 from ..._core.progress import parallel_map, progress
-from ..._core.targets import read_target_for
-from ..._invariance.shortcuts import evidence_rows
+from ..._core.targets import Target, read_target_for
+from ..._core.warning_filters import silenced
+from ..._invariance.samples import evidence_rows
 from .encoding import TableEncoder
-from .members import linear_model, make_members
+from .members import make_members
 from .weighting import convex_weights
 
 _MAX_FOLDS = 4
-# An environment with this many rows has half a say: its loss is largely luck.
-_HALF_SAY_ROWS = 20
+# An environment with this many rows has half the weight: its loss is largely noise.
+_HALF_WEIGHT_ROWS = 20
 _NEGLIGIBLE = 0.01
 
 
-def stand_in(n_classes: int, n_columns: int) -> Any:
-    """Return a quick model of the same raw table, to put a price on shortcuts."""
-    return make_pipeline(TableEncoder(), linear_model(n_classes, 1.0, n_columns))
+class Ensemble(BaseEstimator):
+    """``members_`` has each member's ``weight``, and its ``unseen_loss``.
 
-
-class _Ensemble(BaseEstimator):
-    """``members_`` has each member's ``weight``, and its ``unseen_loss``."""
+    Given ``weights``, by member, it holds out no environments to find them.
+    """
 
     def __init__(
-        self, random_state: int = 0, n_jobs: int | None = None, verbose: int = 0
+        self,
+        random_state: int = 0,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        weights: dict[str, float] | None = None,
     ) -> None:
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.weights = weights
 
+    def with_weights_kept(self) -> Self:
+        """Return an unfitted copy that is quick to fit on other rows."""
+        return type(self)(self.random_state, weights=self.members_["weight"].to_dict())
+
+    @silenced()  # members are rough on purpose, and not the user's to mend
     def fit(
         self,
         X: Any,
@@ -51,31 +58,22 @@ class _Ensemble(BaseEstimator):
         subjects: Any = None,
         sample_weight: Any = None,
     ) -> Self:
-        target, environments = read_target_for([self], y), encode_labels(groups)
-        if target.classes is not None:
-            self.classes_ = target.classes
-        n_classes = 0 if target.classes is None else len(target.classes)
-        # Members are rough on purpose, and their warnings are not the user's to mend.
-        with (
-            warnings.catch_warnings(action="ignore"),
-            config_context(transform_output="default"),
-        ):
-            self.encoder_ = TableEncoder(self.random_state)
-            X = self.encoder_.fit_transform(X)
-            y = target.codes if n_classes else target.values
-            data = Dataset.of(
-                X,
-                y,
-                read_target_for([self], y),
-                environments,
-                subjects=subjects,
-                sample_weight=sample_weight,
-            )
-            members = make_members(X, n_classes, self.random_state)
-            self.members_ = self._weigh(members, evidence_rows(data))
-            used = self.members_.index[self.members_["weight"] > 0]
+        given = read_target_for([self], y)
+        self._family, y = given.family, given.encoded
+        self.encoder_ = TableEncoder(self.random_state)
+        X, target = self.encoder_.fit_transform(X), read_target_for([self], y)
+        labels = {"subjects": subjects, "sample_weight": sample_weight}
+        data = Dataset.of(X, y, target, encode_labels(groups), **labels)
+        members = make_members(X, target.family, self.random_state)
+        options: dict[str, Any] = {"n_jobs": self.n_jobs, "verbose": self.verbose}
+        with config_context(transform_output="default"):
+            if self.weights is None:
+                table = self._weigh(members, evidence_rows(data))
+            else:
+                table = pd.DataFrame({"weight": self.weights}, list(members)).fillna(0)
+            self.members_ = table.assign(weight=table["weight"] / table["weight"].sum())
+            used = table.index[table["weight"] > 0]
             jobs = [(members[name], _weighted_for(name, data)) for name in used]
-            options: dict[str, Any] = {"n_jobs": self.n_jobs, "verbose": self.verbose}
             fitted = parallel_map(
                 fit_rows, jobs, description="Fitting members", **options
             )
@@ -88,82 +86,68 @@ class _Ensemble(BaseEstimator):
     def _weigh(self, members: dict[str, Any], data: Dataset) -> pd.DataFrame:
         target, codes = data.target, data.environments.codes
         splits = [
-            s for s in self._splits(data) if len(s[1]) and _is_fittable(data, s[0])
+            s for s in self._splits(data) if len(s[1]) and is_fittable(target, s[0])
         ]
         table = pd.DataFrame({"weight": 1.0, "unseen_loss": np.nan}, list(members))
         table.loc["constant", "weight"] = 0.3
-        if not _is_fittable(data, np.arange(len(data))):
+        if not is_fittable(target, np.arange(len(data))):
             table["weight"] = 1.0 * (table.index == "constant")
         elif splits:
-            sizes = data.environments.sizes
-            say = np.zeros(len(data))
+            sizes = data.environments.sizes[codes] + _HALF_WEIGHT_ROWS
+            row_weights = np.zeros(len(data))
             for train, test in splits:
                 # A model that lacked most of the rows says little of one that has them.
-                say[test] = len(train) / (sizes + _HALF_SAY_ROWS)[codes[test]]
-            say *= 1 if data.weights is None else data.weights
-            rows, truth, outcomes = np.flatnonzero(say), target.as_numbers(), []
+                row_weights[test] = len(train) / sizes[test]
+            row_weights *= 1 if data.weights is None else data.weights
+            rows, predictions = np.flatnonzero(row_weights), []
+            tested, row_weights = target.take(rows), row_weights[rows]
             for name in progress(
                 members, description="Weighing members", verbose=self.verbose
             ):
-                _, predicted = cross_fit(
-                    members[name], _weighted_for(name, data), splits, n_jobs=self.n_jobs
-                )
-                errors = (predicted - truth)[rows]
-                squared = (
-                    errors[:, 0] ** 2
-                    if errors.shape[1] <= 2
-                    else np.vecdot(errors, errors)
-                )
-                table.loc[name, "unseen_loss"] = np.average(squared, weights=say[rows])
-                outcomes.append(
-                    np.vecdot(predicted, truth)[rows]
-                    if target.is_classes
-                    else errors[:, 0]
-                )
+                own = members[name], _weighted_for(name, data)
+                predictions.append(cross_fit(*own, splits, n_jobs=self.n_jobs)[1][rows])
+            errors = [tested.squared_errors(each) for each in predictions]
+            table["unseen_loss"] = np.average(errors, 1, row_weights)
+            prior = table["weight"].to_numpy() / table["weight"].sum()
+            rng = np.random.default_rng(self.random_state)
             table["weight"] = convex_weights(
-                np.column_stack(outcomes),
-                target.is_classes,
-                say[rows],
-                codes[rows],
-                table["weight"].to_numpy() / table["weight"].sum(),
-                np.random.default_rng(self.random_state),
+                predictions, tested, row_weights, codes[rows], prior, rng
             )
-        # The constant costs nothing, and keeps every probability off zero.
         slight = table["weight"] < _NEGLIGIBLE * table["weight"].sum()
-        table.loc[slight, "weight"] = (
-            1e-3 * (table.index[slight] == "constant") * target.is_classes
-        )
-        return table.assign(weight=table["weight"] / table["weight"].sum())
+        # Where certainty could cost without limit, some of the constant always stays.
+        least = 0 if target.family.is_quadratic else _NEGLIGIBLE / 10
+        table.loc[slight, "weight"] = least * (table.index[slight] == "constant")
+        return table
 
-    def _expectation(self, X: Any) -> Floats:
+    def _mixture(self, X: Any) -> Floats:
+        X, weights = self.encoder_.transform(X), self.members_["weight"]
         with config_context(transform_output="default"):
-            X, weights = self.encoder_.transform(X), self.members_["weight"]
-            parts = [
-                weights[n] * each.expectation(X, {}) for n, each in self.fitted_.items()
-            ]
+            parts = [weights[n] * m.predict(X, {}) for n, m in self.fitted_.items()]
         return np.sum(parts, axis=0)
 
-
-class EnsembleRegressor(RegressorMixin, _Ensemble):
-    def predict(self, X: Any) -> Floats:
-        return self._expectation(X)[:, 0]
+    def predict(self, X: Any) -> Values:
+        return self._family.outputs(self._mixture(X))["predict"]
 
 
-class EnsembleClassifier(ClassifierMixin, _Ensemble):
+class EnsembleRegressor(RegressorMixin, Ensemble):
+    pass
+
+
+class EnsembleClassifier(ClassifierMixin, Ensemble):
+    @property
+    def classes_(self) -> Any:
+        return self._family.classes
+
     def predict_proba(self, X: Any) -> Floats:
-        return self._expectation(X)
+        return self._mixture(X)
 
     def decision_function(self, X: Any) -> Floats:
         logs = np.log(self.predict_proba(X).clip(1e-300))
         return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
 
-    def predict(self, X: Any) -> Values:
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
-
-def _is_fittable(data: Dataset, rows: Indices) -> bool:
-    values = data.target.values[rows]
-    return len(rows) >= 4 and bool((values != values[0]).any())
+def is_fittable(target: Target, rows: Indices) -> bool:
+    return len(rows) >= 4 and target.varies(rows)
 
 
 def _weighted_for(name: str, data: Dataset) -> Dataset:

@@ -1,38 +1,30 @@
 """The automatic estimators: validate, choose a method, refit."""
 
+from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import (
-    BaseEstimator,
-    ClassifierMixin,
-    MetaEstimatorMixin,
-    RegressorMixin,
-    is_classifier,
-    is_regressor,
-)
-from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags, get_tags
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..._core.aliases import Values
-from ..._core.columns import column_positions, read_table
+from ..._core.columns import column_positions
 from ..._core.cross_fitting import fit_rows
-from ..._core.data import Dataset
 from ..._core.docstrings import fill_docstring
-from ..._core.environments import read_environments
 from ..._core.hiding import without_columns
 from ..._core.routing import check_takes_weights, responder
 from ..._core.seeds import RandomStateLike, draw_seeds, seeded
-from ..._core.sklearn_private import HasMethods, Interval, _fit_context
-from ..._core.tabulating import feature_names, is_table, tabulate
-from ..._core.targets import read_target_for
-from ..._invariance.shortcuts import ALPHA, MAX_SHIFT, Audit, Trials, evidence_rows
+from ..._core.sklearn_private import Interval, fit_context
+from ..._core.tables import TableReader
+from ..._core.tabulating import feature_names, tabulate
+from ..._invariance.shortcuts import ALPHA, MAX_SHIFT, Audit, HeldOutErrors
+from .._wrapper import PredictMixin, ProbabilityMixin, Wrapper, as_metadata
 from .choice import choose, with_members
-from .ensemble import EnsembleClassifier, EnsembleRegressor, stand_in
+from .encoding import TableEncoder
+from .ensemble import Ensemble, EnsembleClassifier, EnsembleRegressor
 
 _SHARED_DOC = """
     From the training environments alone, it looks for *shortcuts* by the rule of
@@ -107,22 +99,13 @@ _NOTES = r"""
     transfer learning, give the reason to predict from invariant sets of columns."""
 
 
-class _Robust(MetaEstimatorMixin, BaseEstimator):
-    __metadata_request__fit = {"groups": True, "subjects": True}
-    __metadata_request__predict = {"groups": True}
-    __metadata_request__predict_proba = {"groups": True}
-    __metadata_request__decision_function = {"groups": True}
-
-    _parameter_constraints = {
-        "estimator": [HasMethods(["fit"]), None],
+class _Robust(Wrapper):
+    _default_model: type[Ensemble]
+    _parameter_constraints = Wrapper._parameter_constraints | {
         "alpha": [Interval(Real, 0, 1, closed="neither")],
         "max_shift": [Interval(Real, 0, None, closed="left")],
         "keep": ["array-like", str, Integral, None],
         "drop": ["array-like", str, Integral, None],
-        "n_blocks": [Interval(Integral, 2, None, closed="left"), None],
-        "random_state": ["random_state", np.random.Generator],
-        "n_jobs": [Integral, None],
-        "verbose": ["verbose"],
     }
 
     def __init__(
@@ -148,7 +131,7 @@ class _Robust(MetaEstimatorMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    @_fit_context(prefer_skip_nested_validation=False)
+    @fit_context(prefer_skip_nested_validation=False)
     def fit(
         self,
         X: Any,
@@ -178,53 +161,41 @@ class _Robust(MetaEstimatorMixin, BaseEstimator):
         self : object
             The fitted estimator.
         """
-        self._check_task()
-        owner, X = type(self).__name__, self._read_features(X, reset=True)
-        target = read_target_for([self], y)
-        environments = read_environments(
-            X, y, groups, owner=owner, n_blocks=self.n_blocks
+        data = self._read_training(
+            X, y, groups, subjects=subjects, sample_weight=sample_weight
         )
-        y = y if getattr(y, "ndim", None) == 1 else target.values
-        labels = {
-            "groups": groups,
-            "subjects": subjects,
-            "sample_weight": sample_weight,
-        }
-        data = Dataset.of(X, y, target, environments, **labels)
-        if target.classes is not None:
-            self.classes_ = target.classes
-
         model_seed, fold_seed = draw_seeds(self.random_state, 2)
-        front, model, data = tabulate(self.estimator, data, owner)
-        tried = seeded(model, model_seed)
+        front, model, data = tabulate(self.estimator, data, type(self).__name__)
+        names = list(map(str, feature_names(front, data.X)))
+        keep, drop = self._kept_and_dropped(names)
+        priced = seeded(model, model_seed)
         if model is None:
-            kind = EnsembleClassifier if target.is_classes else EnsembleRegressor
-            model = kind(model_seed, self.n_jobs, self.verbose)
-            n_classes = 0 if target.classes is None else len(target.classes)
-            tried = stand_in(n_classes, data.X.shape[1])
+            front = [("read", TableReader().fit(data.X))]
+            data = replace(data, X=front[0][1].transform(data.X))
+            model = self._default_model(model_seed, self.n_jobs, self.verbose)
+            # A quick model of the same table puts a price on shortcuts.
+            line = data.target.family.linear_model(1.0, len(names))
+            priced = make_pipeline(TableEncoder(), line)
         elif sample_weight is not None:
             check_takes_weights(model)
-        names = list(map(str, feature_names(front, data.X)))
-        keep, drop = self._overruled(names)
 
-        audit = Audit(evidence_rows(data), self.alpha, self.max_shift, keep, drop)
-        trials = Trials(
-            tried, audit, fold_seed, n_jobs=self.n_jobs, verbose=self.verbose
+        audit = Audit(data, self.alpha, self.max_shift, keep, drop)
+        errors = HeldOutErrors(
+            priced, audit.data, fold_seed, n_jobs=self.n_jobs, verbose=self.verbose
         )
-        choice = choose(audit, trials, names, drop)
-        hidden, fit = choice.hidden, partial(fit_rows, data=data)
-        fitted = without_columns(model, hidden.columns, fit, gaps=hidden.gaps).model
+        hidden, self.reason_, self.report_ = choose(audit, errors, names, drop)
+        fit = partial(fit_rows, data=data)
+        fitted = without_columns(model, hidden.columns, fit, hidden.gaps).model
 
         self.estimator_ = Pipeline([*front, ("robust", fitted)]) if front else fitted
         self.choice_ = "subset" if hidden.columns + hidden.gaps else "pooled"
-        self.reason_, self.report_ = choice.reason, choice.report
         if self.estimator is None:
             ensemble = fitted[-1] if isinstance(fitted, Pipeline) else fitted
             self.report_ = with_members(self.report_, ensemble.members_)
         self.ignored_features_ = np.array(names, dtype=object)[list(hidden.columns)]
         return self
 
-    def _overruled(self, names: list[str]) -> list[Values]:
+    def _kept_and_dropped(self, names: list[str]) -> list[Values]:
         keep, drop = (
             column_positions(getattr(self, name), name, names, len(names))
             for name in ("keep", "drop")
@@ -235,65 +206,13 @@ class _Robust(MetaEstimatorMixin, BaseEstimator):
             raise ValueError("drop names every column, which leaves nothing to fit.")
         return [keep, drop]
 
-    def predict(self, X: Any, groups: Any = None) -> np.ndarray:
-        """Predict the target.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Rows from any environment.
-        groups : array-like of shape (n_samples,), default=None
-            Their environments, which only a model that asks for them needs.
-
-        Returns
-        -------
-        y : ndarray of shape (n_samples,)
-            The predictions.
-        """
-        return self._delegate("predict", X, groups)
-
-    def _delegate(self, method: str, X: Any, groups: Any) -> np.ndarray:
-        check_is_fitted(self, "estimator_")
-        metadata = {} if groups is None else {"groups": groups}
-        X = self._read_features(X, reset=False)
-        return responder(self.estimator_, method)(X, metadata)
-
-    def _check_task(self) -> None:
-        if not hasattr(self.estimator, "__sklearn_tags__"):
-            return
-        other = is_regressor if is_classifier(self) else is_classifier
-        if other(self.estimator):
-            right = "RobustRegressor" if is_classifier(self) else "RobustClassifier"
-            raise ValueError(
-                f"{type(self).__name__} cannot wrap {self.estimator!r}. Use {right}."
-            )
-
-    def _read_features(self, X: Any, *, reset: bool) -> Any:
-        """Frames keep their dtypes, and the model decides about missing values."""
-        if not is_table(X) and (reset or not hasattr(self, "n_features_in_")):
-            self.__dict__.pop("n_features_in_", None)
-            return X
-        return validate_data(self, read_table(X), reset=reset, skip_check_array=True)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        inner = None if self.estimator is None else get_tags(self.estimator).input_tags
-        tags.input_tags.allow_nan = inner is None or inner.allow_nan
-        tags.input_tags.sparse = inner is None or inner.sparse
-        tags.input_tags.string = inner is None or inner.string
-        return tags
-
-
-def _model_has(method: str) -> Any:
-    def check(self: _Robust) -> bool:
-        model = getattr(self, "estimator_", self.estimator)
-        return model is None or hasattr(model, method)
-
-    return check
+    def _respond(self, method: str, X: Any, groups: Any) -> Values:
+        X = self._read_new(X)
+        return responder(self.estimator_, method)(X, as_metadata(groups))
 
 
 @fill_docstring(shared=_SHARED_DOC, notes=_NOTES)
-class RobustClassifier(ClassifierMixin, _Robust):
+class RobustClassifier(ProbabilityMixin, ClassifierMixin, _Robust):
     """A classifier that drops shortcuts when the environments give them away.
 
     {shared}
@@ -319,25 +238,15 @@ class RobustClassifier(ClassifierMixin, _Robust):
     True
     """
 
-    @available_if(_model_has("predict_proba"))
-    def predict_proba(self, X: Any, groups: Any = None) -> np.ndarray:
-        """Predict the probability of each class.
+    __metadata_request__decision_function = {"groups": True}
 
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Rows from any environment.
-        groups : array-like of shape (n_samples,), default=None
-            Their environments, which only a model that asks for them needs.
+    _default_model = EnsembleClassifier
 
-        Returns
-        -------
-        probabilities : ndarray of shape (n_samples, n_classes)
-            In the order of ``classes_``.
-        """
-        return self._delegate("predict_proba", X, groups)
+    def _answers(self, method: str) -> bool:
+        model = getattr(self, "estimator_", self.estimator)
+        return model is None or hasattr(model, method)
 
-    @available_if(_model_has("decision_function"))
+    @available_if(lambda self: self._answers("decision_function"))
     def decision_function(self, X: Any, groups: Any = None) -> np.ndarray:
         """Return the model's decision values.
 
@@ -353,11 +262,11 @@ class RobustClassifier(ClassifierMixin, _Robust):
         values : ndarray of shape (n_samples,) or (n_samples, n_classes)
             As the wrapped model gives them.
         """
-        return self._delegate("decision_function", X, groups)
+        return self._respond("decision_function", X, groups)
 
 
 @fill_docstring(shared=_SHARED_DOC, notes=_NOTES)
-class RobustRegressor(RegressorMixin, _Robust):
+class RobustRegressor(PredictMixin, RegressorMixin, _Robust):
     """A regressor that drops shortcuts when the environments give them away.
 
     {shared}
@@ -380,3 +289,5 @@ class RobustRegressor(RegressorMixin, _Robust):
     >>> pooled.score(X_new, y_new) < 0 < 0.6 < model.score(X_new, y_new)
     True
     """
+
+    _default_model = EnsembleRegressor

@@ -4,13 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn import ensemble
 from sklearn.base import BaseEstimator, clone
 from sklearn.compose import make_column_transformer
-from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.feature_selection import SelectKBest, f_classif, f_regression
+from sklearn.feature_selection import SelectKBest
 from sklearn.kernel_approximation import Nystroem
-from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
@@ -20,6 +17,7 @@ from sklearn.preprocessing import (
 )
 
 from ..._core.environments import encode_labels
+from ..._core.families import Family
 from ..._core.routing import fit_model
 
 _MAX_CURVED, _MAX_NONLINEAR = 40, 100
@@ -29,27 +27,16 @@ _MAX_OFFSETS = 100
 _MAX_TREE_ROWS = 30_000
 
 
-def linear_model(n_classes: int, penalty: float, n_columns: int) -> Any:
-    if not n_classes:
-        return Ridge(penalty)
-    solver = "newton-cholesky" if n_classes * (n_columns + 1) < 600 else "lbfgs"
-    # A row's log loss has at most a quarter of the curvature of its squared error.
-    return LogisticRegression(C=4 / penalty, solver=solver, tol=1e-3)
-
-
-def make_members(X: Any, n_classes: int, seed: int) -> dict[str, Any]:
-    """Return the members by name, for encoded columns. Regression has no classes."""
+def make_members(X: Any, family: Family, seed: int) -> dict[str, Any]:
+    """Return the members by name, for encoded columns."""
     n_rows, width = X.shape
-    task = "Classifier" if n_classes else "Regressor"
     unit = n_rows * (X.multiply(X).mean() if sparse.issparse(X) else 1.0) or 1.0
 
     def ridge(strength: float) -> Any:
-        return linear_model(n_classes, strength * unit, width)
+        return family.linear_model(strength * unit, width)
 
     def best(k: int, *steps: Any) -> Any:
-        first = [SelectKBest(f_classif if n_classes else f_regression, k=k)] * (
-            width > k
-        )
+        first = [SelectKBest(family.column_scores, k=k)] * (width > k)
         if sparse.issparse(X):
             first += [FunctionTransformer(_dense), StandardScaler()]
         return make_pipeline(*first, *steps)
@@ -61,22 +48,19 @@ def make_members(X: Any, n_classes: int, seed: int) -> dict[str, Any]:
         )
         others = FunctionTransformer(_shrunk)
         basis = make_column_transformer((curves, _has_many_values), remainder=others)
-        return best(
-            _MAX_CURVED,
-            basis,
-            wrap(linear_model(n_classes, 3, 5 * min(width, _MAX_CURVED))),
-        )
+        line = family.linear_model(3, 5 * min(width, _MAX_CURVED))
+        return best(_MAX_CURVED, basis, wrap(line))
 
     def kernel(wrap: Any) -> Any:
         basis = Nystroem(
             gamma=0.3 / min(width, _MAX_NONLINEAR), n_components=150, random_state=seed
         )
-        return best(_MAX_NONLINEAR, basis, wrap(linear_model(n_classes, 0.3, 150)))
+        return best(_MAX_NONLINEAR, basis, wrap(family.linear_model(0.3, 150)))
 
     def boosting(rounds: int, rate: float, **settings: Any) -> Any:
         # Past two classes every round grows a tree for each, so take longer steps.
-        pace = 2.5 if n_classes > 2 else 1
-        model = getattr(ensemble, f"HistGradientBoosting{task}")(
+        pace = 2.5 if family.n_scores > 1 else 1
+        model = family.boosting(
             max_iter=int(rounds / pace),
             learning_rate=rate * pace,
             max_bins=63,
@@ -87,21 +71,17 @@ def make_members(X: Any, n_classes: int, seed: int) -> dict[str, Any]:
         )
         return best(_MAX_NONLINEAR, model)
 
-    sampled = (
-        {"bootstrap": True, "max_samples": _MAX_TREE_ROWS / n_rows}
-        if n_rows > _MAX_TREE_ROWS
-        else {}
-    )
-    forest = getattr(ensemble, f"ExtraTrees{task}")(
+    forest = family.forest(
         30,
         min_samples_leaf=3,
         max_features=0.6 if width < 30 else 0.3,
         random_state=seed,
-        **sampled,
     )
+    if n_rows > _MAX_TREE_ROWS:
+        forest.set_params(bootstrap=True, max_samples=_MAX_TREE_ROWS / n_rows)
     deep = boosting(80, 0.12, max_leaf_nodes=12, max_features=0.5, min_samples_leaf=10)
     members = {
-        "constant": DummyClassifier() if n_classes else DummyRegressor(),
+        "constant": family.constant_model(),
         "weak ridge": ridge(1e-5),
         "ridge within environments": WithOffsets(ridge(0.01)),
         "ridge": ridge(0.1),
@@ -116,18 +96,14 @@ def make_members(X: Any, n_classes: int, seed: int) -> dict[str, Any]:
         "boosting": deep,
         "extra trees": best(_MAX_NONLINEAR, forest),
     }
-    if n_classes > 2:
+    if family.n_scores > 1:
         del members["boosting"], members["brief boosting"]
-    if not n_classes:
+    if family.is_quadratic:  # so that a fit is quick, and residuals can be added
         members["kernel within environments"] = kernel(WithOffsets)
+        share = 1.0 if width < 30 else 0.3
+        trees = clone(forest).set_params(min_samples_leaf=1, max_features=share)
         members["ridge, then extra trees"] = OnResiduals(
-            ridge(0.001),
-            best(
-                _MAX_NONLINEAR,
-                clone(forest).set_params(
-                    min_samples_leaf=1, max_features=1.0 if width < 30 else 0.3
-                ),
-            ),
+            ridge(0.001), best(_MAX_NONLINEAR, trees)
         )
     return members
 
@@ -145,9 +121,8 @@ class WithOffsets(BaseEstimator):
         environments = encode_labels(groups)
         largest = np.argsort(-environments.sizes, kind="stable")[:_MAX_OFFSETS]
         penalty = self.model.alpha if hasattr(self.model, "alpha") else 4 / self.model.C
-        offsets = (environments.codes[:, None] == largest) * np.sqrt(
-            penalty / _PRIOR_ROWS
-        )
+        size = np.sqrt(penalty / _PRIOR_ROWS)
+        offsets = size * (environments.codes[:, None] == largest)
         self.n_offsets_ = len(largest)
         self.model_ = clone(self.model).fit(_beside(X, offsets), y, sample_weight)
         if hasattr(self.model_, "classes_"):

@@ -1,11 +1,13 @@
 """Convex weights for several models, from their errors in held-out environments."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
 
 from ..._core.aliases import Floats, Indices
+from ..._core.targets import Target
 
 _N_DRAWS = 12
 # Over the number of environments, the pull towards the prior weights.
@@ -15,23 +17,29 @@ Loss = Callable[[Floats], tuple[float, Floats]]
 
 
 def convex_weights(
-    outcomes: Floats,
-    is_classes: bool,
+    predictions: list[Floats],
+    target: Target,
     row_weights: Floats,
     codes: Indices,
     prior: Floats,
     rng: np.random.Generator,
 ) -> Floats:
-    """``outcomes`` has each model's errors, or its chances for the true class.
+    """Return the weights of the mixture with the greatest likelihood.
 
     The best weights for these few environments would be overconfident. So they are
     pulled towards the prior, and averaged over Bayesian bootstraps of environments.
     """
+    if target.family.has_dispersion:
+        errors = np.hstack([target.residuals(each) for each in predictions])
+        loss_for = partial(_log_squared_error, errors)
+    else:
+        losses = np.column_stack([target.losses(each) for each in predictions])
+        loss_for = partial(_log_loss, np.exp(-losses))
     pull, solutions = _PULL / len(np.unique(codes)), []
     for draw in rng.exponential(size=(_N_DRAWS, codes.max() + 1)):
         shares = row_weights * draw[codes]
         shares /= shares.sum()
-        loss = (_log_loss if is_classes else _log_squared_error)(outcomes, shares)
+        loss = loss_for(shares)
 
         def objective(weights: Floats, loss: Loss = loss) -> tuple[float, Floats]:
             value, gradient = loss(weights)

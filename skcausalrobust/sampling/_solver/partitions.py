@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.aliases import Floats, Indices
-from .problem import Problem
+from .problem import MatchingProblem
 
 _MANY = 1 / 8  # of the rows: an environment and class that gets tiles of its own
 
@@ -44,7 +44,7 @@ def by_position(points: Floats, size: int, rng: np.random.Generator) -> Partitio
     return Partition(np.concatenate(leaves), np.cumsum([0, *map(len, leaves)]).tolist())
 
 
-def in_boxes(problem: Problem, size: int) -> list[Indices]:
+def in_boxes(problem: MatchingProblem, size: int) -> list[Indices]:
     """Split the rows into small boxes in X and Y, with similar rows side by side."""
     kinds = problem.environments
     if np.isfinite(problem.cap):

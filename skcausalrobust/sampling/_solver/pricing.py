@@ -10,7 +10,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from ..._core.aliases import Floats, Indices, Masks
 from .partitions import Partition
-from .problem import Problem
+from .problem import MatchingProblem
 from .scan import BAND, TILE, scan_bands
 
 _WORK_PER_CALL = 2**28  # differences, or about 30 ms; Python then notices Ctrl-C
@@ -29,7 +29,7 @@ class Offers(NamedTuple):
 
 
 def price(
-    problem: Problem,
+    problem: MatchingProblem,
     blocks: Partition,
     duals: Floats,
     shared: Floats | None = None,
@@ -55,7 +55,7 @@ def price(
 
 
 def extend_duals(
-    problem: Problem, sample: Problem, duals: Floats, n_jobs: int | None
+    problem: MatchingProblem, sample: MatchingProblem, duals: Floats, n_jobs: int | None
 ) -> Floats:
     """Give each row the least dual that covers its edges to a sample with ``duals``."""
     n, size = len(problem), len(sample)
@@ -72,7 +72,7 @@ def extend_duals(
 
 
 def _scan(
-    problem: Problem,
+    problem: MatchingProblem,
     spans: list[tuple[int, int, int, int]],
     cuts: list[int],
     duals: Floats,

@@ -9,7 +9,7 @@ from ..._core.aliases import Floats, Indices
 
 
 @dataclass(frozen=True)
-class Problem:
+class MatchingProblem:
     """Rows of different environments weigh ``|y - y'|_1 / (|x - x'|_1 + delta)``.
 
     Each output adds at most ``cap`` to the numerator. With a cap of 1, class codes
@@ -25,7 +25,7 @@ class Problem:
     def __len__(self) -> int:
         return len(self.X)
 
-    def take(self, rows: Indices) -> "Problem":
+    def take(self, rows: Indices) -> "MatchingProblem":
         X, Y = self.X.take(rows, axis=0), self.Y.take(rows, axis=0)
         return replace(self, X=X, Y=Y, environments=self.environments[rows])
 

@@ -11,7 +11,7 @@ from ..._core.progress import progress
 from .blossoms import NEVER, NONE
 from .partitions import Partition, at_random, by_position, halved, in_boxes
 from .pricing import extend_duals, price
-from .problem import Matching, Problem
+from .problem import Matching, MatchingProblem
 from .scan import ROUNDING
 from .sparse import SparseMatching
 
@@ -37,7 +37,11 @@ _MAX_SCANS = 40
 
 
 def match(
-    problem: Problem, *, exact: bool, n_jobs: int | None = None, verbose: int = 0
+    problem: MatchingProblem,
+    *,
+    exact: bool,
+    n_jobs: int | None = None,
+    verbose: int = 0,
 ) -> Matching:
     """Return a matching of maximum weight, or nearly so with a bound of NaN."""
     total = None if exact else _ROUNDS + _LEFTOVER_ROUNDS
@@ -60,7 +64,7 @@ class _Solver:
     bar: tqdm
     is_crowded: bool = False
 
-    def exact(self, problem: Problem) -> tuple[Indices, float]:
+    def exact(self, problem: MatchingProblem) -> tuple[Indices, float]:
         matching = self._solve_by_samples(problem)
         bound = (matching.duals.sum() + matching.shared.sum()) * (1 + 2 * ROUNDING)
         pairs = matching.pairs()
@@ -74,7 +78,7 @@ class _Solver:
             pairs = np.concatenate([pairs[is_heavy], rest[light]])
         return pairs, float(bound)
 
-    def approximate(self, problem: Problem) -> Indices:
+    def approximate(self, problem: MatchingProblem) -> Indices:
         pairs = self._price_in_blocks(problem, _ROUNDS)
         rest = _rows_outside(pairs, len(problem))  # short searches leave some over
         if len(rest) < 2:
@@ -82,14 +86,16 @@ class _Solver:
         more = self._price_in_blocks(problem.take(rest), _LEFTOVER_ROUNDS)
         return np.concatenate([pairs, rest[more]])
 
-    def _starting_prices(self, problem: Problem, size: int) -> Floats:
+    def _starting_prices(self, problem: MatchingProblem, size: int) -> Floats:
         if size < _SMALLEST_SAMPLE:
             return np.zeros(len(problem))
         sample = problem.take(self.rng.choice(len(problem), size, replace=False))
         solved = self._solve_by_samples(sample, shown=False)
         return extend_duals(problem, sample, solved.prices, self.n_jobs)
 
-    def _solve_by_samples(self, problem: Problem, shown: bool = True) -> SparseMatching:
+    def _solve_by_samples(
+        self, problem: MatchingProblem, shown: bool = True
+    ) -> SparseMatching:
         """Solve ever larger samples, and guess each one's duals from the last.
 
         From zero, all rows would ask for the same few partners with extreme targets.
@@ -110,7 +116,7 @@ class _Solver:
 
     def _price_until_optimal(
         self,
-        problem: Problem,
+        problem: MatchingProblem,
         boxes: list[Indices],
         prices: Floats,
         shown: bool = False,
@@ -139,7 +145,7 @@ class _Solver:
             duals = matching.duals
         return matching
 
-    def _price_in_blocks(self, problem: Problem, n_rounds: int) -> Indices:
+    def _price_in_blocks(self, problem: MatchingProblem, n_rounds: int) -> Indices:
         """Price only within blocks, drawn anew each round, and keep searches short."""
         n = len(problem)
         order = by_position(problem.X, _BLOCK, self.rng).order  # fewer cache misses

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from .._core.aliases import Floats, Indices
+from ..._core.aliases import Floats, Indices
+from ..._invariance.samples import standardised
+from ..._invariance.sites import membership
 
 
 @dataclass(frozen=True)
-class Sample:
+class PermutationTest:
     """Some rows, with their environments and independent units, and how to test."""
 
     rows: Indices
@@ -19,20 +20,13 @@ class Sample:
     alpha: float
     seed: int
 
-    @property
-    def is_independent(self) -> bool:
-        return len(np.unique(self.units)) == len(self.rows)
-
-    def test(self, values: Floats) -> tuple[Floats, Floats]:
+    def __call__(self, values: Floats) -> tuple[Floats, Floats]:
         """Return each column's corrected p-value and its effect size."""
         n_permutations = min(round(10 / self.alpha), 10_000) - 1
         rng = np.random.default_rng(self.seed)
-        return (
-            permutation_pvalues(
-                values, self.environments, self.units, n_permutations, rng
-            ),
-            between_share(values, self.environments),
-        )
+        settings = self.environments, self.units, n_permutations, rng
+        effects = between_share(values, self.environments)
+        return permutation_pvalues(values, *settings), effects
 
 
 def centred_ranks(values: Floats) -> Floats:
@@ -47,7 +41,7 @@ def between_share(values: Floats, environments: Indices) -> Floats:
     The share that chance alone would give is taken off (Kelley's epsilon squared).
     """
     n, k = len(environments), len(np.unique(environments))
-    share = _between_squares(_standardised(values), environments) / n
+    share = _between_squares(standardised(values), environments) / n
     return np.clip(1 - (1 - share) * (n - 1) / max(n - k, 1), 0, 1)
 
 
@@ -65,11 +59,14 @@ def permutation_pvalues(
     categories in tiny environments. Each unit must lie in one environment.
     """
     _, first_rows, units = np.unique(units, return_index=True, return_inverse=True)
-    means = _indicator(units) @ values / np.bincount(units)[:, None]
-    means, environments = _standardised(means), environments[first_rows]
+    means = membership(units) @ values / np.bincount(units)[:, None]
+    means, environments = (
+        np.ascontiguousarray(standardised(means)),
+        environments[first_rows],
+    )
     observed = _between_squares(means, environments)
     # One matrix is shuffled in place, since building it costs more than using it.
-    dealt = _indicator(environments.copy())
+    dealt = membership(environments.copy())
     weights, largest = 1 / np.maximum(np.bincount(environments), 1), []
     for _ in range(n_permutations):
         dealt.indices[:] = rng.permutation(environments)
@@ -78,18 +75,6 @@ def permutation_pvalues(
     return (1 + as_large.sum(axis=0)) / (1 + n_permutations)
 
 
-def _indicator(codes: Indices) -> sparse.csc_array:
-    n = len(codes)
-    return sparse.csc_array((np.ones(n), codes, np.arange(n + 1)), (codes.max() + 1, n))
-
-
-def _standardised(values: Floats) -> Floats:
-    scale = values.std(axis=0)
-    varies = scale > 1e-12 * np.abs(values).max(axis=0)
-    centred = values - values.mean(axis=0)
-    return np.ascontiguousarray(centred / np.where(varies, scale, np.inf))
-
-
 def _between_squares(centred: Floats, environments: Indices) -> Floats:
-    sums = _indicator(environments) @ centred
+    sums = membership(environments) @ centred
     return (sums**2 / np.maximum(np.bincount(environments), 1)[:, None]).sum(axis=0)

@@ -1,7 +1,6 @@
-"""The search keeps to its budget, and its short cuts change no result."""
+"""The search keeps to its limit on sets, and its short cuts change no result."""
 
 from itertools import product
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,13 +9,14 @@ from sklearn.linear_model import LinearRegression
 
 from skcausalrobust import ICPSelector
 from skcausalrobust._core.environments import encode_labels
-from skcausalrobust._invariance import cross_fitted
+from skcausalrobust._core.families import Binomial, Gaussian
 from skcausalrobust._invariance.deviations import Deviations
 from skcausalrobust._invariance.evidence import f_test, f_test_bound
 from skcausalrobust._invariance.linear import LinearTester
 from skcausalrobust._invariance.logistic import LogisticTester
 from skcausalrobust._invariance.problem import Problem, SetTester
 from skcausalrobust.feature_selection._icp import search
+from skcausalrobust.feature_selection._icp.limit import default_max_sets
 
 
 def simulate(n_features, *, shift=1.0, binary=False, n_rows=3000, n_sites=3, tails=30):
@@ -34,10 +34,14 @@ def fit(*data, **settings):
     return ICPSelector(select="all", **settings).fit(*data)
 
 
+def as_problem(X, y, groups, **settings):
+    family = Binomial() if y.dtype.kind == "i" else Gaussian()
+    return Problem(X, y, encode_labels(groups), family, **settings)
+
+
 def prepared(X, y, groups, **settings):
-    n_classes = 2 if y.dtype.kind == "i" else 0
-    problem = Problem(X, y, encode_labels(groups), n_classes, **settings)
-    tester = (LogisticTester if n_classes else LinearTester)(problem)
+    problem = as_problem(X, y, groups, **settings)
+    tester = (LogisticTester if y.dtype.kind == "i" else LinearTester)(problem)
     tester.prepare(np.arange(X.shape[1]))
     return tester, np.array(list(product([False, True], repeat=X.shape[1])))
 
@@ -60,7 +64,6 @@ def test_deviations_equal_brute_force(n_rows, values):
     absolute, squares = deviations(weights)
     assert_allclose(absolute, np.abs(residuals).sum(axis=1), rtol=1e-10)
     assert_allclose(squares, np.sum(residuals**2, axis=1), rtol=1e-10)
-    assert deviations.work < residuals.size / 2
 
 
 def test_f_bound_holds_and_is_close_in_the_tail():
@@ -116,47 +119,38 @@ def test_bounds_change_no_result(monkeypatch, binary, target_shift):
     assert_allclose(sifted.confidence_intervals_, plain.confidence_intervals_, 1e-6)
 
 
-def test_search_is_screened_if_too_many_sets_pass(monkeypatch):
-    monkeypatch.setattr(search, "_EXHAUSTIVE_SECONDS", 0.13)
-    monkeypatch.setattr(search, "_TRIAL_SECONDS", 0.01)
-    monkeypatch.setattr(search, "_BATCH", 4096)
-    X, y, groups = simulate(16, shift=0)
-    assert fit(X, y + groups, groups).exhaustive_
-    screened = fit(X, y, groups)
+@pytest.mark.parametrize(
+    ("data", "settings", "n_sets"),
+    [
+        ({}, {}, 2**22),
+        ({"n_rows": 20_000}, {}, 2**20),
+        ({"n_rows": 10**6}, {}, 2**16),
+        ({"n_sites": 40}, {}, 2**20),
+        ({"binary": True}, {}, 2**16),
+        ({}, {"test": "ks"}, 2**14),
+        ({}, {"subjects": np.arange(3000) // 2}, 2**12),
+    ],
+)
+def test_the_default_limit_is_that_of_the_guide(data, settings, n_sets):
+    problem = as_problem(*simulate(2, **data), **settings)
+    assert default_max_sets(problem, [[0], [1]], False) == n_sets
+    assert default_max_sets(problem, [[0, 1]], False) == n_sets // 4
+
+
+@pytest.mark.parametrize("shift", [0, 1])
+def test_the_number_of_sets_alone_decides_whether_all_are_tested(shift):
+    X, y, groups = simulate(9, shift=shift, n_rows=300)
+    model = LinearRegression()
+    assert fit(X[:, :4], y, groups, estimator=model).exhaustive_
+    screened = fit(X, y, groups, estimator=model)
     assert not screened.exhaustive_
-    assert 0 < screened.n_accepted_ <= screened.n_tested_ < 2**15
-    assert fit(X, y, groups).accepted_sets_ == screened.accepted_sets_
-    assert fit(X, y, groups, max_sets=2**16).exhaustive_
+    assert screened.n_tested_ <= 256
+    assert fit(X, y, groups, max_sets=512).exhaustive_
+    assert not fit(X, y, groups, max_sets=511).exhaustive_
 
 
-@pytest.fixture
-def slow_model(monkeypatch):
-    """A regressor that takes half a second per thousand rows, by a mock clock."""
-    fitted_rows = []
-
-    class Slow(LinearRegression):
-        def fit(self, X, y):
-            fitted_rows.append(len(y))
-            return super().fit(X, y)
-
-    def clock():
-        return sum(fitted_rows) / 2000
-
-    mock = SimpleNamespace(perf_counter=clock, process_time=clock)
-    monkeypatch.setattr(cross_fitted, "time", mock)
-    return Slow(), fitted_rows
-
-
-def test_slow_estimator_is_refused_after_a_trial_on_few_rows(slow_model):
-    model, fitted_rows = slow_model
-    with pytest.raises(ValueError, match=r"budget of 30.*max_sets=16"):
-        fit(*simulate(4, n_rows=50_000), estimator=model)
-    assert sum(fitted_rows) <= 4000
-
-
-def test_slow_estimator_runs_within_the_budget_or_with_max_sets(slow_model):
-    model, _ = slow_model
-    assert fit(*simulate(4, n_rows=300), estimator=model).exhaustive_
-    with pytest.raises(ValueError, match="max_sets=8"):
-        fit(*simulate(3, n_rows=4000), estimator=model)
-    assert fit(*simulate(3, n_rows=4000), estimator=model, max_sets=8).exhaustive_
+def test_the_stable_set_is_found_in_fit():
+    X, y, groups = simulate(4)
+    fitted = vars(fit(X, y, groups))
+    assert 0 in fitted["stable_set_"]
+    assert not [name for name in fitted if name.startswith("_")]

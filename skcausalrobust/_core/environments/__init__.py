@@ -1,0 +1,24 @@
+"""Environment labels."""
+
+from .index import (
+    carries_environments,
+    check_one_per_row,
+    check_row_order,
+    has_environments,
+    without_environments,
+)
+from .labels import Environments, encode_labels
+from .reading import read_environments, read_subjects, with_environments
+
+__all__ = [
+    "Environments",
+    "carries_environments",
+    "check_one_per_row",
+    "check_row_order",
+    "encode_labels",
+    "has_environments",
+    "read_environments",
+    "read_subjects",
+    "with_environments",
+    "without_environments",
+]

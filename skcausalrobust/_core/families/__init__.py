@@ -1,0 +1,7 @@
+"""Kinds of outcome. Other code asks a target's family, and never which one it is."""
+
+from .base import Family, row_sums
+from .categorical import Binomial, Multilabel, Multinomial
+from .gaussian import Gaussian
+
+__all__ = ["Binomial", "Family", "Gaussian", "Multilabel", "Multinomial", "row_sums"]

@@ -1,0 +1,139 @@
+"""An audit's findings as tables and sentences."""
+
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from ..._core.wording import label, listing
+from ..mechanism import MEAN
+from .audit import SHORTCUT, Audit
+from .evidence import SignalGroup
+from .prices import HeldOutErrors
+from .relations import ASPECTS
+from .roles import EFFECT, UNCLEAR
+
+UNUSED = "the model does not use it"
+
+_COLUMNS = ["shortcut", "varies", "p_value", "role", "price", "verdict", "columns"]
+_EFFECTS = ["n_rows", "effect", "low", "high", "level", "level_low", "level_high"]
+_HOW = {
+    "slope": "is tied to y more strongly in some environments than in others",
+    "noise": "is noisier in some environments than in others",
+    "level": "has a level of its own in each environment, at the same y",
+}
+_WHY = {
+    EFFECT: "it behaves like an effect of y",
+    UNCLEAR: "without the shortcuts, y given X is the same everywhere",
+}
+
+
+class AuditSummary:
+    """The shortcuts that a model uses, and the first few suspects that were cleared."""
+
+    def __init__(
+        self,
+        audit: Audit,
+        names: Any,
+        errors: HeldOutErrors | None,
+        max_cleared: int,
+        price_cleared: bool = True,
+    ) -> None:
+        self.audit, self._names = audit, names
+        self.suspects = [*audit.shortcuts, *islice(audit.other_suspects(), max_cleared)]
+        self.shortcuts: list[SignalGroup] = []
+        rows = []
+        for suspect in self.suspects:
+            others = [each for each in audit.shortcuts if each is not suspect]
+            seeing, blind = audit.hidden(others), audit.hidden([*others, suspect])
+            verdict, price = suspect.verdict, np.nan
+            if errors is not None and (price_cleared or verdict == SHORTCUT):
+                price = errors.loss(blind) - errors.loss(seeing)
+                if verdict == SHORTCUT and price == 0:
+                    verdict = UNUSED
+            if verdict == SHORTCUT:
+                self.shortcuts.append(suspect)
+            pvalue = min(suspect.pvalue * len(audit.evidence.in_play), 1.0)
+            facts = ASPECTS[suspect.aspect], pvalue, suspect.role.name, price, verdict
+            rows.append((verdict == SHORTCUT, *facts, self.column_names([suspect])))
+        index = pd.Index(
+            list(map(self.name, self.suspects)), dtype=object, name="suspect"
+        )
+        self.table = pd.DataFrame(rows, index, _COLUMNS).astype(
+            {"shortcut": bool, "p_value": float, "price": float}
+        )
+
+    def column_names(self, suspects: list[SignalGroup]) -> list[Any]:
+        return [self._names[j] for j in self.audit.columns(suspects)]
+
+    def name(self, suspect: SignalGroup) -> str:
+        audit, names = self.audit, self._names
+        values = [label(names[j]) for j in audit.columns([suspect], gaps=False)]
+        gaps = [
+            f"missingness of {label(names[j])}"
+            for j in audit.columns([suspect], gaps=True)
+        ]
+        return listing(values + gaps)
+
+    def sentences(self) -> list[str]:
+        """Say how each suspect varies, if it is a shortcut, and what else differs."""
+        if not self.audit.is_tested:
+            return [
+                "There are too few rows, or too little varies, to look for shortcuts."
+            ]
+        lines = [] if self.shortcuts else ["No shortcut was found."]
+        kept = self.table[~self.table["shortcut"]]
+        alike = kept.groupby(["varies", "verdict"]).groups
+        for suspect, (name, row) in zip(
+            self.suspects, self.table.iterrows(), strict=True
+        ):
+            twins = alike.get((row["varies"], row["verdict"]), [name])
+            if name != twins[0]:
+                continue
+            text = f"{name} {_HOW[row['varies']]} ({_as_words(row['p_value'])})"
+            if len(suspect.members) > 1:
+                text = f"The group of {text}"
+            if row["shortcut"]:
+                text += (
+                    f", and {_WHY.get(row['role'], _WHY[UNCLEAR])}: it is a shortcut."
+                )
+            else:
+                text += f", but is no shortcut: {row['verdict']}."
+            if len(twins) > 1:
+                text += f" The same goes for {listing(twins[1:], limit=10)}."
+            lines.append(text)
+        mechanism = self.audit.mechanism()
+        if found := mechanism and mechanism.difference(self.audit.alpha):
+            given = "the other columns" if self.audit.shortcuts else "X"
+            lines.append(f"Given {given}, {found} between environments.")
+            if found == MEAN:
+                lines[-1] += (
+                    " Dropping columns does not mend that: expect a loss in a new one."
+                )
+        return lines
+
+    def effects(self, confidence_level: float) -> pd.DataFrame:
+        """Return each suspect's effect on y, and its level at an average y, by site."""
+        ends, frames = ndtri(0.5 + confidence_level / 2) * np.array([0, -1, 1]), []
+        for suspect in self.suspects:
+            evidence, own = self.audit.evidence, suspect.relations
+            unit = self.audit.unit if evidence.family.has_dispersion else 1.0
+            figures = [evidence.sites.sum(1 * (own.weights > 0))]
+            for found, scale in (evidence.effects(suspect), unit), (own.levels, 1):
+                errors = np.sqrt(np.where(found.information, found.variances, np.nan))
+                figures.append(scale * (found.estimates + ends * errors))
+            frames.append(np.hstack(figures))
+        labels = self.audit.data.environments.labels
+        index = pd.MultiIndex(
+            levels=[self.table.index, labels],
+            codes=np.divmod(np.arange(len(frames) * len(labels)), len(labels)),
+            names=["suspect", "environment"],
+        )
+        values = np.vstack(frames) if frames else np.empty((0, len(_EFFECTS)))
+        return pd.DataFrame(values, index, _EFFECTS).astype({"n_rows": int})
+
+
+def _as_words(pvalue: float) -> str:
+    return "p < 1e-15" if pvalue < 1e-15 else f"p = {pvalue:.1g}"
