@@ -112,7 +112,7 @@ def _parts_of_dates(series: pd.Series) -> Floats:
     # then takes huge slopes, which stop cancelling on later dates.
     dates = pd.DatetimeIndex(series)
     seconds = (dates - pd.Timestamp(0)).total_seconds()
-    return np.column_stack([dates.month, dates.hour, seconds, dates.weekday])
+    return np.column_stack([dates.month, dates.hour, seconds, dates.day_of_week])
 
 
 def _one_hot(levels: pd.Index, series: pd.Series) -> Any:
