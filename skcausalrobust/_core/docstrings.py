@@ -1,23 +1,23 @@
-"""Text that several classes' docstrings share."""
+"""Text that the docstrings of several classes or functions share."""
 
 import inspect
 import textwrap
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
-Class = TypeVar("Class", bound=type)
+Documented = TypeVar("Documented", bound=Callable[..., Any])
 
 
-def fill_docstring(**parts: str) -> Callable[[Class], Class]:
-    """Return a class decorator that replaces each line ``{name}`` by its part."""
+def fill_docstring(**parts: str) -> Callable[[Documented], Documented]:
+    """Return a decorator that replaces each line ``{name}`` by its part."""
 
-    def fill(cls: Class) -> Class:
-        if cls.__doc__:
+    def fill(documented: Documented) -> Documented:
+        if documented.__doc__:
             # Python 3.13 strips the indentation of docstrings, and earlier ones do not.
-            text = inspect.cleandoc(cls.__doc__)
+            text = inspect.cleandoc(documented.__doc__)
             for name, part in parts.items():
                 text = text.replace(f"{{{name}}}", textwrap.dedent(part).strip())
-            cls.__doc__ = text
-        return cls
+            documented.__doc__ = text
+        return documented
 
     return fill
