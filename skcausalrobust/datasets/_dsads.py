@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from ._docs import sensor_docs
 from ._files import DataFile, PathLike
 from ._parsing import parse_table
 from ._recordings import Activities, Recording, SensorFormat, load_recordings
@@ -41,6 +42,7 @@ _FORMAT = SensorFormat(
 )
 
 
+@sensor_docs
 def load_dsads(
     path: PathLike, *, activities: Activities = None, verbose: int = 0
 ) -> pd.DataFrame:
@@ -55,16 +57,8 @@ def load_dsads(
     path : str or path-like
         The publisher's archive, its folder or a part of it, or a joined table
         ``dsads_right_arm.csv.gz``.
-    activities : str or list of str, default=None
-        The activities to keep, by default all: see the guide to data sets.
-    verbose : int, default=0
-        Show progress.
-
-    Returns
-    -------
-    samples : DataFrame
-        ``dataset, subject, recording, activity``, ``time`` in seconds, ``x, y, z`` in
-        m/s^2 with gravity, and ``sampling_rate`` in Hz: the input of `make_windows`.
+    {activities}
+    {verbose_and_returns}
         Each file of 5 s is a recording. Those of the stairs do not join up, and
         joining the others would let the cut give away the activity.
 

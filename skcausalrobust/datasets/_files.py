@@ -91,12 +91,11 @@ def _match(matcher: re.Pattern[str], name: str) -> re.Match[str] | None:
 def _search(
     name: str, opener: Callable[[], Any], matcher: re.Pattern[str], depth: int
 ) -> Iterator[DataFile]:
+    is_archive = name.lower().endswith(_ARCHIVES) and "/._" not in name
     if match := _match(matcher, name):
         parts = {key: value.lower() for key, value in match.groupdict("").items()}
         yield DataFile(name, parts, opener)
-    elif (
-        name.lower().endswith(_ARCHIVES) and depth < _MAX_NESTING and "/._" not in name
-    ):
+    elif is_archive and depth < _MAX_NESTING:
         try:
             with opener() as stream:
                 for member, open_member in _members(name, stream):

@@ -58,9 +58,8 @@ def load_heart_disease(
     tables = {}
     for file in find_files(path, pattern, expected):
         hospital = file.parts["hospital"]
-        table = parse_table(
-            file, len(_COLUMNS), missing="?", n_rows=_N_PATIENTS[hospital]
-        )
+        n_rows = _N_PATIENTS[hospital]
+        table = parse_table(file, len(_COLUMNS), missing="?", n_rows=n_rows)
         tables[hospital] = table.set_axis(_COLUMNS, axis=1).assign(hospital=hospital)
         if not tables[hospital]["num"].isin(range(5)).all():
             raise file.error("has a diagnosis other than 0 to 4 in its last column")

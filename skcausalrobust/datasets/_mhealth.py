@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from ._docs import sensor_docs
 from ._download import download
 from ._files import DataFile, PathLike
 from ._parsing import parse_table
@@ -44,6 +45,7 @@ _FORMAT = SensorFormat(
 )
 
 
+@sensor_docs
 def load_mhealth(
     path: PathLike | None = None,
     *,
@@ -62,19 +64,11 @@ def load_mhealth(
     path : str or path-like, default=None
         The publisher's archive, its folder, or one log. By default the archive
         (76 MB) is downloaded.
-    activities : str or list of str, default=None
-        The activities to keep, by default all: see the guide to data sets.
+    {activities}
     data_home : str or path-like, default=None
         Where downloads are kept: by default ``$SKCAUSALROBUST_DATA``, else the
         user's cache folder.
-    verbose : int, default=0
-        Show progress.
-
-    Returns
-    -------
-    samples : DataFrame
-        ``dataset, subject, recording, activity``, ``time`` in seconds, ``x, y, z`` in
-        m/s^2 with gravity, and ``sampling_rate`` in Hz: the input of `make_windows`.
+    {verbose_and_returns}
         ``ascending_stairs`` is the publisher's "climbing stairs", which may include
         the way down. Samples between activities are left out.
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from ._docs import sensor_docs
 from ._files import DataFile, PathLike
 from ._parsing import parse_table
 from ._recordings import (
@@ -54,6 +55,7 @@ _FORMAT = SensorFormat(
 )
 
 
+@sensor_docs
 def load_pamap2(
     path: PathLike, *, activities: Activities = None, verbose: int = 0
 ) -> pd.DataFrame:
@@ -68,16 +70,8 @@ def load_pamap2(
     path : str or path-like
         The publisher's archive (a zip within a zip will do), its folder, or a part of
         it such as ``Protocol``.
-    activities : str or list of str, default=None
-        The activities to keep, by default all: see the guide to data sets.
-    verbose : int, default=0
-        Show progress.
-
-    Returns
-    -------
-    samples : DataFrame
-        ``dataset, subject, recording, activity``, ``time`` in seconds, ``x, y, z`` in
-        m/s^2 with gravity, and ``sampling_rate`` in Hz: the input of `make_windows`.
+    {activities}
+    {verbose_and_returns}
         The values are those of the 16 g sensor, NaN where it dropped out. Samples
         between activities are left out.
 

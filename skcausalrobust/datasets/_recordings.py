@@ -122,12 +122,11 @@ def split_by_activity(
         raise file.error(
             f"has the unknown activity {unknown.iloc[0]} in row {unknown.index[0] + 1}"
         )
+    subject = file.parts["subject"]
     changes = np.flatnonzero(np.diff(labels)) + 1
     for rows in np.split(np.arange(len(labels)), changes):
         if label := int(labels.iloc[rows[0]]):
-            yield Recording(
-                file.parts["subject"], label, name, values[rows], times[rows]
-            )
+            yield Recording(subject, label, name, values[rows], times[rows])
 
 
 def _long_table(layout: SensorFormat, recordings: list[Recording]) -> pd.DataFrame:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.constants import g
 
+from ._docs import sensor_docs
 from ._files import DataFile, PathLike
 from ._parsing import parse_table
 from ._recordings import Activities, Recording, SensorFormat, load_recordings
@@ -53,6 +54,7 @@ _FORMAT = SensorFormat(
 )
 
 
+@sensor_docs
 def load_selfback(
     path: PathLike, *, activities: Activities = None, verbose: int = 0
 ) -> pd.DataFrame:
@@ -66,16 +68,8 @@ def load_selfback(
     path : str or path-like
         The publisher's repository or its archive, the folder ``raw/9_class/wrist50``
         or a part of it, or a joined table ``selfback_wrist.csv.gz``.
-    activities : str or list of str, default=None
-        The activities to keep, by default all: see the guide to data sets.
-    verbose : int, default=0
-        Show progress.
-
-    Returns
-    -------
-    samples : DataFrame
-        ``dataset, subject, recording, activity``, ``time`` in seconds, ``x, y, z`` in
-        m/s^2 with gravity, and ``sampling_rate`` in Hz: the input of `make_windows`.
+    {activities}
+    {verbose_and_returns}
         ``walking`` is the moderate pace. Times come from the files' stamps, whose
         true rate is between 97 and 103 Hz.
 

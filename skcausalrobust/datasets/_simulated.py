@@ -248,9 +248,8 @@ def make_shifted_child(
     1.0
     """
     if child_noise is None:
-        child_noise = (
-            1.0 if np.ndim(child_shift) or np.ndim(cause_shift) else (0.2, 1.0)
-        )
+        shift_varies = np.ndim(child_shift) or np.ndim(cause_shift)
+        child_noise = 1.0 if shift_varies else (0.2, 1.0)
     settings = _per_environment(
         child_noise=child_noise, child_shift=child_shift, cause_shift=cause_shift
     )

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.constants import g
 
+from ._docs import sensor_docs
 from ._files import DataFile, PathLike
 from ._parsing import parse_table
 from ._recordings import Activities, Recording, SensorFormat, load_recordings
@@ -48,6 +49,7 @@ _FORMAT = SensorFormat(
 )
 
 
+@sensor_docs
 def load_wharf(
     path: PathLike, *, activities: Activities = None, verbose: int = 0
 ) -> pd.DataFrame:
@@ -63,16 +65,8 @@ def load_wharf(
     path : str or path-like
         The publisher's archive, its folder or a part of it, or a joined table
         ``wharf.csv.gz``. The ``*_MODEL`` folders are skipped.
-    activities : str or list of str, default=None
-        The activities to keep, by default all: see the guide to data sets.
-    verbose : int, default=0
-        Show progress.
-
-    Returns
-    -------
-    samples : DataFrame
-        ``dataset, subject, recording, activity``, ``time`` in seconds, ``x, y, z`` in
-        m/s^2 with gravity, and ``sampling_rate`` in Hz: the input of `make_windows`.
+    {activities}
+    {verbose_and_returns}
         The sensor saturates at 1.5 g.
 
     Examples
