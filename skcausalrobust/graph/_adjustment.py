@@ -71,9 +71,8 @@ def adjustment_set(
             f"{quoted(treatments)}. Remove the mark 'adjusted'."
         )
     graph.remove_edges_from(list(graph.out_edges(treatments)))  # backdoor paths remain
-    ancestors = set().union(
-        *nx.bfs_layers(graph.reverse(copy=False), [*treatments, outcome, *adjusted])
-    )
+    starts = [*treatments, outcome, *adjusted]
+    ancestors = set().union(*nx.bfs_layers(graph.reverse(copy=False), starts))
     allowed = ancestors - affected - hidden - {outcome}
     # If any allowed set separates the two, the set of all allowed ancestors does.
     reached = _reached(graph, ancestors, treatments, given=allowed)

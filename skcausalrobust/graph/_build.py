@@ -17,12 +17,12 @@ _YES = {"yes", "true", "1"}
 _NO = {"no", "false", "0"}
 # DoWhy's graphs mark a hidden node by this label alone. In DOT, \n may break the line.
 _UNOBSERVED = re.compile(r"unobserved(\\n|[\W_])*(confound|\Z)", re.IGNORECASE)
-# For each of Graphviz's directions: is there an arrow at the tail, and at the head?
+# The ends of an edge that Graphviz draws for each direction.
 _ARROWS = {
-    "forward": (False, True),
-    "back": (True, False),
-    "both": (True, True),
-    "none": (False, False),
+    "forward": ["arrowhead"],
+    "back": ["arrowtail"],
+    "both": ["arrowtail", "arrowhead"],
+    "none": [],
 }
 
 
@@ -114,10 +114,8 @@ def _arrows(tail: Hashable, head: Hashable, attributes: Attributes) -> tuple[boo
             f"none of {list(_ARROWS)}."
         )
     shapes = [
-        _word(attributes.get(end, "normal")) if is_drawn else "none"
-        for end, is_drawn in zip(
-            ["arrowtail", "arrowhead"], _ARROWS[direction], strict=True
-        )
+        _word(attributes.get(end, "normal")) if end in _ARROWS[direction] else "none"
+        for end in ("arrowtail", "arrowhead")
     ]
     if "odot" in shapes:  # causal discovery draws a circle where it cannot decide
         return False, False

@@ -156,9 +156,8 @@ class _Parser:
 
     def read_name(self) -> str:
         token = self.tokens.pop()
-        if token.kind == "word" and not (
-            self.is_dot and token.text.lower() in _KEYWORDS
-        ):
+        is_keyword = self.is_dot and token.text.lower() in _KEYWORDS
+        if token.kind == "word" and not is_keyword:
             return token.text
         parts = [token]
         while parts[-1].kind == "quoted" and self.accept("+"):

@@ -55,9 +55,8 @@ def graph_from_icp(selector: Any, treatment: Any, outcome: Hashable) -> nx.DiGra
     default_names = [f"x{position}" for position in range(selector.n_features_in_)]
     names = list(getattr(selector, "feature_names_in_", default_names))
     treatments = as_names(treatment, names)
-    check_known(
-        treatments, names, role="The treatment", owner="the selector's features"
-    )
+    owner = "the selector's features"
+    check_known(treatments, names, role="The treatment", owner=owner)
     if outcome in names:
         raise ValueError(f"The outcome {outcome!r} is a feature. Name the target.")
     causes = [names[position] for position in selector.causal_set_]

@@ -55,7 +55,7 @@ def invariant_blanket(graph: nx.DiGraph, target: Hashable, mutable: Nodes) -> No
         raise ValueError(reason)
     unrestricted = _Search(graph, target, mutable=set())
     unrestricted.grow()
-    blanket = unrestricted.observed_members(unrestricted.linked)
+    blanket = unrestricted.observed_members()
     search = _Search(graph, target, mutable)
     search.grow()
     # What is left tells nothing more. It comes last, so as to displace nothing.
@@ -89,10 +89,8 @@ class _Search:
         queue, seen = deque(self.open), set(self.open)
         while queue:
             for child in self.in_order(self.graph.successors(queue.popleft())):
-                if child in self.unconditioned:
-                    found = [child]
-                else:
-                    found = self.add_if_safe(child)
+                is_observed = child not in self.unconditioned
+                found = self.add_if_safe(child) if is_observed else [child]
                 queue.extend(node for node in found if node not in seen)
                 seen.update(found)
 
@@ -116,8 +114,8 @@ class _Search:
     def in_order(self, nodes: Iterable[Hashable]) -> list[Hashable]:
         return sorted(nodes, key=self.rank.__getitem__)
 
-    def observed_members(self, families: Iterable[Hashable]) -> Nodes:
-        return set(self._members(families)) - self.unconditioned
+    def observed_members(self) -> Nodes:
+        return set(self._members(self.linked)) - self.unconditioned
 
     def _members(self, families: Iterable[Hashable]) -> Iterator[Hashable]:
         for node in families:

@@ -60,12 +60,10 @@ def read_graph(source: Any) -> nx.DiGraph:
     >>> graph.nodes["U_age_outcome"]
     {'observed': 'no'}
     """
-    if isinstance(source, os.PathLike) or (
-        isinstance(source, str) and _is_path(source)
-    ):
+    if isinstance(source, os.PathLike):
         return _read_text(_load(source))
     if isinstance(source, str):
-        return _read_text(source)
+        return _read_text(_load(source) if _is_path(source) else source)
     graph = _networkx_graph(source)
     if graph is None:
         return build_graph([], _edges(source))
@@ -113,12 +111,8 @@ def _networkx_graph(source: Any) -> nx.Graph | None:
     inner = getattr(source, "_graph", None)  # CausalGraph; CausalModel has one more
     if isinstance(source, Iterable):  # a view of some edges has a _graph too
         inner = None
-    held = [
-        source,
-        getattr(source, "graph", None),
-        inner,
-        getattr(inner, "_graph", None),
-    ]
+    public = getattr(source, "graph", None)  # an SCM or a gcm model
+    held = [source, public, inner, getattr(inner, "_graph", None)]
     return next((graph for graph in held if isinstance(graph, nx.Graph)), None)
 
 

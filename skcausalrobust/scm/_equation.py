@@ -10,6 +10,7 @@ import numpy as np
 
 from .._core.aliases import Values
 
+_BY_KEYWORD = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 _LOGNORMAL_MEAN = np.exp(0.5)
 _LOGNORMAL_SD = np.sqrt(np.e * (np.e - 1))
 
@@ -144,15 +145,9 @@ def parse_mechanism(name: str, mechanism: Any) -> Equation:
             return Equation(name, function, tuple(parents), False, takes_noise)
         case function if callable(function):
             parameters = _parameters(function)
-            required = [
-                parameter
-                for parameter in parameters.values()
-                if parameter.default is parameter.empty and parameter.name != "noise"
-            ]
-            if all(
-                p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in required
-            ):
-                names = tuple(parameter.name for parameter in required)
+            required = [key for key, p in parameters.items() if p.default is p.empty]
+            names = tuple(key for key in required if key != "noise")
+            if all(parameters[key].kind in _BY_KEYWORD for key in names):
                 return Equation(name, function, names, True, "noise" in parameters)
     raise TypeError(
         f"The mechanism of {name!r} must be a function whose arguments are named after "

@@ -238,9 +238,7 @@ class SCM:
         groups : Series of shape (n_rows,)
             The label of each row's environment.
         """
-        models = self._environment_models(
-            [{}] if environments is None else environments
-        )
+        models = self._environment_models(environments)
         sizes: Any = [n_samples] * len(models) if np.ndim(n_samples) == 0 else n_samples
         if len(sizes) != len(models):
             raise ValueError(
@@ -286,10 +284,8 @@ class SCM:
     def _simulate(self, n_samples: int, seed: int) -> Simulation:
         streams = np.random.default_rng(seed).spawn(len(self._equations))
         noises = {
-            name: equation.draw_noise(stream, n_samples)
-            for (name, equation), stream in zip(
-                self._equations.items(), streams, strict=True
-            )
+            equation.name: equation.draw_noise(stream, n_samples)
+            for equation, stream in zip(self._equations.values(), streams, strict=True)
             if equation.takes_noise
         }
 
@@ -301,6 +297,8 @@ class SCM:
         return Simulation(parents, draw)
 
     def _environment_models(self, environments: Any) -> dict[Hashable, "SCM"]:
+        if environments is None:
+            return {0: self}
         if not isinstance(environments, Iterable):
             raise TypeError(
                 "environments must hold one intervention for each, as in "

@@ -11,12 +11,9 @@ so it is in no pair, and the top two are in no cube.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._core.jit import summing_kernel
-from ._spectra import SMALLEST_SHARE
-
-Complex = NDArray[np.complex128]
+from ._spectra import SMALLEST_SHARE, Complex
 
 # A product with this share of the power of the whole signal's product is mostly
 # leakage, which depends on where the window starts.
@@ -28,9 +25,8 @@ def scalar_couplings(octaves: Complex, n_signals: int) -> Complex:
     """Correlate each of the first signals with its pairs, cubes and envelopes."""
     n_windows, _, n_octaves, n_times = octaves.shape
     n_pairs, n_cubes = 2 * n_octaves - 3, n_octaves - 2
-    found = np.empty(
-        (n_windows, n_signals, n_pairs + n_cubes + n_octaves), np.complex128
-    )
+    n_products = n_pairs + n_cubes + n_octaves
+    found = np.empty((n_windows, n_signals, n_products), np.complex128)
     whole, product = np.empty(n_times, np.complex128), np.empty(n_times, np.complex128)
     for window in range(n_windows):
         for signal in range(n_signals):

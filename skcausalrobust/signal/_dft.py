@@ -288,9 +288,6 @@ class DFTFeatures(WindowTransformer):
             One name for each output column.
         """
         check_is_fitted(self)
-        return np.array(self._feature_names(input_features), dtype=object)
-
-    def _feature_names(self, input_features: ArrayLike | None) -> list[str]:
         names = []
         for signal in self._signal_names(input_features):
             names += [f"{signal}_{each:.10g}Hz" for each in self.frequencies_]
@@ -298,7 +295,7 @@ class DFTFeatures(WindowTransformer):
                 is_vector = self.axes == "gravity" and signal == "horizontal"
                 terms = waveforms.shape_names(self.frequencies_, is_vector)
                 names += [f"{signal}_{term}" for term in terms]
-        return names
+        return np.array(names, dtype=object)
 
     def _signal_names(self, input_features: ArrayLike | None) -> list[str]:
         channels = list(_check_feature_names_in(self, input_features))

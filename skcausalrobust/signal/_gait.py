@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from .._core.aliases import Floats
-from ._spectra import unit_vectors
+from ._spectra import Complex, unit_vectors
 
 Features = Iterator[tuple[str, Floats]]
 
@@ -40,7 +40,7 @@ class Motion:
         self.values = fft.idct(self.series, norm="forward")
         self.power = _mean_square(self.values)
 
-    def analytic(self, gain: Floats) -> NDArray[np.complex128]:
+    def analytic(self, gain: Floats) -> Complex:
         """Return the filtered signal plus i times its Hilbert transform."""
         n = len(self.hertz)
         half_sample = np.exp(0.5j * np.pi * np.arange(n) / n)
@@ -52,7 +52,7 @@ class Motion:
         offset = self.hertz / step_rate[:, None] - harmonic
         return np.exp(-0.5 * (offset / 0.2) ** 2)
 
-    def unwinding(self, step_rate: Floats) -> NDArray[np.complex128]:
+    def phasor(self, step_rate: Floats) -> Complex:
         """Return exp(-i phase), where the phase is 0 at each step's peak."""
         step = self.analytic(self.around(1, step_rate))
         return step.conj() / (np.abs(step) + _NOISE)
@@ -150,15 +150,15 @@ def _shape(motion: Motion, step_rate: Floats) -> Features:
 
 def _phase(motion: Motion, step_rate: Floats) -> Features:
     """Say where in the step the overtones peak, and where the impacts fall."""
-    turn = motion.unwinding(step_rate)
+    phasor = motion.phasor(step_rate)
     for harmonic in (2, 3):
         overtone = motion.analytic(motion.around(harmonic, step_rate))
-        locking = np.mean(overtone * turn**harmonic, axis=1)
+        locking = np.mean(overtone * phasor**harmonic, axis=1)
         size = np.abs(overtone).mean(axis=1) + _NOISE
         yield from _parts(f"phase_{{}}_{harmonic}", locking / size)
     fast = _ramp(motion.hertz / step_rate[:, None], 1.5, 2.5)
     impacts = np.abs(motion.analytic(fast))
-    yield from _parts("phase_{}_impact", _locking(impacts, turn))
+    yield from _parts("phase_{}_impact", _locking(impacts, phasor))
 
 
 def _regularity(motion: Motion, step_rate: Floats) -> Features:
@@ -184,10 +184,10 @@ def _swing(
         yield f"swing_harmonic_{harmonic:g}", np.log(band / power)
     yield "swing_step", _correlation(horizontal, 1 / step_rate)
     yield "swing_stride", _correlation(horizontal, 2 / step_rate)
-    turn = magnitude.unwinding(step_rate)
-    yield from _parts("swing_phase", _locking(np.linalg.norm(values, axis=1), turn))
+    phasor = magnitude.phasor(step_rate)
+    yield from _parts("swing_phase", _locking(np.linalg.norm(values, axis=1), phasor))
     jerk = np.linalg.norm([axis.derivative(1) for axis in horizontal], axis=0)
-    yield from _parts("swing_jerk_phase", _locking(jerk, turn))
+    yield from _parts("swing_jerk_phase", _locking(jerk, phasor))
 
 
 def _correlation(motions: list[Motion], lag: Floats) -> Floats:
@@ -198,21 +198,19 @@ def _correlation(motions: list[Motion], lag: Floats) -> Floats:
     left = np.minimum(position.astype(int), n - 2)[None]
     before, after = (np.take_along_axis(values, left + i, axis=2) for i in (0, 1))
     inside = position < n - 1
-    now, later = (
-        values * inside,
-        (before + (position - left) * (after - before)) * inside,
-    )
+    now = values * inside
+    later = (before + (position - left) * (after - before)) * inside
     powers = _mean_square(now).sum(axis=0) * _mean_square(later).sum(axis=0)
     return np.vecdot(now, later).sum(axis=0) / n / np.sqrt(powers)
 
 
-def _locking(envelope: Floats, turn: NDArray) -> NDArray:
+def _locking(envelope: Floats, phasor: Complex) -> Complex:
     """Return how much an envelope rises and falls with the step, and at what phase."""
     level = envelope.mean(axis=1)
-    return np.mean((envelope - level[:, None]) * turn, axis=1) / (level + _NOISE)
+    return np.mean((envelope - level[:, None]) * phasor, axis=1) / (level + _NOISE)
 
 
-def _parts(name: str, values: NDArray) -> Features:
+def _parts(name: str, values: Complex) -> Features:
     yield f"{name}_cos", values.real
     yield f"{name}_sin", values.imag
 

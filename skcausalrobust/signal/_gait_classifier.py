@@ -161,9 +161,8 @@ class GaitClassifier(ClassifierMixin, BaseEstimator):
         features /= self._scale
 
         n_landmarks = min(_N_LANDMARKS, len(features))
-        landmarks = as_generator(self.random_state).choice(
-            len(features), n_landmarks, replace=False, p=weights
-        )
+        rng = as_generator(self.random_state)
+        landmarks = rng.choice(len(features), n_landmarks, replace=False, p=weights)
         self._kernel = Nystroem(
             gamma=self.gamma / features.shape[1],
             n_components=n_landmarks,

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from .._core.aliases import Floats, Masks
 
+Complex = NDArray[np.complex128]
+
 # Less of a window's power than this counts as none.
 SMALLEST_SHARE = 1e-10
 # Variation below this fraction of a signal's level is rounding error, not motion.

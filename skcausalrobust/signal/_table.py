@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from .._core.aliases import Floats, Indices
 from .._core.columns import NUMERIC, TEMPORAL, column_kind
@@ -109,9 +108,7 @@ def check_table(
     )
 
 
-def _refuse_interleaved(
-    column: pd.Series, recordings: NDArray, stamps: NDArray
-) -> None:
+def _refuse_interleaved(column: pd.Series, recordings: Indices, stamps: Floats) -> None:
     """Two people or sensors logged at once would be blended, or cut to shreds."""
     codes, levels = pd.factorize(column)
 

@@ -9,9 +9,7 @@ from scipy import fft, sparse
 from scipy.signal.windows import tukey
 
 from .._core.aliases import Floats
-from ._spectra import SMALLEST_SHARE, is_flat, unit_vectors
-
-Complex = NDArray[np.complex128]
+from ._spectra import SMALLEST_SHARE, Complex, is_flat, unit_vectors
 
 # The share of a window that fades in or out, so that its ends add no overtones.
 _TAPER = 0.25
@@ -88,9 +86,7 @@ def _octaves(top: float, count: int) -> Floats:
 
 def shape_names(frequencies: Floats, is_vector: bool) -> list[str]:
     """Name the columns of a signal's shape. A vector has only the pairs."""
-    centres = [
-        f"{centre:.4g}" for centre in _octaves(frequencies[-1], len(frequencies))
-    ]
+    centres = [f"{hertz:.4g}" for hertz in _octaves(frequencies[-1], len(frequencies))]
     pairs = range(2 * len(centres) - 3)
     terms = [f"{centres[k // 2]}+{centres[(k + 1) // 2]}" for k in pairs]
     if not is_vector:
@@ -102,9 +98,8 @@ def shape_names(frequencies: Floats, is_vector: bool) -> list[str]:
 def separate_waveforms(windows: NDArray, bands: Bands) -> Floats:
     """Describe each channel in units of its own standard deviation."""
     centred = np.subtract(windows, windows[..., :1], dtype=np.float64)
-    variance = (
-        np.vecdot(centred, centred) / centred.shape[2] - centred.mean(axis=2) ** 2
-    )
+    mean_square = np.vecdot(centred, centred) / centred.shape[2]
+    variance = mean_square - centred.mean(axis=2) ** 2
     flat = is_flat(variance, windows[..., 0].astype(np.float64) ** 2)
     unit = np.sqrt(np.where(flat, np.inf, variance))
     return _each_signal(centred / unit[..., None], bands)

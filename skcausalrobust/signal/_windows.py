@@ -147,9 +147,8 @@ def make_windows(
 
     windows = np.empty((sum(counts), table.values.shape[1], n_times))
     starts = np.empty(len(windows))
-    for (rows, times, period), count, end in zip(
-        stretches, counts, np.cumsum(counts), strict=True
-    ):
+    ends = np.cumsum(counts)
+    for (rows, times, period), count, end in zip(stretches, counts, ends, strict=True):
         signal = resample(times, table.values.take(rows, 0), period, sampling_rate)
         windows[end - count : end] = frames(signal.T, n_times, stride).swapaxes(0, 1)
         starts[end - count : end] = times[0] + np.arange(count) * stride / sampling_rate
