@@ -65,4 +65,6 @@ def _as_series(column: Any) -> pd.Series:
     # By way of NumPy, since polars' own conversion needs pyarrow.
     if column.dtype in (nw.Categorical, nw.Enum):
         return pd.Series(column.to_list(), name=column.name or None, dtype="category")
-    return pd.Series(column.to_numpy(), name=column.name or None)
+    series = pd.Series(column.to_numpy(), name=column.name or None)
+    zone = getattr(column.dtype, "time_zone", None)  # NumPy's times are in UTC
+    return series.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else series

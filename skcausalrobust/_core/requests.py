@@ -82,7 +82,8 @@ def _stated_by_class(owner: Any, method: str) -> tuple[Stated, bool]:
 
 def _stated(routing: Any, method: str) -> Iterator[tuple[str, Any]]:
     if not isinstance(routing, MetadataRouter):
-        yield from getattr(routing, method).requests.items()
+        if hasattr(routing, method):  # scikit-learn routes only its own methods
+            yield from getattr(routing, method).requests.items()
         return
     callers = {method, "fit", "transform"} if method == "fit_transform" else {method}
     for _, (mapping, inner) in routing:

@@ -166,10 +166,8 @@ def _read_classes(
             "classes. Pass the output of predict_proba, with labels=model.classes_. "
             "If y_true is a quantity, pass one column and target_type='continuous'."
         )
-    if (
-        probabilities.min() < -1e-6
-        or np.abs(probabilities.sum(axis=1) - 1).max() > 1e-3
-    ):
+    totals = probabilities.sum(axis=1)
+    if probabilities.min() < -1e-6 or np.abs(totals - 1).max() > 1e-3:
         raise ValueError(
             "With class labels, y_pred must hold probabilities that sum to 1 in each "
             "row. Pass the output of predict_proba."

@@ -70,15 +70,11 @@ def _test_predictions(
         )
     targets = np.asarray(y).reshape(_num_samples(y), -1)
     predictions = np.asarray(estimator.predict(X)).reshape(targets.shape)
-    pvalues, effect_sizes = zip(
-        *(
-            invariance_test(
-                target, prediction, groups, subjects=subjects, target_type="continuous"
-            )
-            for target, prediction in zip(targets.T, predictions.T, strict=True)
-        ),
-        strict=True,
-    )
+    results = [
+        invariance_test(*pair, groups, subjects=subjects, target_type="continuous")
+        for pair in zip(targets.T, predictions.T, strict=True)
+    ]
+    pvalues, effect_sizes = zip(*results, strict=True)
     return InvarianceResult(min(1.0, len(pvalues) * min(pvalues)), max(effect_sizes))
 
 

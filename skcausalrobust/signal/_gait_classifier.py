@@ -146,8 +146,8 @@ class GaitClassifier(ClassifierMixin, BaseEstimator):
             The fitted classifier.
         """
         windows, labels = validate_data(self, X, y, allow_nd=True)
-        check_classification_targets(labels)
         weights = _nested_weights(self._strata(X, y, groups, subjects))
+        check_classification_targets(labels)
         self.features_ = GaitFeatures(self.sampling_rate).fit(windows)
 
         speeds = sorted({1 / (1 + self.speed_change), 1.0, 1 + self.speed_change})

@@ -193,9 +193,11 @@ def test_the_slopes_test_holds_its_level(classes, n_sites, size):
 def test_the_variance_of_the_slopes_leaves_out_sampling_noise(spread):
     rng = np.random.default_rng(0)
     sites, f = np.repeat(np.arange(300), 100), rng.normal(size=30_000)
-    y = rng.normal(1, spread, 300)[sites] * f + 1.5 * rng.normal(size=30_000)
+    slopes = rng.normal(1, spread, 300)
+    y = slopes[sites] * f + 1.5 * rng.normal(size=30_000)
     found = Slopes(as_outputs(f, y, sites)).relative_variance
-    assert 0.6 * spread**2 <= found < spread**2 + 0.005  # the noise would add 0.023
+    # The noise would add 0.023. The estimate's standard error is 0.005 at most.
+    assert found == pytest.approx(slopes.var() / slopes.mean() ** 2, abs=0.012)
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,8 @@ from .spelling import UnreadableError, is_mark, parse_dates, parse_numbers, spel
 _MOSTLY = 0.95
 # More are identifiers or prose, which a fitted model should not keep.
 _MAX_LEVELS = 1000
+# So few values such as "1,3" may be answers with several choices.
+_MAX_CHOICES = 20
 _DAY = pd.Timedelta(days=1)
 
 
@@ -106,12 +108,13 @@ class Dates(Numbers):
         if isinstance(series.dtype, pd.PeriodDtype):
             series = series.dt.to_timestamp()
         if series.dtype.kind == "M":
-            times = pd.Series(pd.DatetimeIndex(series.to_numpy(na_value=pd.NaT)))
-            zones = spelling.zones(times.dropna()[:1].astype(str))
-            if (zone := times.dt.tz) is not None and str(zone) != "UTC" and zones:
-                zones = {"local"}
+            if isinstance(series.dtype, pd.ArrowDtype):
+                series = pd.to_datetime(series.astype(object))
+            zone = series.dt.tz
+            sort = "naive" if zone is None else "utc" if str(zone) == "UTC" else "local"
+            zones = {sort} if series.notna().any() else set()
             found = Dates(zones=frozenset(zones), zone=zone or "UTC")
-            return pd.to_datetime(times, utc=True), found
+            return pd.to_datetime(series, utc=True), found
         codes, values = _distinct(series)
         text = values.map(str).astype(str).str.strip()
         dates, day_first = self._in_order(text)
@@ -203,14 +206,16 @@ def _learn_from_text(series: pd.Series, is_category: bool) -> Column:
     if is_read.mean() >= _MOSTLY:
         return _labels(series) if is_category else Numbers(tuple(values[~is_read]))
     text = values.map(str).astype(str).str.strip()
-    if len(text) > 20 and text.str.fullmatch(r"-?\d[\d.]*(,[\d.]+)*").all():
-        raise UnreadableError(
-            f"holds numbers with commas, such as {text[~is_read].iloc[0]!r}. Pass "
-            "decimal=',' or thousands=',' to read_csv, or make it a categorical"
-        )
     is_read = parse_dates(text, True).notna() | parse_dates(text, False).notna()
     if is_read.mean() >= _MOSTLY:
         return Dates(tuple(values[~is_read]))._instants(series)[1]
+    with_commas = text[text.str.fullmatch(r"-?\d[\d.]*(,\d[\d.]*)+")]
+    n_numbers = len(with_commas) + parse_numbers(values).count()
+    if len(with_commas) and n_numbers == len(text) > _MAX_CHOICES:
+        raise UnreadableError(
+            f"holds numbers with commas, such as {with_commas.iloc[0]!r}. Pass "
+            "decimal=',' or thousands=',' to read_csv, or make it a categorical"
+        )
     return _labels(series)
 
 

@@ -31,8 +31,9 @@ class Hidden:
 class HeldOutErrors:
     """The out-of-fold errors of a model with columns hidden.
 
-    A model may work on all rows and yet not in folds, as when one lacks a category.
-    The figures are then NaN, and ``note`` says why. Any other error is raised.
+    A model may refuse these trials and yet work, as when a fold lacks a category. The
+    figures are then NaN, and ``note`` says why. The caller must then try the model on
+    all rows, so that a fault of its own is raised.
     """
 
     def __init__(
@@ -63,14 +64,10 @@ class HeldOutErrors:
 
     @silenced()  # the real fit gives the warnings
     def _cross_fit(self, hidden: Hidden) -> Floats:
-        def predict(splits: Any) -> Floats:
-            fit = partial(cross_fit, data=self._data, splits=splits, **self._options)
-            return without_columns(self._estimator, hidden.columns, fit, hidden.gaps)[1]
-
+        fit = partial(cross_fit, data=self._data, splits=self._splits, **self._options)
         try:
-            return self._data.target.residuals(predict(self._splits))
+            found = without_columns(self._estimator, hidden.columns, fit, hidden.gaps)
         except ValueError as error:
-            reason = label(error)
-        predict([(np.arange(len(self._data)),) * 2])
-        self.note = f"The model cannot be cross-validated to price columns: {reason}"
-        return np.full((len(self._data), 1), np.nan)
+            self.note = f"The model refused a trial that prices columns: {label(error)}"
+            return np.full((len(self._data), 1), np.nan)
+        return self._data.target.residuals(found[1])

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..._core.aliases import Floats
-from ..by_site import compare_means, compare_slopes
+from ..by_site import SiteEffects, compare_means, compare_slopes
 from ..sites import TINY, Sites
 
 ASPECTS = ("slope", "noise", "level")
@@ -35,25 +35,15 @@ class Relations:
         self.slopes = slopes = compare_slopes(x, t, sites, weights)
         self.explained = slopes.by_site[sites.codes] * t
         bends = hinge_basis(outcome)
-        rest = residualize(x - self.explained, sites.centre(bends), weights)
-        # Where the response is stronger, so is its bend.
-        bend = x - self.explained - rest
-        strengths = compare_slopes(rest, bend, sites, weights).by_site
-        self.residuals = rest - strengths[sites.codes] * bend
+        self.residuals = _beyond_bends(x - self.explained, bends, weights, sites)
 
-        ones = np.ones_like(sites.weights)
         levels = compare_means(values - slopes.common * target, sites, weights)
         # A site's level is read off the common line, whose slope is itself unsure.
         distances = sites.means(target, weights) - target.mean(axis=0)
         variances = levels.variances + slopes.common_variance * distances**2
         self.levels = levels = replace(levels, variances=variances)
 
-        counts = sites.sum(1.0 * (weights > 0))[sites.codes]
-        measurable = weights * (counts >= _MIN_ROWS_FOR_NOISE)
-        sizes = np.abs(self.residuals) * np.sqrt(counts / np.maximum(counts - 3, 1))
-        # A flag is noisier in one class than in the other, and base rates differ.
-        adjusted = residualize(sizes, np.column_stack([ones, bends]), measurable)
-        self.noise = noise = compare_means(adjusted, sites, measurable)
+        self.noise = noise = _compare_noise(self.residuals, bends, weights, sites)
 
         self.pvalues = np.array([slopes.pvalue, noise.pvalue, levels.pvalue])
         # For normal noise, the variance is pi / 2 times the squared mean size.
@@ -74,6 +64,26 @@ class Relations:
         parts.append(root * self.noise.by_site * np.sign(self.slopes.common))
         stacked = np.vstack(parts)
         return stacked / np.maximum(np.linalg.norm(stacked, axis=0), TINY)
+
+
+def _beyond_bends(
+    values: Floats, bends: Floats, weights: Floats, sites: Sites
+) -> Floats:
+    rest = residualize(values, sites.centre(bends), weights)
+    # Where the response is stronger, so is its bend.
+    bend = values - rest
+    return rest - compare_slopes(rest, bend, sites, weights).by_site[sites.codes] * bend
+
+
+def _compare_noise(
+    residuals: Floats, bends: Floats, weights: Floats, sites: Sites
+) -> SiteEffects:
+    counts = sites.sum(np.sign(weights))
+    measurable = weights * (counts >= _MIN_ROWS_FOR_NOISE)[sites.codes]
+    sizes = np.abs(residuals) * np.sqrt(counts / np.maximum(counts - 3, 1))[sites.codes]
+    # A flag is noisier in one class than in the other, and base rates differ.
+    sizes = residualize(sizes, np.pad(bends, [(0, 0), (1, 0)], constant_values=1), measurable)
+    return compare_means(sizes, sites, measurable)
 
 
 def _tracked(within: Floats, outcome: Floats, sites: Sites) -> Floats:

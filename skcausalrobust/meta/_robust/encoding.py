@@ -13,6 +13,7 @@ from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 from ..._core.aliases import Floats
 from ..._core.columns import clip_outliers
+from ..._core.warning_filters import silenced
 
 # How far beyond the training range, as a share of it, a value is still believed.
 _REACH = 0.25
@@ -103,7 +104,8 @@ def _encoding(series: pd.Series, seed: int) -> _Encoding:
     n_words = text[text != ""].str.count(r"\w\w+").mean()
     if len(levels) > _N_TOPICS and n_words > _WORDS_IN_PROSE:
         encoder.set_params(n_components=_N_TOPICS, analyzer="word", ngram_range=(1, 1))
-    width = encoder.fit_transform(text).shape[1]
+    with silenced():  # about having fewer words than components
+        width = encoder.fit_transform(text).shape[1]
     return list(map(str, range(width))), partial(_topics, encoder)
 
 
