@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from math import ceil
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,18 +10,10 @@ import pandas as pd
 from .._core.aliases import Indices, Split
 from .._core.cross_fitting import Fitted
 from .._core.seeds import RandomStateLike, draw_seeds, seeded
-from .._core.sklearn_private import HasMethods, Interval, validate_params
 from ..meta import AdaptiveClassifier, AdaptiveRegressor
 from ..meta._adaptive import adapter_for, rehearsal_splits
-from ._engine.data import Data, check_data
-from ._engine.fitting import (
-    SHARED_CONSTRAINTS,
-    Fit,
-    fit_on,
-    mean_of,
-    run_jobs,
-    score_frame,
-)
+from ._engine.data import Data, check_data, check_parameters
+from ._engine.fitting import Fit, fit_on, mean_of, run_jobs, score_frame
 from ._engine.predictions import PredictionError, Predictions, describe
 from ._engine.scoring import FAILED, Metric, Score, choose_metric
 
@@ -32,15 +23,7 @@ _DRAWS_PER_POINT = 100
 _FEWEST_TESTED, _MOST_TESTED = 10, 2000
 
 
-@validate_params(
-    {
-        "estimator": [HasMethods(["fit"])],
-        "n_labels": ["array-like", None],
-        "n_repeats": [Interval(Integral, 1, None, closed="left"), None],
-        **SHARED_CONSTRAINTS,
-    },
-    prefer_skip_nested_validation=False,
-)
+@check_parameters(n_labels=["array-like", None])
 def adaptation_curve(
     estimator: Any,
     X: Any,

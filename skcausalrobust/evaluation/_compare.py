@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,12 @@ from sklearn.pipeline import Pipeline
 
 from .._core.routing import check_takes_weights
 from .._core.seeds import RandomStateLike, draw_seeds, seeded
-from .._core.sklearn_private import HasMethods, Interval, validate_params
+from .._core.sklearn_private import HasMethods, Interval
 from .._core.wording import label, listing, place
 from ..model_selection import LeaveDatasetsOut
-from ._engine.data import Data, check_data
+from ._engine.data import Data, check_data, check_parameters
 from ._engine.designs import is_time, splits_of
-from ._engine.fitting import SHARED_CONSTRAINTS, run_jobs
+from ._engine.fitting import run_jobs
 from ._engine.predicted import calibration_tables
 from ._engine.scoring import choose_metrics
 from ._engine.study import Sampling, Study, run_split
@@ -34,17 +34,12 @@ _NEGATION = re.compile(
 )
 
 
-@validate_params(
-    {
-        "estimators": [Mapping, HasMethods(["fit"])],
-        "n_splits": [Interval(Integral, 2, None, closed="left")],
-        "confidence_level": [Interval(Real, 0, 1, closed="neither")],
-        "shifts": ["boolean"],
-        "title": [str, None],
-        **SHARED_CONSTRAINTS,
-        "scoring": [str, callable, list, tuple, Mapping, None],
-    },
-    prefer_skip_nested_validation=False,
+@check_parameters(
+    estimators=[Mapping, HasMethods(["fit"])],
+    scoring=[str, callable, list, tuple, Mapping, None],
+    title=[str, None],
+    n_splits=[Interval(Integral, 2, None, closed="left")],
+    shifts=["boolean"],
 )
 def compare(
     estimators: Any,
@@ -183,27 +178,18 @@ def compare(
     runs_forward = cv is None and is_ordered
     model_seed, split_seed, shift_seed, sampling_seed = draw_seeds(random_state, 4)
     sampling = Sampling.of(data, sampling_seed)
-    splits = [
-        (s, False)
-        for s in splits_of(data, LeaveDatasetsOut(forward=True) if runs_forward else cv)
-    ]
-    splits += [
-        (s, True) for s in data.splits(np.arange(len(data)), n_splits, split_seed)
-    ]
-    bare = replace(data, X=np.empty((len(data), 0)))
+    held_out = splits_of(data, LeaveDatasetsOut(forward=True) if runs_forward else cv)
+    shuffled = data.splits(np.arange(len(data)), n_splits, split_seed)
+    models = {name: seeded(estimator, model_seed) for name, estimator in named.items()}
+    inputs, bare = dict.fromkeys(named, data), replace(data, X=np.empty((len(data), 0)))
     # Copying the features for the constant would take as long as a quick model's fit.
-    needs_features = any(metric.custom for metric in metrics)
-    models = [
-        (
-            seeded(estimator, model_seed),
-            bare if name == constant and not needs_features else data,
-        )
-        for name, estimator in named.items()
-    ]
+    if not any(metric.custom for metric in metrics):
+        inputs[constant] = bare
+    splits = [(s, False) for s in held_out] + [(s, True) for s in shuffled]
     jobs = [
-        (run_split, *model, metrics, sampling, number, *split)
+        (run_split, models[name], inputs[name], metrics, sampling, number, *split)
         for number, split in enumerate(splits)
-        for model in models
+        for name in named
     ]
     outcomes = run_jobs(jobs, "compare", n_jobs, verbose)
     parts = {
@@ -224,14 +210,8 @@ def compare(
         "shortcut_effects": found.effects,
     }
     notes += _on_design(study, data, runs_forward)
-    context = Context(
-        title,
-        descriptions,
-        tuple(notes),
-        is_ordered,
-        frames | calibration_tables(study),
-        found.shortcuts,
-    )
+    frames |= calibration_tables(study)
+    context = Context(title, descriptions, notes, is_ordered, frames, found.shortcuts)
     kept = [metric.for_keeping() for metric in metrics]
     report = RobustnessReport._write(study, context, metrics, kept)
     _warn_of_failures(report.problems)
@@ -257,9 +237,8 @@ def _on_design(study: Study, data: Data, runs_forward: bool) -> list[str]:
             "earlier ones. To train on all the others, pass cv=LeaveDatasetsOut()."
         )
     if len(untested := labels.delete(study.tested)):
-        notes.append(
-            f"Not held out, and so not scored: {listing(map(place, untested))}."
-        )
+        where = listing(map(place, untested))
+        notes.append(f"Not held out, and so not scored: {where}.")
     if data.is_windows and data.subjects is None:
         notes.append(
             "The shuffled split used consecutive stretches of windows, so that none "
@@ -270,16 +249,10 @@ def _on_design(study: Study, data: Data, runs_forward: bool) -> list[str]:
 
 def _describe(estimator: Any) -> str:
     if isinstance(estimator, Pipeline):
-        steps = (
-            step for _, step in estimator.steps if not isinstance(step, str | None)
-        )
+        steps = [s for _, s in estimator.steps if not isinstance(s, str | None)]
         return ", then ".join(map(_describe, steps))
-    return label(
-        repr(estimator)
-        if hasattr(estimator, "get_params")
-        else type(estimator).__name__,
-        160,
-    )
+    has_repr = hasattr(estimator, "get_params")
+    return label(repr(estimator) if has_repr else type(estimator).__name__, 160)
 
 
 def _check_estimators(estimators: Any) -> dict[str, Any]:

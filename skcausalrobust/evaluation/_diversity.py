@@ -10,24 +10,18 @@ import pandas as pd
 
 from .._core.aliases import Indices
 from .._core.seeds import RandomStateLike, draw_seeds, seeded
-from .._core.sklearn_private import HasMethods, Interval, validate_params
-from ._engine.data import Data, check_data
-from ._engine.fitting import SHARED_CONSTRAINTS, fit_on, mean_of, run_jobs, score_frame
+from .._core.sklearn_private import Interval
+from ._engine.data import Data, check_data, check_parameters
+from ._engine.fitting import fit_on, mean_of, run_jobs, score_frame
 from ._engine.scoring import Metric, Score, choose_metric
 from ._engine.splits import draw_evenly
 
 _FITS_PER_POINT = 30
 
 
-@validate_params(
-    {
-        "estimator": [HasMethods(["fit"])],
-        "n_environments": ["array-like", None],
-        "n_samples": [Interval(Integral, 2, None, closed="left"), None],
-        "n_repeats": [Interval(Integral, 1, None, closed="left"), None],
-        **SHARED_CONSTRAINTS,
-    },
-    prefer_skip_nested_validation=False,
+@check_parameters(
+    n_environments=["array-like", None],
+    n_samples=[Interval(Integral, 2, None, closed="left"), None],
 )
 def diversity_curve(
     estimator: Any,

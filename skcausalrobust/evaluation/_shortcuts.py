@@ -1,6 +1,6 @@
 """Audit a model's columns for shortcuts."""
 
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,28 +9,22 @@ from .._core.data import Dataset
 from .._core.environments import read_environments
 from .._core.routing import check_takes_weights
 from .._core.seeds import RandomStateLike, draw_seeds, seeded
-from .._core.sklearn_private import HasMethods, Interval, validate_params
+from .._core.sklearn_private import HasMethods, Interval
 from .._core.tabulating import feature_names as names_of
 from .._core.tabulating import tabulate
 from .._core.targets import read_target_for
 from .._invariance.shortcuts import ALPHA, MAX_SHIFT, Audit, AuditSummary, HeldOutErrors
+from ._engine.data import check_parameters
 from ._report.shortcuts import ShortcutReport
 
 _MAX_CLEARED = 5
 
 
-@validate_params(
-    {
-        "estimator": [HasMethods(["fit"]), None],
-        "feature_names": ["array-like", None],
-        "alpha": [Interval(Real, 0, 1, closed="neither")],
-        "max_shift": [Interval(Real, 0, None, closed="left")],
-        "confidence_level": [Interval(Real, 0, 1, closed="neither")],
-        "n_jobs": [Integral, None],
-        "random_state": ["random_state", np.random.Generator],
-        "verbose": ["verbose"],
-    },
-    prefer_skip_nested_validation=False,
+@check_parameters(
+    estimator=[HasMethods(["fit"]), None],
+    feature_names=["array-like", None],
+    alpha=[Interval(Real, 0, 1, closed="neither")],
+    max_shift=[Interval(Real, 0, None, closed="left")],
 )
 def find_shortcuts(
     estimator: Any,

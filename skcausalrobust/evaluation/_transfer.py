@@ -8,9 +8,9 @@ import pandas as pd
 
 from .._core.aliases import Indices, Split
 from .._core.seeds import RandomStateLike, draw_seeds, seeded
-from .._core.sklearn_private import HasMethods, Interval, validate_params
-from ._engine.data import Data, check_data
-from ._engine.fitting import SHARED_CONSTRAINTS, fit_on, mean_of, run_jobs, score_frame
+from .._core.sklearn_private import Interval
+from ._engine.data import Data, check_data, check_parameters
+from ._engine.fitting import fit_on, mean_of, run_jobs, score_frame
 from ._engine.predictions import join
 from ._engine.scoring import FAILED, Metric, Score, choose_metric
 from ._engine.shuffled import ShuffledFold, run_fold
@@ -20,14 +20,7 @@ MAX_ENVIRONMENTS = 500
 _MAX_SUBJECT_SPLITS = 50
 
 
-@validate_params(
-    {
-        "estimator": [HasMethods(["fit"])],
-        "n_splits": [Interval(Integral, 2, None, closed="left"), None],
-        **SHARED_CONSTRAINTS,
-    },
-    prefer_skip_nested_validation=False,
-)
+@check_parameters(n_splits=[Interval(Integral, 2, None, closed="left"), None])
 def transfer_matrix(
     estimator: Any,
     X: Any,

@@ -61,10 +61,11 @@ def test_worst_of_many_equal_environments_allows_for_bad_luck():
     assert np.mean([scores.bounds(0.05)[1].min() >= 0.7 for scores in draws]) < 0.6
 
 
-def test_p_value_and_interval_agree():
+def test_the_interval_of_a_difference_allows_for_shared_training_rows():
     differences = np.array([0.1, 0.3, 0.25, 0.2])
-    _, p_value = mean_difference(differences, 0.05)
-    assert mean_difference(differences, p_value)[0].low == pytest.approx(0, abs=1e-9)
+    error = differences.std(ddof=1) * np.sqrt(1 / 4 + 1 / 3)
+    expected = stats.t.interval(0.95, 3, differences.mean(), error)
+    assert_allclose(mean_difference(differences, 0.05)[1:], expected)
 
 
 @pytest.mark.parametrize(

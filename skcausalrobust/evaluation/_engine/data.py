@@ -1,6 +1,7 @@
 """The checked input of an evaluation, and the ways to split it."""
 
 from collections.abc import Iterable
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..._core.data import Dataset
 from ..._core.environments import has_environments, read_environments
 from ..._core.families import Family
 from ..._core.folds import deal_folds, leave_each_out
+from ..._core.sklearn_private import HasMethods, Interval, validate_params
 from ..._core.targets import read_target_for
 from ..._core.wording import label
 from .splits import blocked_splits, recording_order
@@ -18,6 +20,15 @@ MAX_ENVIRONMENTS = 2000
 # Clears windows that overlap by up to 90%, where their samples are not there to check.
 _GAP = 10
 _BOOTSTRAP_BLOCKS = 20
+_CONSTRAINTS = {
+    "estimator": [HasMethods(["fit"])],
+    "scoring": [str, callable, None],
+    "n_repeats": [Interval(Integral, 1, None, closed="left"), None],
+    "confidence_level": [Interval(Real, 0, 1, closed="neither")],
+    "n_jobs": [Integral, None],
+    "random_state": ["random_state", np.random.Generator],
+    "verbose": ["verbose"],
+}
 
 
 class Data(Dataset):
@@ -64,10 +75,8 @@ class Data(Dataset):
         """Return folds that ignore environments, but keep dependent rows together."""
         if self.is_windows and self.subjects is None:
             order, reach = recording_order(np.asarray(self.X[rows]))
-            by_environment = np.argsort(
-                self.environments.codes[rows[order]], stable=True
-            )
-            rows = rows[order[by_environment]]
+            rows = rows[order]
+            rows = rows[np.argsort(self.environments.codes[rows], stable=True)]
             codes = self.environments.codes[rows]
             gap = min(_GAP, len(rows) // (4 * n_splits * len(np.unique(codes))))
             strata = codes * (self.strata.max() + 1) + self.strata[rows]
@@ -75,14 +84,18 @@ class Data(Dataset):
         else:
             units = None if self.subjects is None else self.subjects[rows]
             rng = np.random.default_rng(seed)
-            splits = leave_each_out(
-                deal_folds(n_splits, [self.strata[rows]], rng, units)
-            )
+            folds = deal_folds(n_splits, [self.strata[rows]], rng, units)
+            splits = leave_each_out(folds)
         return [
             (np.sort(rows[train]), np.sort(rows[test]))
             for train, test in splits
             if train.size
         ]
+
+
+def check_parameters(**own: list[Any]) -> Any:
+    """Decorate a function: validate its ``own`` parameters, and the usual ones."""
+    return validate_params(_CONSTRAINTS | own, prefer_skip_nested_validation=False)
 
 
 def check_data(

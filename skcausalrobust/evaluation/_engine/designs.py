@@ -22,14 +22,12 @@ def is_time(labels: pd.Index) -> bool:
     kind = column_kind(labels)
     if kind == "number":
         years = labels.to_numpy(np.float64)
-        return bool(
-            np.all((years % 1 == 0) & (years >= _YEARS[0]) & (years <= _YEARS[1]))
-        )
+        is_year = (years % 1 == 0) & (years >= _YEARS[0]) & (years <= _YEARS[1])
+        return bool(is_year.all())
     if kind == "text":
         text = labels.astype(str)
-        return bool(
-            text.str.fullmatch(_ISO_DATE).all() and text.str.len().nunique() == 1
-        )
+        is_date = text.str.fullmatch(_ISO_DATE)
+        return bool(is_date.all() and text.str.len().nunique() == 1)
     return kind == "date"
 
 

@@ -4,7 +4,6 @@ import time
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -19,12 +18,6 @@ from .data import Data
 from .predictions import Predictions, describe
 from .scoring import FAILED, OK, UNDEFINED, Metric, Score
 
-SHARED_CONSTRAINTS: dict[str, list[Any]] = {
-    "scoring": [str, callable, None],
-    "n_jobs": [Integral, None],
-    "random_state": ["random_state", np.random.Generator],
-    "verbose": ["verbose"],
-}
 UNSPLITTABLE = Score(np.nan, UNDEFINED, "too few rows or subjects to split")
 
 

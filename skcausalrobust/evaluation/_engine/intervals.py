@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtr, stdtrit
+from scipy.special import ndtri, stdtrit
 
 from ..._core.aliases import Floats, Indices, Masks
 
@@ -192,12 +192,7 @@ def _correlation(first: Floats, second: Floats) -> Floats:
     return ratio.clip(-1, 1)
 
 
-def mean_score(
-    values: Floats,
-    alpha: float,
-    limits: tuple[float, float],
-    resampled: Floats | None = None,
-) -> Estimate:
+def mean_score(scores: BootstrappedScores, alpha: float) -> Estimate:
     """Estimate the expected score in a new environment, from held-out ones.
 
     Each environment helps to train the models that are tested in the others, so the k
@@ -205,54 +200,29 @@ def mean_score(
     have correlation 1 / (k - 1)**2, which inflates the variance of the mean by
     (k - 1) / (k - 2). Two environments get the factor of `mean_difference`.
     """
-    k = len(values)
-    inflation = (k - 1) / (k - 2) if k > 2 else 3
-    margin = _margin(values, resampled, inflation / k, alpha)
-    return _clipped(values.mean(), margin, limits)
+    k, mean, (worst, best) = len(scores.values), scores.values.mean(), scores.limits
+    if k < 2:
+        return Estimate(mean, worst, best)
+    share = ((k - 1) / (k - 2) if k > 2 else 3) / k
+    # A few scores can agree by chance far more closely than their own noise, so the
+    # margin is no less than the sampling of rows alone implies.
+    within = np.sqrt(share * row_variances(scores.resampled).mean())
+    margin = max(_t_margin(scores.values, share, alpha), ndtri(1 - alpha / 2) * within)
+    return Estimate(mean, max(mean - margin, worst), min(mean + margin, best))
 
 
-def mean_difference(
-    differences: Floats, alpha: float, resampled: Floats | None = None
-) -> tuple[Estimate, float]:
-    """Estimate the expected paired difference in a new environment, with a p-value.
+def mean_difference(differences: Floats, alpha: float) -> Estimate:
+    """Estimate the expected paired difference in a new environment.
 
     Between two equally good methods, much of the difference is the luck of training
     rows that all the fits share. Adding the ratio of test to training data,
     1 / (k - 1), to the usual 1 / k allows for that.
     """
     k, mean = len(differences), differences.mean()
-    if k < 2:
-        return Estimate(mean, -np.inf, np.inf), 1.0
-    share = 1 / k + 1 / (k - 1)
-    margin = _margin(differences, resampled, share, alpha)
-    between, within = _standard_errors(differences, resampled, share)
-    with np.errstate(divide="ignore"):
-        size = np.abs(mean) / np.array([between, within]) if mean else np.zeros(2)
-    p_value = 2 * max(stdtr(k - 1, -size[0]), ndtr(-size[1]))
-    return Estimate(mean, mean - margin, mean + margin), float(p_value)
+    margin = _t_margin(differences, 1 / k + 1 / (k - 1), alpha) if k > 1 else np.inf
+    return Estimate(mean, mean - margin, mean + margin)
 
 
-def _standard_errors(
-    values: Floats, resampled: Floats | None, share: float
-) -> tuple[float, float]:
-    within = 0.0 if resampled is None else row_variances(resampled).mean()
-    return np.sqrt(share * values.var(ddof=1)), np.sqrt(share * within)
-
-
-def _margin(
-    values: Floats, resampled: Floats | None, share: float, alpha: float
-) -> float:
-    """Return Student's margin, but no less than the sampling of rows alone implies.
-
-    A few scores can agree by chance far more closely than their own noise.
-    """
-    if len(values) < 2:
-        return np.inf
-    between, within = _standard_errors(values, resampled, share)
-    level = 1 - alpha / 2
-    return max(stdtrit(len(values) - 1, level) * between, ndtri(level) * within)
-
-
-def _clipped(value: float, margin: float, limits: tuple[float, float]) -> Estimate:
-    worst, best = limits
-    return Estimate(value, max(value - margin, worst), min(value + margin, best))
+def _t_margin(values: Floats, share: float, alpha: float) -> float:
+    """Return Student's margin for a mean with this share of the values' variance."""
+    return stdtrit(len(values) - 1, 1 - alpha / 2) * np.sqrt(share * values.var(ddof=1))

@@ -12,10 +12,15 @@ from . import calibration
 from .study import Part, Study
 from .tables import estimator_index
 
+Paired = tuple[Indices, Floats, Floats]  # rows, with their observed and expected values
 
-def outcome_and_expectation(
-    study: Study, parts: list[Part]
-) -> tuple[Indices, Floats, Floats] | None:
+
+def outcomes_and_expectations(study: Study, name: Any) -> list[Paired | None]:
+    """Return what to calibrate in each environment, or None if the model gave none."""
+    return [_paired(study, parts) for parts in study.by_environment(name).values()]
+
+
+def _paired(study: Study, parts: list[Part]) -> Paired | None:
     data, method = study.data, study.data.family.method
     if data.values.ndim > 1 or not all(method in part.responses for part in parts):
         return None
@@ -29,10 +34,7 @@ def calibration_tables(study: Study) -> dict[str, pd.DataFrame]:
     data, figures, curves, benefits = study.data, [], {}, {}
     weights = np.ones(len(data)) if data.weights is None else data.weights
     for position, name in enumerate(study.parts):
-        found = [
-            outcome_and_expectation(study, p)
-            for p in study.by_environment(name).values()
-        ]
+        found = outcomes_and_expectations(study, name)
         for place, each in enumerate(found):
             if each is None:
                 figures.append([np.nan] * len(calibration.COLUMNS))
@@ -50,12 +52,9 @@ def calibration_tables(study: Study) -> dict[str, pd.DataFrame]:
                 )
             )
             if name != study.constant:
-                curves[position * len(found) + place] = calibration.curve(
-                    observed, expected, weights[rows]
-                )
-        if isinstance(data.family, Binomial) and all(
-            each is not None for each in found
-        ):
+                row = position * len(found) + place
+                curves[row] = calibration.curve(observed, expected, weights[rows])
+        if isinstance(data.family, Binomial) and all(found):
             rows, observed, risk = map(np.concatenate, zip(*found, strict=True))
             if name == study.constant:
                 name, risk = "treat all", np.ones(len(rows))
@@ -65,27 +64,23 @@ def calibration_tables(study: Study) -> dict[str, pd.DataFrame]:
     if curves:
         bins = pd.concat(curves)
         bins.index = index[bins.index.get_level_values(0)]
+    thresholds = pd.Index(calibration.THRESHOLDS, name="threshold")
     return {
         "calibration": pd.DataFrame(figures, index, calibration.COLUMNS),
         "calibration_curves": bins,
-        "net_benefit": pd.DataFrame(
-            benefits, pd.Index(calibration.THRESHOLDS, name="threshold")
-        ),
+        "net_benefit": pd.DataFrame(benefits, thresholds),
     }
 
 
 def prediction_table(study: Study) -> pd.DataFrame:
     data, frames = study.data, {}
     for name in study.parts:
-        parts = [
-            p for own in study.by_environment(name).values() for p in own if not p.error
-        ]
-        if parts:
-            frames[name] = pd.concat(
-                [_frame(study, part) for part in parts]
-            ).sort_index(kind="stable")
-            codes = data.environments.codes[frames[name].index]
-            frames[name].insert(0, "environment", data.environments.labels[codes])
+        held_out = study.by_environment(name).values()
+        pieces = [_frame(study, p) for parts in held_out for p in parts if not p.error]
+        if pieces:
+            frames[name] = frame = pd.concat(pieces).sort_index(kind="stable")
+            codes = data.environments.codes[frame.index]
+            frame.insert(0, "environment", data.environments.labels[codes])
     return pd.concat(frames, names=["estimator", "row"], sort=False)
 
 
@@ -108,7 +103,6 @@ def _frame(study: Study, part: Part) -> pd.DataFrame:
         suffixes: Any = range(values.shape[1])
         if classes is not None and len(classes) == len(suffixes):
             suffixes = classes
-        columns |= {
-            f"{name}_{label(s)}": v for s, v in zip(suffixes, values.T, strict=True)
-        }
+        for suffix, column in zip(suffixes, values.T, strict=True):
+            columns[f"{name}_{label(suffix)}"] = column
     return pd.DataFrame(columns, part.rows)

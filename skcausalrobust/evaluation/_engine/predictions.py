@@ -36,9 +36,9 @@ class Predictions:
         return [method for method in RESPONSES if hasattr(self.model, method)]
 
     def get(self, method: str) -> Values:
-        if method not in self.stored and self.X is None:
-            raise PredictionError(f"{method}: the model gave no such predictions")
         if method not in self.stored:
+            if self.X is None:
+                raise PredictionError(f"{method}: the model gave no such predictions")
             self.stored[method] = self.compute(method, self.X, self.metadata)
         return self.stored[method]
 

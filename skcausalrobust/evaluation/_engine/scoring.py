@@ -60,10 +60,8 @@ class Metric:
         """Tell a constant's AUC or balanced accuracy, which no sample could change."""
         # Any model may happen to give a few rows one answer, so ask what it is.
         model = predictions.model
-        guesses = ("stratified", "uniform")
-        is_constant = (
-            isinstance(model, DummyClassifier) and model.strategy not in guesses
-        )
+        is_dummy = isinstance(model, DummyClassifier)
+        is_constant = is_dummy and model.strategy not in ("stratified", "uniform")
         return self.meaning.has_chance_level and is_constant
 
     def score(self, predictions: Predictions, data: Data, rows: Indices) -> Score:
@@ -78,9 +76,8 @@ class Metric:
         except Exception as error:
             # A ValueError is how metrics refuse the labels that they are given. In a
             # plain function, it may as well come from the model.
-            if not isinstance(error, ValueError) or (
-                self.custom and data.target.varies(rows)
-            ):
+            may_be_model = self.custom and data.target.varies(rows)
+            if may_be_model or not isinstance(error, ValueError):
                 return Score(np.nan, FAILED, f"scoring: {describe(error)}")
             return Score(np.nan, UNDEFINED, reason or describe(error))
         if reason or not np.isfinite(value):
@@ -126,9 +123,8 @@ class Metric:
         # A made scorer only hands X back to the stand-in, so spare the copy.
         X = take_rows(predictions.X, chosen) if self.custom else chosen
         stand_in, y = StandIn(predictions, chosen, X), take_rows(data.y, rows[chosen])
-        metadata = take_metadata(
-            data.metadata if self.request.keywords else {}, rows[chosen]
-        )
+        wanted = data.metadata if self.request.keywords else {}
+        metadata = take_metadata(wanted, rows[chosen])
         with silenced():  # metrics warn of rows that lack a class, which is marked
             return float(self.request.call(self.scorer, metadata, stand_in, X, y))
 
@@ -180,12 +176,9 @@ def choose_metric(scoring: Any, estimators: Iterable[Any], data: Data) -> Metric
 
 def choose_metrics(scoring: Any, estimators: list[Any], data: Data) -> list[Metric]:
     """Read one score, a list of them, or a dict that names them."""
-    named = list(scoring.items()) if isinstance(scoring, Mapping) else None
-    if named is None:
-        named = [
-            (None, s)
-            for s in (scoring if isinstance(scoring, list | tuple) else [scoring])
-        ]
+    listed = scoring if isinstance(scoring, list | tuple) else [scoring]
+    unnamed = [(None, each) for each in listed]
+    named = scoring.items() if isinstance(scoring, Mapping) else unnamed
     if not named:
         raise ValueError("scoring is empty. Name a score, or leave it at None.")
     found: dict[str, Metric] = {}

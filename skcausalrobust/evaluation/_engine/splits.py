@@ -40,9 +40,7 @@ def subject_splits(
 def blocked_splits(strata: Indices, n_splits: int, gap: int) -> Iterator[Split]:
     """Test on consecutive rows of each stratum; train on those over ``gap`` away."""
     by_stratum = pd.Series(strata).groupby(strata)
-    folds = (
-        by_stratum.cumcount() * n_splits // by_stratum.transform("size")
-    ).to_numpy()
+    folds = np.asarray(by_stratum.cumcount() * n_splits // by_stratum.transform("size"))
     for fold in np.unique(folds):
         near_test = maximum_filter1d(folds == fold, 2 * gap + 1, mode="constant")
         yield np.flatnonzero(~near_test), np.flatnonzero(folds == fold)
@@ -94,9 +92,8 @@ def _overlapping_pairs(windows: NDArray) -> tuple[Indices, Indices]:
     earlier, offset = np.nonzero(found >= 0)
     later = starts.index.to_numpy()[found[earlier, offset]]
     # Coarse sensors repeat short runs by chance, so the overlap's end must agree too.
-    real = (earlier != later) & (
-        signatures[earlier, last] == signatures[later, last - offset]
-    )
+    ends_agree = signatures[earlier, last] == signatures[later, last - offset]
+    real = (earlier != later) & ends_agree
     return earlier[real], later[real]
 
 

@@ -68,12 +68,8 @@ class Sampling:
         if score.status != OK or part.environment == SHUFFLED:
             return HeldOut(score, part.fit_time, np.full(n_resamples, np.nan))
         units = self.units_of(rows)
-        resampled = [
-            metric.resample(predictions, data, rows, weights)
-            for weights in bootstrap_weights(
-                units, n_resamples, self.seeds[part.environment]
-            )
-        ]
+        batches = bootstrap_weights(units, n_resamples, self.seeds[part.environment])
+        resampled = [metric.resample(predictions, data, rows, w) for w in batches]
         # Where classes weigh equally, the rare ones decide.
         strata = data.strata[rows] * metric.meaning.by_class
         counts = pd.Series(units).groupby(strata).nunique().to_numpy()
@@ -98,22 +94,18 @@ def run_split(
     train, test = split
     train = np.delete(np.arange(len(data)), test) if train is None else train
     fit, parts = fit_on(estimator, data, train), []
-    codes = (
-        np.full(len(test), SHUFFLED) if is_shuffled else data.environments.codes[test]
-    )
+    codes = np.where(is_shuffled, SHUFFLED, data.environments.codes[test])
     for code, own in pd.Series(codes).groupby(codes).indices.items():
-        predictions = fit.predictions(data, test[own])
+        rows = test[own]
+        predictions = fit.predictions(data, rows)
         if not fit.error:
             for method in predictions.methods if data.values.ndim == 1 else ["predict"]:
                 with suppress(PredictionError):  # a score that needs it will say why
                     predictions.get(method)
-        part = Part(
-            number, int(code), test[own], predictions.stored, fit.error, fit.seconds
-        )
+        part = Part(number, int(code), rows, predictions.stored, fit.error, fit.seconds)
         for metric in metrics:
-            part.outcomes[metric.label] = sampling.assess(
-                metric, predictions, data, part
-            )
+            outcome = sampling.assess(metric, predictions, data, part)
+            part.outcomes[metric.label] = outcome
         parts.append(part)
     return parts
 
@@ -136,14 +128,11 @@ class Study:
 
     def after_early_failures(self) -> "Study":
         """Start a forward study where every estimator has enough of a past."""
-        every = [
-            p for own in self.parts.values() for p in own if p.environment != SHUFFLED
-        ]
-        splits = sorted({part.split for part in every})
-        failed = {part.split for part in every if part.error}
-        first = next(
-            (split for split in splits[: _MAX_EARLY + 1] if split not in failed), 0
-        )
+        every = [p for own in self.parts.values() for p in own]
+        held_out = [part for part in every if part.environment != SHUFFLED]
+        early = sorted({part.split for part in held_out})[: _MAX_EARLY + 1]
+        failed = {part.split for part in held_out if part.error}
+        first = next((split for split in early if split not in failed), 0)
         parts = {
             n: [p for p in own if p.split >= first] for n, own in self.parts.items()
         }
@@ -177,11 +166,9 @@ class Study:
 
     def folds(self, name: Any, metric: Metric) -> list[ShuffledFold]:
         return [
-            ShuffledFold(
-                part.rows, self._outcome(name, metric, part).score, part.responses
-            )
-            for part in self.parts[name]
-            if part.environment == SHUFFLED
+            ShuffledFold(p.rows, self._outcome(name, metric, p).score, p.responses)
+            for p in self.parts[name]
+            if p.environment == SHUFFLED
         ]
 
     def seen(self, name: Any, metric: Metric, folds: list[ShuffledFold]) -> Floats:

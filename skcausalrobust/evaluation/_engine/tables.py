@@ -1,70 +1,44 @@
 """From held-out scores to the frames of a report."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..._core.aliases import Floats, Indices, Masks
+from ..._core.aliases import Floats, Masks
 from . import intervals, pooling
 from .data import Data
 from .fitting import check_some_score, mean_of
 from .intervals import UNKNOWN, BootstrappedScores, Estimate
-from .scoring import FAILED, OK, UNDEFINED, Metric, Score
-from .study import HeldOut, Study
+from .scoring import FAILED, OK, UNDEFINED, Metric
+from .study import Study
 
 BETTER, WORSE, NO_EVIDENCE = "better", "worse", "no evidence of a difference"
 NOT_COMPARED = "not compared"
-SHUFFLED = "the shuffled split"
 
 
-@dataclass(frozen=True)
 class Results:
     """A study's outcomes under one score, for the environments that were held out."""
 
-    held_out: dict[str, list[HeldOut]]
-    shuffled: dict[str, Score]
-    seen: dict[str, Floats]
-    baseline: str
-    constant: str
-    data: Data
-    metric: Metric
-    alpha: float
-    tested: Indices
-
-    @classmethod
-    def of(cls, study: Study, metric: Metric) -> "Results":
+    def __init__(self, study: Study, metric: Metric) -> None:
+        self.metric, self.data, self.alpha = metric, study.data, study.alpha
+        self.baseline, self.constant = study.baseline, study.constant
+        self.tested = study.tested
+        self.labels = self.data.environments.labels[self.tested]
+        self.held_out = {name: study.held_out(name, metric) for name in study.parts}
+        own = [name for name in study.parts if name != study.constant]
+        self.rivals = [name for name in own if name != study.baseline]
+        check_some_score([o.score for n in own for o in self.held_out[n]], metric)
         folds = {name: study.folds(name, metric) for name in study.parts}
-        held_out = {name: study.held_out(name, metric) for name in study.parts}
-        own = [o.score for n in held_out if n != study.constant for o in held_out[n]]
-        check_some_score(own, metric)
-        return cls(
-            held_out,
-            {name: mean_of([fold.score for fold in folds[name]]) for name in folds},
-            {name: study.seen(name, metric, folds[name]) for name in folds},
-            study.baseline,
-            study.constant,
-            study.data,
-            metric,
-            study.alpha,
-            study.tested,
-        )
-
-    @property
-    def labels(self) -> pd.Index:
-        return self.data.environments.labels[self.tested]
+        self.shuffled = {n: mean_of([fold.score for fold in folds[n]]) for n in folds}
+        self.seen = {name: study.seen(name, metric, folds[name]) for name in folds}
 
     @cached_property
     def too_small(self) -> Masks:
         """The environments that count in neither the mean nor the worst score."""
         scores = self.bootstrapped(self.baseline)
         return pooling.too_small(scores, self.metric.meaning.by_class, self.alpha)
-
-    @property
-    def rivals(self) -> list[str]:
-        return [n for n in self.held_out if n not in (self.baseline, self.constant)]
 
     def bootstrapped(self, name: str) -> BootstrappedScores:
         outcomes = self.held_out[name]
@@ -85,7 +59,7 @@ class Results:
         return FAILED if FAILED in statuses else OK if OK in statuses else UNDEFINED
 
 
-def tabulate(results: Results) -> dict[str, Any]:
+def report_tables(results: Results) -> dict[str, Any]:
     others = [name for name in results.held_out if name != results.baseline]
     return {
         "summary": _by_estimator({n: _summary(results, n) for n in results.held_out}),
@@ -100,9 +74,8 @@ def _by_estimator(rows: dict[str, dict[str, Any]]) -> pd.DataFrame:
     index = pd.Index(list(rows), name="estimator", tupleize_cols=False)
     frame = pd.DataFrame(list(rows.values()), index=index, dtype=object)
     # Beside a failed estimator's None, integer labels would become floats.
-    labels = ["worst_environment"]
     return frame.apply(
-        lambda part: part if part.name in labels else part.infer_objects()
+        lambda part: part if part.name == "worst_environment" else part.infer_objects()
     )
 
 
@@ -122,9 +95,7 @@ def _summary(results: Results, name: str) -> dict[str, Any]:
         pooled = pooling.pool_scores(scores.take(defined), alpha)
         scores = scores.take(counted)
         worst_environment = results.labels[counted].tolist()[scores.values.argmin()]
-        mean = intervals.mean_score(
-            scores.values, alpha, scores.limits, scores.resampled
-        )
+        mean = intervals.mean_score(scores, alpha)
         worst = intervals.worst_score(scores, alpha)
     shuffled = results.shuffled[name].value
     return {
@@ -153,14 +124,14 @@ def _difference(results: Results, name: str) -> dict[str, Any]:
     differences = ours.values - theirs.values
     differences[np.abs(differences) <= tie] = 0
     mean = worst = UNKNOWN
-    p_value = np.nan
+    pvalue = np.nan
     if both.any() and results.status(name) == results.status(results.baseline) == OK:
         alpha = results.alpha_for(name)
         sizes = results.data.environments.sizes[results.tested][both]
-        mean, p_value = pooling.pool_differences(
+        mean, pvalue = pooling.pool_differences(
             differences, ours.resampled - theirs.resampled, sizes, alpha
         )
-        p_value = min(p_value * results.alpha / alpha, 1.0)
+        pvalue = min(pvalue * results.alpha / alpha, 1.0)
         worst = Estimate(0.0, 0.0, 0.0)
         if differences.any():
             counted = ~results.too_small[both] | results.too_small[both].all()
@@ -169,7 +140,7 @@ def _difference(results: Results, name: str) -> dict[str, Any]:
             )
     return {
         **_columns("mean", mean),
-        "p_value": p_value,
+        "p_value": pvalue,
         "verdict": _judge(mean),
         **_columns("worst", worst),
         "worst_verdict": _judge(worst),
@@ -207,9 +178,8 @@ def _scores(results: Results) -> pd.DataFrame:
             "detail": [outcome.score.detail for outcome in outcomes],
         }
         frames.append(pd.DataFrame(columns))
-    return pd.concat(frames).set_axis(
-        estimator_index(list(results.held_out), results.labels)
-    )
+    index = estimator_index(list(results.held_out), results.labels)
+    return pd.concat(frames).set_axis(index)
 
 
 def other_scores(results: Results, too_small: Masks) -> tuple[list[float], Floats]:
@@ -244,13 +214,12 @@ def _environments(data: Data) -> pd.DataFrame:
     elif data.values.ndim == 1:
         target = pd.Series(data.values, dtype=np.float64).groupby(codes)
         columns |= {"mean of y": target.mean(), "std of y": target.std()}
-    return pd.DataFrame(columns).set_axis(
-        data.environments.labels.rename("environment")
-    )
+    index = data.environments.labels.rename("environment")
+    return pd.DataFrame(columns).set_axis(index)
 
 
 def _problems(results: Results) -> pd.DataFrame:
-    places = [*results.labels.tolist(), SHUFFLED]
+    places = [*results.labels.tolist(), "the shuffled split"]
     rows = []
     for name, outcomes in results.held_out.items():
         scores = [*(outcome.score for outcome in outcomes), results.shuffled[name]]

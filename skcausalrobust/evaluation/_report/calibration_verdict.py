@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from ..._core.wording import Scale, label, place
-from .._engine.predicted import outcome_and_expectation
+from .._engine.predicted import outcomes_and_expectations
 from .._engine.study import Study
 from .._engine.weighted_scores import roc_auc
 
@@ -18,9 +18,7 @@ _RANKS_WELL, _FOLLOWS_WELL = 0.65, 0.3
 
 def on_calibration(study: Study, name: Any, figures: pd.DataFrame) -> str:
     """Return a sentence if some environment's level or slope is clearly off."""
-    found = [
-        outcome_and_expectation(study, p) for p in study.by_environment(name).values()
-    ]
+    found = outcomes_and_expectations(study, name)
     pairs = [each[1:] for each in found if each is not None]
     if len(pairs) < len(found):
         return ""
@@ -58,14 +56,11 @@ def on_calibration(study: Study, name: Any, figures: pd.DataFrame) -> str:
     if not faults:
         return ""
     opening = "ranks well, but is" if _ranks_well(pairs, is_classes) else "is"
-    what, tool = (
-        "predicted risks" if is_classes else "predictions",
-        study.data.family.task,
-    )
+    what = "predicted risks" if is_classes else "predictions"
+    tool = f"Adaptive{study.data.family.task}"
     return (
         f'"{label(name)}" {opening} miscalibrated: {", and ".join(faults)}. Its {what} '
-        f"need correcting at a new site, which Adaptive{tool} does from a few labelled "
-        "rows."
+        f"need correcting at a new site, which {tool} does from a few labelled rows."
     )
 
 
@@ -73,11 +68,9 @@ def _ranks_well(pairs: list[Any], is_classes: bool) -> bool:
     usable = [(y, f) for y, f in pairs if np.ptp(y) and np.ptp(f)]
     if not usable:
         return False
-    skills = [
-        roc_auc(y, f, np.ones((1, len(y))))[0]
-        if is_classes
-        else np.corrcoef(y, f)[0, 1]
-        for y, f in usable
-    ]
+    if is_classes:
+        skills = [roc_auc(y, f, np.ones((1, len(y))))[0] for y, f in usable]
+    else:
+        skills = [np.corrcoef(y, f)[0, 1] for y, f in usable]
     skill = np.average(skills, weights=[len(y) for y, _ in usable])
     return bool(skill > (_RANKS_WELL if is_classes else _FOLLOWS_WELL))

@@ -71,27 +71,24 @@ _MAX_OPEN_ROWS = 25
 
 
 def as_page(layout: ReportLayout) -> str:
-    report, details = (
-        layout.report,
-        [_table(layout.models()), _table(layout.differences())],
-    )
-    details += [
+    report = layout.report
+    details: list[str | Table] = [
+        layout.models(),
+        layout.differences(),
         _tag("h2", "Environment by environment"),
         _picture(layout, "environments"),
+        layout.environments(brief=False, intervals=True),
     ]
-    details.append(_table(layout.environments(brief=False, intervals=True)))
     for name in report.summary.index[:-1]:
         if table := layout.calibration(name, brief=False):
-            details += [_table(table), _picture(layout, "calibration", name)]
+            details += [table, _picture(layout, "calibration", name)]
     if report.net_benefit.shape[1] > 1:
-        details += [
-            _tag("h2", "Is it worth acting on?"),
-            _picture(layout, "net_benefit"),
-        ]
+        heading = _tag("h2", "Is it worth acting on?")
+        details += [heading, _picture(layout, "net_benefit")]
     body = _article(
         layout,
         *details,
-        _table(layout.shifts()),
+        layout.shifts(),
         _list("Notes", report.notes),
         _tag("h2", "How to read this") + "".join(_tag("p", p) for p in _HOW_TO_READ),
         _list("What to do next", report.next_steps),
@@ -100,18 +97,17 @@ def as_page(layout: ReportLayout) -> str:
 
 
 def as_fragment(layout: ReportLayout) -> str:
-    calibration = layout.calibration(layout.report.baseline, brief=True)
     return _article(
         layout,
-        _table(layout.environments(brief=True, intervals=True)),
-        _table(calibration) if calibration else "",
-        _table(layout.shifts()),
+        layout.environments(brief=True, intervals=True),
+        layout.calibration(layout.report.baseline, brief=True) or "",
+        layout.shifts(),
         _list("Notes", layout.report.notes),
         _list("What to do next", layout.report.next_steps),
     )
 
 
-def _article(layout: ReportLayout, *details: str) -> str:
+def _article(layout: ReportLayout, *details: str | Table) -> str:
     drawn, scores = _picture(layout, "estimators"), layout.summary()
     verdict, key = layout.report.verdict, layout.key()
     return fragment(layout.title(), verdict, drawn, scores, *details, key=key)
@@ -146,8 +142,6 @@ def _list(title: str, sentences: tuple[str, ...]) -> str:
 def _table(table: Table) -> str:
     if not table.rows:
         return ""
-    if not table.rows:
-        return ""
     header = "".join(_tag("th", heading) for heading in table.header)
     rows = "\n".join(
         f"<tr>{_tag('th', name.text)}{''.join(map(_cell, cells))}</tr>"
@@ -169,9 +163,8 @@ def _cell(cell: Cell) -> str:
 
 
 def _picture(layout: ReportLayout, kind: str, estimator: Any = None) -> str:
-    draw = partial(
-        RobustnessDisplay(layout.report).plot, kind=kind, estimator=estimator
-    )
+    display = RobustnessDisplay(layout.report)
+    draw = partial(display.plot, kind=kind, estimator=estimator)
     description = f"Held-out results: {kind.replace('_', ' ')}"
     return picture(draw, figure_size(layout.report, kind), description)
 

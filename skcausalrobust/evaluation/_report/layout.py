@@ -15,6 +15,7 @@ from .._engine.tables import NO_EVIDENCE
 from .findings import Findings
 
 _SHOWN_IN_BRIEF = 8
+_two_decimals = partial(number, decimals=2)
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,12 @@ class ReportLayout:
         return Cell(self.scale(value), aside)
 
     def summary(self) -> Table:
-        rows = []
-        for name, row in self.report.summary.iterrows():
+        summary, rows = self.report.summary, []
+        others = {
+            column: Scale(scoring, summary[column])
+            for column, scoring in self.report.other_scoring.items()
+        }
+        for name, row in summary.iterrows():
             mean, worst = (
                 self._estimate(row[part], row[f"{part}_low"], row[f"{part}_high"])
                 if row["status"] == OK
@@ -80,26 +85,19 @@ class ReportLayout:
             ends = row[["next_low", "next_high"]].to_numpy(float)
             upcoming = Cell(self.scale.interval(*ends) if ends[0] < ends[1] else "")
             cells = [Cell(self.scale(row["shuffled"])), mean, worst, upcoming]
-            for column, scoring in self.report.other_scoring.items():
-                cells.append(
-                    Cell(Scale(scoring, self.report.summary[column])(row[column]))
-                )
+            cells += [Cell(write(row[column])) for column, write in others.items()]
             rows.append([Cell(label(name)), *cells, Cell(_duration(row["fit_time"]))])
-        others = [
-            Scale(scoring, []).name if column == scoring else label(column)
-            for column, scoring in self.report.other_scoring.items()
-        ]
         header = ["", "shuffled", "held-out mean", "held-out worst", "next site"]
-        return Table("Scores", [*header, *others, "fit"], rows)
+        for column, scoring in self.report.other_scoring.items():
+            header.append(others[column].name if column == scoring else label(column))
+        return Table("Scores", [*header, "fit"], rows)
 
     def differences(self) -> Table:
         scale, rows = self.scale, []
         for name, row in self.report.differences.iterrows():
             cells = [Cell(label(name))]
             for part, verdict in (("mean", "verdict"), ("worst", "worst_verdict")):
-                interval = scale.change_interval(
-                    row[f"{part}_low"], row[f"{part}_high"]
-                )
+                interval = scale.change_interval(*row[[f"{part}_low", f"{part}_high"]])
                 aside = f"({interval})" if np.isfinite(row[part]) else ""
                 word = row[verdict].replace(NO_EVIDENCE, "no evidence")
                 cells += [Cell(scale.change(row[part]), aside), Cell(word)]
@@ -145,48 +143,31 @@ class ReportLayout:
             }
             meaning = "Ideally these are 1, 0 and 1."
         order, footnote = self._rows(brief)
-        columns = [[Cell(label(site)) for site in figures.index[order]]]
+        rows = [[Cell(label(site))] for site in figures.index[order]]
         for measure in shown:
             values = figures[[measure, f"{measure}_low", f"{measure}_high"]].to_numpy()
-            write = (
-                Scale("", values[:, 0])
-                if measure == "bias"
-                else partial(number, decimals=2)
-            )
-            columns.append(
-                [
-                    Cell(
-                        write(value),
-                        f"({write(low)} to {write(high)})" if low < high else "",
-                    )
-                    for value, low, high in values[order]
-                ]
-            )
+            write = Scale("", values[:, 0]) if measure == "bias" else _two_decimals
+            for row, (value, low, high) in zip(rows, values[order], strict=True):
+                aside = f"({write(low)} to {write(high)})" if low < high else ""
+                row.append(Cell(write(value), aside))
         meaning += " A slope under 1 means that the predictions are too extreme."
-        rows = [list(cells) for cells in zip(*columns, strict=True)]
         footnote = f"{meaning} {footnote.replace('scores', 'calibration')}".strip()
-        return Table(
-            f"Calibration of {label(name)}", ["", *shown.values()], rows, footnote
-        )
+        header = ["", *shown.values()]
+        return Table(f"Calibration of {label(name)}", header, rows, footnote)
 
     def _rows(self, brief: bool) -> tuple[Indices, str]:
         order = environment_order(self.report)
         if not brief or len(order) <= _SHOWN_IN_BRIEF + 4:
             return order, ""
-        kept = (
-            order[-_SHOWN_IN_BRIEF:]
-            if self.report.is_ordered
-            else order[:_SHOWN_IN_BRIEF]
-        )
+        is_ordered = self.report.is_ordered
+        kept = order[-_SHOWN_IN_BRIEF:] if is_ordered else order[:_SHOWN_IN_BRIEF]
         return kept, f"{len(order) - len(kept)} more are in report.scores."
 
     def _plainly(self, text: str) -> str:
         """Put the outcome's and the classes' own names in place of y and of codes."""
         report = self.report
-        if (
-            text.startswith("share of")
-            and report.environments.filter(like="share of").shape[1] == 1
-        ):
+        n_shares = report.environments.filter(like="share of").shape[1]
+        if text.startswith("share of") and n_shares == 1:
             return f"share: {report.event}"
         outcome = "the outcome" if report.outcome == "y" else report.outcome
         if report.outcome != "y":
@@ -206,9 +187,8 @@ class ReportLayout:
         return Cell(self.scale(score["score"]))
 
     def shifts(self) -> Table:
-        outcome = (
-            "outcome" if self.report.outcome == "y" else label(self.report.outcome, 24)
-        )
+        given = self.report.outcome
+        outcome = "outcome" if given == "y" else label(given, 24)
         names = {"label": outcome, "y given X": f"{outcome} at equal features"}
         rows = [
             [
@@ -223,12 +203,10 @@ class ReportLayout:
 
 def environment_order(report: Findings) -> Indices:
     """Return the environments' positions: by time, or else worst first."""
+    if report.is_ordered:
+        return np.arange(len(report.environments))
     scores = report.scores["score"].xs(report.baseline).to_numpy()
-    return (
-        np.arange(len(scores))
-        if report.is_ordered
-        else np.argsort(scores, kind="stable")
-    )
+    return np.argsort(scores, kind="stable")
 
 
 def _written(column: pd.Series) -> list[str]:

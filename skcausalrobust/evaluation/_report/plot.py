@@ -21,6 +21,7 @@ from ..._core.plotting import (
 )
 from ..._core.wording import Scale, place
 from .._engine.scoring import OK
+from .display import display_docs
 from .findings import Findings
 from .layout import environment_order
 from .plot_calibration import draw_calibration, draw_net_benefit
@@ -28,6 +29,7 @@ from .plot_calibration import draw_calibration, draw_net_benefit
 _MAX_NAMED_ROWS = 80
 
 
+@display_docs
 class RobustnessDisplay:
     """A picture of a :class:`RobustnessReport`, as its ``plot`` method returns.
 
@@ -36,12 +38,7 @@ class RobustnessDisplay:
     report : RobustnessReport
         The result of :func:`compare`.
 
-    Attributes
-    ----------
-    ax_ : matplotlib Axes
-        What was drawn on.
-    figure_ : matplotlib Figure
-        The figure that holds ``ax_``.
+    {attributes}
 
     Examples
     --------
@@ -83,16 +80,14 @@ class RobustnessDisplay:
         report = self.report
         ax = axes(ax, figure_size(report, kind))
         if kind == "calibration":
-            draw_calibration(
-                ax, report, report.baseline if estimator is None else estimator
-            )
+            name = report.baseline if estimator is None else estimator
+            draw_calibration(ax, report, name)
         elif kind == "net_benefit":
             draw_net_benefit(ax, report)
         else:
             scale = Scale(report.scoring, report.scores["score"])
-            (_by_estimator if kind == "estimators" else _by_environment)(
-                ax, report, scale
-            )
+            draw = _by_estimator if kind == "estimators" else _by_environment
+            draw(ax, report, scale)
             ax.set_xlabel(axis_title(scale))
             tidy(ax, grid="x")
         self.ax_, self.figure_ = ax, ax.figure
@@ -112,9 +107,8 @@ def figure_size(report: Findings, kind: str) -> tuple[float, float]:
 
 def _grid(report: Findings, column: str, scale: Scale) -> NDArray:
     """Return a column of the scores as (estimators, environments), constant last."""
-    return scale.sign * report.scores[column].to_numpy().reshape(
-        len(report.summary), -1
-    )
+    values = report.scores[column].to_numpy()
+    return scale.sign * values.reshape(len(report.summary), -1)
 
 
 def _by_estimator(ax: Any, report: Findings, scale: Scale) -> None:
@@ -167,11 +161,14 @@ def _by_estimator(ax: Any, report: Findings, scale: Scale) -> None:
 
 
 def _by_environment(ax: Any, report: Findings, scale: Scale) -> None:
-    scores, lows, highs = (_grid(report, c, scale) for c in ("score", "low", "high"))
-    names = list(report.summary.index)
-    order = environment_order(report)
+    order, summary = environment_order(report), report.summary
+    scores, lows, highs = (
+        _grid(report, column, scale)[:, order] for column in ("score", "low", "high")
+    )
+    columns = ["pooled", "pooled_low", "pooled_high", "next_low", "next_high"]
+    estimates = scale.sign * summary[columns].to_numpy(float)
     rows = np.arange(len(order))
-    left, right = _limits(scores[:-1], scale.sign * report.summary["mean"].iloc[-1])
+    left, right = _limits(scores[:-1], scale.sign * summary["mean"].iloc[-1])
     # With many environments, the pooled row needs more room than one of theirs.
     room, is_named = max(1, len(rows) / 22), len(rows) <= _MAX_NAMED_ROWS
     pooled_row = len(rows) - 0.5 + 0.9 * room
@@ -180,56 +177,37 @@ def _by_environment(ax: Any, report: Findings, scale: Scale) -> None:
 
     for row in rows[::2] if is_named else []:
         ax.axhspan(row - 0.5, row + 0.5, color=FAINT, alpha=0.4, linewidth=0, zorder=0)
-    offsets = np.linspace(-0.45, 0.45, len(names) + 1)[1:-1]
+    offsets = np.linspace(-0.45, 0.45, len(summary) + 1)[1:-1]
     for position, (offset, colour) in enumerate(zip(offsets, cycle(COLOURS))):
-        low, high = np.clip(
-            [lows[position, order], highs[position, order]], left, right
-        )
-        ax.hlines(
-            rows + offset,
-            low,
-            high,
-            color=colour,
-            alpha=0.55,
-            linewidth=1.3 if is_named else 0.5,
-        )
+        low, high = np.clip([lows[position], highs[position]], left, right)
+        width = 1.3 if is_named else 0.5
+        ax.hlines(rows + offset, low, high, color=colour, alpha=0.55, linewidth=width)
         for ends, edge, arrow in (low, left, "<"), (high, right, ">"):
             cut = rows[ends == edge] + offset
             if cut.size and is_named:
                 ax.plot([edge] * len(cut), cut, arrow, color=colour, clip_on=False)
-        name, status = literal(names[position]), report.summary["status"].iloc[position]
+        name, status = (
+            literal(summary.index[position]),
+            summary["status"].iloc[position],
+        )
         name += "" if status == OK else f" ({status})"
         style = {"color": colour, "markersize": 4.5 if is_named else 2, "label": name}
-        ax.plot(scores[position, order], rows + offset, "o", **style)
-        ends = ["pooled", "pooled_low", "pooled_high", "next_low", "next_high"]
-        pooled, *bounds = scale.sign * report.summary[ends].iloc[position].to_numpy(
-            float
-        )
+        ax.plot(scores[position], rows + offset, "o", **style)
+        pooled, *bounds = estimates[position]
         if np.isfinite(pooled):
-            y = pooled_row + offset * room
-            ax.hlines(
-                y,
-                *np.clip(bounds[:2], left, right),
-                color=colour,
-                linewidth=4,
-                alpha=0.5,
-            )
+            y, ends = pooled_row + offset * room, np.clip(bounds[:2], left, right)
+            ax.hlines(y, *ends, color=colour, linewidth=4, alpha=0.5)
             _interval(ax, sorted(bounds[2:]), y, colour)
             ax.plot(pooled, y, "D", color=colour, markersize=6)
     if ((left < scores[-1]) & (scores[-1] < right)).any():
-        ax.plot(
-            scores[-1, order], rows, "|", color=GREY, markersize=11, label="constant"
-        )
-    for row in np.flatnonzero(np.isnan(scores[:-1, order]).all(axis=0)):
+        ax.plot(scores[-1], rows, "|", color=GREY, markersize=11, label="constant")
+    for row in np.flatnonzero(np.isnan(scores[:-1]).all(axis=0)):
         style = {"color": GREY, "ha": "center", "va": "center", "fontsize": "small"}
         ax.text((left + right) / 2, row, "no score", **style)
 
     ticks = rows if is_named else rows[:: -(-len(rows) // 20)]
-    names = [
-        *map(literal, report.environments.index[order][ticks]),
-        "pooled; next site",
-    ]
-    ax.set_yticks([*ticks, pooled_row], names)
+    names = map(literal, report.environments.index[order][ticks])
+    ax.set_yticks([*ticks, pooled_row], [*names, "pooled; next site"])
     ax.get_yticklabels()[-1].set_fontweight("bold")
     legend_above(ax, 4)
 

@@ -50,10 +50,8 @@ def draw_net_benefit(ax: Any, report: Findings) -> None:
     ax.axhline(0, color=INK, linewidth=1, label="treat none")
     top = max(benefits.max(axis=None), 1e-3)
     useful = models.index[(models > 0.02 * top).any(axis=1)]
-    ax.set(
-        xlim=(0, min(1, 1.2 * useful.max()) if len(useful) else 1),
-        ylim=(-0.2 * top, 1.08 * top),
-    )
+    right = min(1, 1.2 * useful.max()) if len(useful) else 1
+    ax.set(xlim=(0, right), ylim=(-0.2 * top, 1.08 * top))
     ax.set_xlabel(f"Probability at which one would act: {literal(report.event, 40)}")
     ax.set_ylabel("Net benefit, in true positives per row")
     tidy(ax, grid="y")

@@ -1,24 +1,18 @@
 """A picture of a diversity curve."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..._core.plotting import (
-    INK,
-    axes,
-    axis_title,
-    legend_above,
-    tidy,
-)
-from ..._core.wording import Scale
+from ..._core.plotting import INK, legend_above
 from .._diversity import diversity_curve
 from .._engine.intervals import mean_difference
-from .environment_lines import draw_environments
+from .display import CurveDisplay, display_docs, draw_environments
 
 
-class DiversityCurveDisplay:
+@display_docs
+class DiversityCurveDisplay(CurveDisplay):
     """The result of :func:`diversity_curve`: each held-out environment, and the mean.
 
     The bars are 95% intervals of the change from the first point, paired by held-out
@@ -29,12 +23,7 @@ class DiversityCurveDisplay:
     curve : DataFrame
         Scores, with a row for each number of training environments.
 
-    Attributes
-    ----------
-    ax_ : matplotlib Axes
-        What was drawn on.
-    figure_ : matplotlib Figure
-        The figure that holds ``ax_``.
+    {attributes}
 
     Examples
     --------
@@ -48,76 +37,27 @@ class DiversityCurveDisplay:
     'Training environments (100 rows in all)'
     """
 
-    def __init__(self, curve: pd.DataFrame) -> None:
-        self.curve = curve
+    _compute = staticmethod(diversity_curve)
 
-    @classmethod
-    def from_estimator(
-        cls,
-        estimator: Any,
-        X: Any,
-        y: Any,
-        groups: Any = None,
-        *,
-        ax: Any = None,
-        **options: Any,
-    ) -> Self:
-        """Run :func:`diversity_curve`, and draw the result.
-
-        Parameters
-        ----------
-        estimator, X, y, groups
-            As in :func:`diversity_curve`.
-        ax : matplotlib Axes, default=None
-            Where to draw; by default in a new figure.
-        **options
-            Further arguments of :func:`diversity_curve`.
-
-        Returns
-        -------
-        display : DiversityCurveDisplay
-            With ``ax_`` and ``figure_``.
-        """
-        return cls(diversity_curve(estimator, X, y, groups, **options)).plot(ax)
-
-    def plot(self, ax: Any = None) -> Self:
-        """Draw the curve.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw; by default in a new figure.
-
-        Returns
-        -------
-        display : DiversityCurveDisplay
-            This display.
-        """
-        curve = self.curve.dropna(how="all").dropna(how="all", axis=1)
-        scale = Scale(curve.attrs.get("scoring", "score"), curve)
-        counts, shown = curve.index.to_numpy(), scale.sign * curve
-        ax = axes(ax, (7, 4.4))
+    def _draw(self, ax: Any, shown: pd.DataFrame) -> None:
+        shown = shown.dropna(how="all")
+        counts = shown.index.to_numpy()
         draw_environments(ax, counts, shown, crowded_alpha=0.25)
 
         complete = shown.dropna(axis=1).to_numpy()
         if complete.size:
-            changes = [mean_difference(row, 0.05)[0] for row in complete - complete[0]]
+            changes = [mean_difference(row, 0.05) for row in complete - complete[0]]
             margins = np.array([change.high - change.value for change in changes])
             margins[0] = np.nan
             style = {"color": INK, "linewidth": 2.2, "elinewidth": 1, "zorder": 3}
-            name = "mean, 95% interval of its change"
-            ax.errorbar(
-                counts, complete.mean(1), margins, fmt="o-", label=name, **style
-            )
+            style["label"] = "mean, 95% interval of its change"
+            ax.errorbar(counts, complete.mean(axis=1), margins, fmt="o-", **style)
 
         if counts.max() > 10:
             ax.set_xscale("log")
             ax.minorticks_off()
         ax.set_xticks(counts, map(str, counts))
-        n_samples = curve.attrs.get("n_samples")
+        n_samples = self.curve.attrs.get("n_samples")
         budget = f" ({n_samples:,} rows in all)" if n_samples else ""
-        ax.set(xlabel=f"Training environments{budget}", ylabel=axis_title(scale))
-        tidy(ax, grid="y")
+        ax.set_xlabel(f"Training environments{budget}")
         legend_above(ax, 3)
-        self.ax_, self.figure_ = ax, ax.figure
-        return self

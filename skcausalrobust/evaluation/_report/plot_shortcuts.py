@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from ..._core.plotting import BLUE, FAINT, GREY, RED, axes, literal, tidy
+from .display import display_docs
 
 _MAX_SUSPECTS, _MAX_NAMED_ROWS = 8, 48
 
 
+@display_docs
 class ShortcutDisplay:
     """A forest plot of a :class:`ShortcutReport`, as its ``plot`` method returns.
 
@@ -22,12 +24,7 @@ class ShortcutDisplay:
     confidence_level : float
         The level of the intervals.
 
-    Attributes
-    ----------
-    ax_ : matplotlib Axes
-        What was drawn on.
-    figure_ : matplotlib Figure
-        The figure that holds ``ax_``.
+    {attributes}
     """
 
     def __init__(
@@ -84,13 +81,8 @@ class ShortcutDisplay:
             style = {"color": colour, "fontweight": "bold", "va": "center"}
             ax.text(0.01, top, title, transform=ax.get_yaxis_transform(), **style)
             rows = top + 1.3 + step * np.arange(n_sites)
-            ax.hlines(
-                rows,
-                *own[ends].to_numpy().T,
-                color=colour,
-                alpha=0.55,
-                linewidth=1.3 * step**0.5,
-            )
+            low, high = own[ends].to_numpy().T
+            ax.hlines(rows, low, high, colour, alpha=0.55, linewidth=1.3 * step**0.5)
             ax.plot(own[kind], rows, "o", color=colour, markersize=2 + 2.5 * step)
             if step == 1:
                 ticks += list(rows)

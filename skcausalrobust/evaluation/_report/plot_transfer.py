@@ -8,12 +8,14 @@ import pandas as pd
 from ..._core.plotting import FAINT, GREY, INK, axes, axis_title, literal
 from ..._core.wording import Scale
 from .._transfer import transfer_matrix
+from .display import ScoresDisplay, display_docs
 
 _MAX_WRITTEN = 10
 _MAX_NAMED = 60
 
 
-class TransferMatrixDisplay:
+@display_docs
+class TransferMatrixDisplay(ScoresDisplay):
     """A heat map of the result of :func:`transfer_matrix`. Darker is better.
 
     Parameters
@@ -21,12 +23,7 @@ class TransferMatrixDisplay:
     matrix : DataFrame
         Scores, with the training environments as rows.
 
-    Attributes
-    ----------
-    ax_ : matplotlib Axes
-        What was drawn on.
-    figure_ : matplotlib Figure
-        The figure that holds ``ax_``.
+    {attributes}
     image_ : matplotlib AxesImage
         The heat map. ``image_.set_clim`` gives several displays one colour scale.
 
@@ -42,37 +39,10 @@ class TransferMatrixDisplay:
     'Trained on'
     """
 
+    _compute = staticmethod(transfer_matrix)
+
     def __init__(self, matrix: pd.DataFrame) -> None:
         self.matrix = matrix
-
-    @classmethod
-    def from_estimator(
-        cls,
-        estimator: Any,
-        X: Any,
-        y: Any,
-        groups: Any = None,
-        *,
-        ax: Any = None,
-        **options: Any,
-    ) -> Self:
-        """Run :func:`transfer_matrix`, and draw the result.
-
-        Parameters
-        ----------
-        estimator, X, y, groups
-            As in :func:`transfer_matrix`.
-        ax : matplotlib Axes, default=None
-            Where to draw; by default in a new figure.
-        **options
-            Further arguments of :func:`transfer_matrix`.
-
-        Returns
-        -------
-        display : TransferMatrixDisplay
-            With ``ax_`` and ``figure_``.
-        """
-        return cls(transfer_matrix(estimator, X, y, groups, **options)).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the matrix, with the scores written in it if there is room.

@@ -8,7 +8,7 @@ import pandas as pd
 from ..._core.wording import label, listing
 from .html import fragment
 from .layout import Cell, Table
-from .text import bullets, section
+from .text import bullets, paragraphs, section
 
 _MAX_SHOWN = 20
 _PLAIN = {"label": "outcome", "y given X": "outcome, given the features"}
@@ -57,17 +57,16 @@ class ShiftReport:
     verdict: str
 
     def __repr__(self) -> str:
-        parts = [bullets(self.verdict.splitlines()), *map(section, self._tables())]
-        return "\n\n".join("\n".join(map(str.rstrip, p)) for p in parts if p)
+        verdict = bullets(self.verdict.splitlines())
+        return paragraphs(verdict, *map(section, self._tables()))
 
     def _repr_html_(self) -> str:
         return fragment("What differs", self.verdict, *self._tables())
 
     def _tables(self) -> list[Table]:
         shifts = self.shifts.rename(_PLAIN)
-        title = "Between environments"
         if self.new_shifts is None:
-            return [_prose(title, shifts, "finding")]
+            return [_prose("Between environments", shifts, "finding")]
         tables = [_prose("Between the training environments", shifts, "finding")]
         if len(found := self.new_shifts.query("differs")):
             rest = "new_shifts lists them all." if len(found) > _MAX_SHOWN else ""

@@ -10,7 +10,7 @@ from ..._core.wording import Scale, label, place
 from .html import fragment, picture
 from .layout import Cell, Table
 from .plot_shortcuts import ShortcutDisplay
-from .text import bullets, section
+from .text import bullets, paragraphs, section
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -90,10 +90,8 @@ class ShortcutReport:
         )
 
     def __repr__(self) -> str:
-        parts = [bullets(self.verdict.splitlines())]
-        if len(self.table):
-            parts.append(section(self._suspects()))
-        return "\n\n".join("\n".join(map(str.rstrip, lines)) for lines in parts)
+        suspects = section(self._suspects()) if len(self.table) else []
+        return paragraphs(bullets(self.verdict.splitlines()), suspects)
 
     def _repr_html_(self) -> str:
         if self.table.empty:
@@ -108,14 +106,7 @@ class ShortcutReport:
         rows = []
         for name, row in self.table.iterrows():
             part = "level" if row["varies"] == "level" else "effect"
-            values = self.effects.xs(name)[part].dropna()
-            write = Scale("", values)
-            ends = [
-                Cell(
-                    write(values.iloc[end]), f"({label(place(values.index[end]), 20)})"
-                )
-                for end in ([values.argmin(), values.argmax()] if len(values) else [])
-            ] or [Cell("n/a")] * 2
+            ends = _extremes(self.effects.xs(name)[part].dropna())
             price = row["price"] / self.loss if self.loss else np.nan
             cost = Cell(f"{price:+z.0%}" if np.isfinite(price) else "n/a")
             answer = Cell("yes" if row["shortcut"] else "no")
@@ -127,3 +118,14 @@ class ShortcutReport:
             "The price is the squared error that dropping it adds at these sites."
         )
         return Table("Suspects", header, rows, footnote)
+
+
+def _extremes(values: pd.Series) -> list[Cell]:
+    """Return the least and the greatest value, each with its environment."""
+    if values.empty:
+        return [Cell("n/a")] * 2
+    write = Scale("", values)
+    return [
+        Cell(write(values.iloc[end]), f"({label(place(values.index[end]), 20)})")
+        for end in (values.argmin(), values.argmax())
+    ]

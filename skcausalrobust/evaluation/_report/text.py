@@ -1,6 +1,7 @@
 """A report as plain text."""
 
 import textwrap
+from collections.abc import Iterable
 
 from ..._core.wording import label
 from .layout import Cell, ReportLayout, Table
@@ -12,33 +13,31 @@ _GAP = "  "
 
 def as_text(layout: ReportLayout) -> str:
     report = layout.report
-    sections = [
-        [
-            layout.title(),
-            *textwrap.wrap(layout.key(), _PROSE_WIDTH),
-            "",
-            *_grid(layout.summary()),
-        ],
+    key = textwrap.wrap(layout.key(), _PROSE_WIDTH)
+    calibration = layout.calibration(report.baseline, brief=True)
+    return paragraphs(
+        [layout.title(), *key],
+        _grid(layout.summary()),
         section(layout.environments(brief=True, intervals=False)),
-        *map(section, filter(None, [layout.calibration(report.baseline, brief=True)])),
-        *([section(layout.shifts())] if len(report.shifts) else []),
+        section(calibration) if calibration else [],
+        section(layout.shifts()) if len(report.shifts) else [],
         ["Verdict", *bullets(report.verdict.splitlines())],
-    ]
-    if report.notes:
-        sections.append(["Notes", *bullets(list(report.notes))])
-    return "\n\n".join("\n".join(map(str.rstrip, lines)) for lines in sections)
+        ["Notes", *bullets(report.notes)] if report.notes else [],
+    )
+
+
+def paragraphs(*parts: list[str]) -> str:
+    """Join the lines of each part, with an empty line between parts."""
+    return "\n\n".join("\n".join(map(str.rstrip, lines)) for lines in parts if lines)
 
 
 def section(table: Table) -> list[str]:
     lines = _prose(table) if table.is_prose else _grid(table)
-    return [
-        table.title,
-        *lines,
-        *(_hanging(_GAP, table.footnote) if table.footnote else []),
-    ]
+    footnote = _hanging(_GAP, table.footnote) if table.footnote else []
+    return [table.title, *lines, *footnote]
 
 
-def bullets(sentences: list[str]) -> list[str]:
+def bullets(sentences: Iterable[str]) -> list[str]:
     return [line for text in sentences for line in _hanging(f"{_GAP}- ", text)]
 
 
@@ -72,9 +71,7 @@ def _grid(table: Table) -> list[str]:
         column = _column(label(heading, _NAME_WIDTH), cells)
         if len(blocks[-1][0] + column[0]) > _TABLE_WIDTH and blocks[-1] is not margin:
             blocks.append(margin)
-        blocks[-1] = [
-            line + cell for line, cell in zip(blocks[-1], column, strict=True)
-        ]
+        blocks[-1] = list(map("".join, zip(blocks[-1], column, strict=True)))
     return [line for block in blocks for line in ["", *block]][1:]
 
 

@@ -11,68 +11,132 @@ from .._engine.scoring import FAILED, OK, UNDEFINED
 from .._engine.tables import BETTER, NO_EVIDENCE, NOT_COMPARED, WORSE, Results
 
 
-def write_verdict(results: Results, tables: dict[str, Any], faults: list[str]) -> str:
-    """Return lines on the baseline, on calibration, on each rival, and the advice."""
-    scale = Scale(results.metric.name, tables["scores"]["score"])
-    summary, rivals = tables["summary"], _rivals(results, tables)
-    lines = [_on_baseline(results, summary, scale), *faults]
-    lines += [_on_rival(results, n, summary, rivals, scale) for n in results.rivals]
-    lines.append(_advice(results, summary, rivals)[0])
-    return "\n".join(filter(None, lines))
+class Verdict:
+    """``best`` is the estimator that the advice is for: a winner, or the baseline."""
 
+    def __init__(self, results: Results, tables: dict[str, Any]) -> None:
+        self.results, self.summary = results, tables["summary"]
+        self.scale = Scale(results.metric.name, tables["scores"]["score"])
+        self.rivals = tables["differences"].loc[results.rivals]
+        self.rivals["everywhere"] = [
+            _everywhere(tables["scores"].loc[name], self.rivals.loc[name])
+            for name in results.rivals
+        ]
+        self.advice, self.best = self._advise()
 
-def favourite(results: Results, tables: dict[str, Any]) -> Any:
-    """Return the estimator that the advice is for: a winner, or else the baseline."""
-    return _advice(results, tables["summary"], _rivals(results, tables))[1]
+    def text(self, faults: list[str]) -> str:
+        """Return lines on the baseline, calibration and each rival, and the advice."""
+        rivals = map(self._on_rival, self.results.rivals)
+        lines = [self._on_baseline(), *faults, *rivals, self.advice]
+        return "\n".join(filter(None, lines))
 
+    def next_steps(
+        self, is_miscalibrated: bool, shortcuts: list[Any]
+    ) -> tuple[str, ...]:
+        row, best, steps = self.summary.loc[self.best], _quoted(self.best), []
+        task, scale = self.results.data.family.task, self.scale
+        if row["status"] != OK:
+            return (f"Mend the failures of {best} that the notes list.",)
+        if not row["mean"] > self.summary.loc[self.results.constant, "mean"]:
+            steps.append(
+                "Do not use this at a new site as it is: a constant does as well."
+            )
+        elif np.isfinite(row["next_low"] + row["next_high"]):
+            steps.append(
+                f"At a new site like these, plan for {best} to have {scale.name} "
+                f"{scale.interval(row['next_low'], row['next_high'])}."
+            )
+        if shortcuts and self.best == self.results.baseline:
+            steps.append(
+                f"Compare a model without {listing(shortcuts)}: Robust{task} leaves "
+                "out such shortcuts."
+            )
+        if is_miscalibrated:
+            steps.append(
+                "Collect a few labelled rows at the new site, and correct the model "
+                f"with Adaptive{task}. adaptation_curve says how many are worth having."
+            )
+        if row["n_scored"] < 5:
+            steps.append(
+                f"Get data from more environments: {row['n_scored']} say little about "
+                "how much sites differ."
+            )
+        check = "check the new site's features with describe_shifts(..., X_new=)"
+        return (*steps, f"Before use, {check}.")
 
-def next_steps(
-    results: Results,
-    tables: dict[str, Any],
-    best: Any,
-    is_miscalibrated: bool,
-    shortcuts: list[Any],
-) -> tuple[str, ...]:
-    row, steps = tables["summary"].loc[best], []
-    task = results.data.family.task
-    if row["status"] != OK:
-        return (f"Mend the failures of {_quoted(best)} that the notes list.",)
-    if not row["mean"] > tables["summary"].loc[results.constant, "mean"]:
-        steps.append("Do not use this at a new site as it is: a constant does as well.")
-    elif np.isfinite(row["next_low"] + row["next_high"]):
-        scale = Scale(results.metric.name, tables["scores"]["score"])
-        steps.append(
-            f"At a new site like these, plan for {_quoted(best)} to have {scale.name} "
-            f"{scale.interval(row['next_low'], row['next_high'])}."
+    def _on_baseline(self) -> str:
+        name, scale = self.results.baseline, self.scale
+        row = self.summary.loc[name]
+        if row["status"] != OK:
+            return _unscored(self.results, name)
+        text = (
+            f"{label(name)}: {scale.name} {scale(row['mean'])} on average in held-out "
+            f"environments, and {scale(row['worst'])} in the worst "
+            f"({place(row['worst_environment'])})"
         )
-    if shortcuts and best == results.baseline:
-        steps.append(
-            f"Compare a model without {listing(shortcuts)}: Robust{task} leaves out "
-            "such shortcuts."
-        )
-    if is_miscalibrated:
-        steps.append(
-            f"Collect a few labelled rows at the new site, and correct the model with "
-            f"Adaptive{task}. adaptation_curve says how many are worth having."
-        )
-    if row["n_scored"] < 5:
-        steps.append(
-            f"Get data from more environments: {row['n_scored']} say little about how "
-            "much sites differ."
-        )
-    steps.append(
-        "Before use, check the new site's features with describe_shifts(..., X_new=)."
-    )
-    return tuple(steps)
+        if row["n_scored"] > 2 and row["worst_high"] >= row["mean"]:
+            text += ", though that may be bad luck"
+        text += "."
+        if np.isfinite(row["shuffled"]):
+            text += f" {_on_shuffled(row, scale)}"
+        if row["mean"] <= self.summary.loc[self.results.constant, "mean"]:
+            return f"{text} On average it does not beat a constant prediction."
+        if beaten := _beaten_by_constant(self.results, name):
+            where = listing(map(place, beaten))
+            return f"{text} In {where}, a constant prediction beats it."
+        return text
 
+    def _on_rival(self, name: str) -> str:
+        own, row, scale = self.summary.loc[name], self.rivals.loc[name], self.scale
+        rival, baseline = label(name), _quoted(self.results.baseline)
+        if own["status"] != OK:
+            return _unscored(self.results, name)
+        if row["verdict"] == NOT_COMPARED:
+            return (
+                f"{rival}: {scale.name} {scale(own['mean'])} on average and "
+                f"{scale(own['worst'])} at worst, with no baseline to test it against."
+            )
+        if row["n_better"] == row["n_worse"] == 0:
+            return f"{rival}: the same score as {baseline} in every environment."
+        ends = scale.change_interval(row["mean_low"], row["mean_high"])
+        change = f"({scale.change(row['mean'])}, interval {ends})"
+        if row["verdict"] == NO_EVIDENCE and row["everywhere"]:
+            return (
+                f"{rival}: {row['everywhere']} than {baseline} in each of these "
+                "environments, though they are too few or too unlike to be sure of "
+                f"new ones {change}."
+            )
+        link = "from" if row["verdict"] == NO_EVIDENCE else "than"
+        text = f"{rival}: {row['verdict']} {link} {baseline} on average {change}."
+        if row["worst_verdict"] in (BETTER, WORSE):
+            opening = "Its" if row["worst_verdict"] == row["verdict"] else "But its"
+            theirs = self.summary.loc[self.results.baseline, "worst"]
+            text += (
+                f" {opening} worst score is clearly {row['worst_verdict']}: "
+                f"{scale(own['worst'])} against {scale(theirs)}."
+            )
+        return text
 
-def _rivals(results: Results, tables: dict[str, Any]) -> pd.DataFrame:
-    rivals = tables["differences"].loc[results.rivals]
-    rivals["everywhere"] = [
-        _everywhere(tables["scores"].loc[name], rivals.loc[name])
-        for name in results.rivals
-    ]
-    return rivals
+    def _advise(self) -> tuple[str, Any]:
+        name, means = self.results.baseline, self.summary["mean"]
+        rivals = self.rivals[self.rivals["verdict"] != NOT_COMPARED]
+        if rivals.empty:
+            return "", name
+        useful = ~(means <= means.loc[self.results.constant])
+        if not useful[[name, *rivals.index]].any():
+            text = "None of these estimators beats a constant prediction on average."
+            return text, name
+        rivals, baseline = rivals[useful[rivals.index]], _quoted(name)
+        wins = (rivals["verdict"] == BETTER) | (rivals["everywhere"] == BETTER)
+        at_worst = rivals.loc[rivals["worst_verdict"] == BETTER, "worst"]
+        if wins.any():
+            winner = rivals.loc[wins, "mean"].idxmax()
+            return f"The evidence favours {_quoted(winner)} over {baseline}.", winner
+        if at_worst.size:
+            safer = _quoted(at_worst.idxmax())
+            text = f"If the worst case matters most, prefer {safer} to {baseline}."
+            return text, name
+        return f"Nothing here gives a reason to replace {baseline}.", name
 
 
 def _quoted(name: Any) -> str:
@@ -101,30 +165,6 @@ def _unscored(results: Results, name: str) -> str:
     )
 
 
-def _on_baseline(results: Results, summary: pd.DataFrame, scale: Scale) -> str:
-    name, row = results.baseline, summary.loc[results.baseline]
-    if row["status"] != OK:
-        return _unscored(results, name)
-    text = (
-        f"{label(name)}: {scale.name} {scale(row['mean'])} on average in held-out "
-        f"environments, and {scale(row['worst'])} in the worst "
-        f"({place(row['worst_environment'])})"
-    )
-    if row["n_scored"] > 2 and row["worst_high"] >= row["mean"]:
-        text += ", though that may be bad luck"
-    text += "."
-    if np.isfinite(row["shuffled"]):
-        text += f" {_on_shuffled(row, scale)}"
-    against_constant = row["mean"] - summary.loc[results.constant, "mean"]
-    if against_constant <= 0:
-        return f"{text} On average it does not beat a constant prediction."
-    if beaten := _beaten_by_constant(results, name):
-        return (
-            f"{text} In {listing(map(place, beaten))}, a constant prediction beats it."
-        )
-    return text
-
-
 def _on_shuffled(row: pd.Series, scale: Scale) -> str:
     def size(drop: float) -> str:
         return scale(scale.sign * max(drop, 0))
@@ -150,79 +190,6 @@ def _beaten_by_constant(results: Results, name: str) -> list[Any]:
     _, high = scores.bounds(results.alpha / len(scores.values))
     beaten = high < results.bootstrapped(results.constant).values
     return results.labels[beaten].tolist()
-
-
-def _on_rival(
-    results: Results,
-    name: str,
-    summary: pd.DataFrame,
-    differences: pd.DataFrame,
-    scale: Scale,
-) -> str:
-    own, row = summary.loc[name], differences.loc[name]
-    if own["status"] != OK:
-        return _unscored(results, name)
-    if row["verdict"] == NOT_COMPARED:
-        return (
-            f"{label(name)}: {scale.name} {scale(own['mean'])} on average and "
-            f"{scale(own['worst'])} at worst, with no baseline to test it against."
-        )
-    if row["n_better"] == row["n_worse"] == 0:
-        return (
-            f"{label(name)}: the same score as {_quoted(results.baseline)} in every "
-            "environment."
-        )
-    link = "from" if row["verdict"] == NO_EVIDENCE else "than"
-    interval = (
-        f"({scale.change(row['mean'])}, interval "
-        f"{scale.change_interval(row['mean_low'], row['mean_high'])})"
-    )
-    text = (
-        f"{label(name)}: {row['verdict']} {link} {_quoted(results.baseline)} "
-        f"on average {interval}."
-    )
-    if row["verdict"] == NO_EVIDENCE and row["everywhere"]:
-        text = (
-            f"{label(name)}: {row['everywhere']} than {_quoted(results.baseline)} in "
-            "each of these environments, though they are too few or too unlike to be "
-            f"sure of new ones {interval}."
-        )
-    elif row["worst_verdict"] in (BETTER, WORSE):
-        opening = "Its" if row["worst_verdict"] == row["verdict"] else "But its"
-        text += (
-            f" {opening} worst score is clearly {row['worst_verdict']}: "
-            f"{scale(own['worst'])} against "
-            f"{scale(summary.loc[results.baseline, 'worst'])}."
-        )
-    return text
-
-
-def _advice(
-    results: Results, summary: pd.DataFrame, rivals: pd.DataFrame
-) -> tuple[str, Any]:
-    rivals = rivals[rivals["verdict"] != NOT_COMPARED]
-    if rivals.empty:
-        return "", results.baseline
-    floor = summary.loc[results.constant]
-    useful = ~(summary["mean"] <= floor["mean"])
-    if not useful[[results.baseline, *rivals.index]].any():
-        return (
-            "None of these estimators beats a constant prediction on average.",
-            results.baseline,
-        )
-    rivals = rivals[useful[rivals.index]]
-    wins = (rivals["verdict"] == BETTER) | (rivals["everywhere"] == BETTER)
-    at_worst = rivals.loc[rivals["worst_verdict"] == BETTER, "worst"]
-    baseline = _quoted(results.baseline)
-    if wins.any():
-        winner = rivals.loc[wins, "mean"].idxmax()
-        return f"The evidence favours {_quoted(winner)} over {baseline}.", winner
-    if at_worst.size:
-        return (
-            f"If the worst case matters most, prefer {_quoted(at_worst.idxmax())} to "
-            f"{baseline}."
-        ), results.baseline
-    return f"Nothing here gives a reason to replace {baseline}.", results.baseline
 
 
 def write_notes(results: Results, tables: dict[str, Any]) -> tuple[str, ...]:

@@ -8,9 +8,9 @@ import pandas as pd
 from ..._core.wording import label
 from .._engine.scoring import Metric
 from .._engine.study import Study
-from .._engine.tables import Results, other_scores, tabulate
+from .._engine.tables import Results, other_scores, report_tables
 from .calibration_verdict import on_calibration
-from .verdict import favourite, next_steps, write_notes, write_verdict
+from .verdict import Verdict, write_notes
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Context:
 
     title: str | None
     descriptions: dict[Any, str]
-    notes: tuple[str, ...]
+    notes: list[str]
     is_ordered: bool
     frames: dict[str, pd.DataFrame]  # the shifts and the calibration
     shortcuts: list[Any]
@@ -28,29 +28,25 @@ class Context:
 def write_findings(
     study: Study, context: Context, metrics: list[Metric]
 ) -> dict[str, Any]:
-    results = Results.of(study, metrics[0])
-    tables = tabulate(results)
+    results = Results(study, metrics[0])
+    tables = report_tables(results)
     for metric in metrics[1:]:
-        summary, scores = other_scores(Results.of(study, metric), results.too_small)
-        tables["summary"][metric.label], tables["scores"][metric.label] = (
-            summary,
-            scores,
-        )
+        means, scores = other_scores(Results(study, metric), results.too_small)
+        tables["summary"][metric.label] = means
+        tables["scores"][metric.label] = scores
 
-    figures, best = context.frames["calibration"], favourite(results, tables)
+    verdict, figures = Verdict(results, tables), context.frames["calibration"]
     faults = {
         name: on_calibration(study, name, figures.xs(name))
-        for name in dict.fromkeys([study.baseline, best])
+        for name in dict.fromkeys([study.baseline, verdict.best])
     }
     data = study.data
     return {
         **tables,
         **context.frames,
-        "verdict": write_verdict(results, tables, list(faults.values())),
+        "verdict": verdict.text(list(faults.values())),
         "notes": (*write_notes(results, tables), *context.notes),
-        "next_steps": next_steps(
-            results, tables, best, bool(faults[best]), context.shortcuts
-        ),
+        "next_steps": verdict.next_steps(bool(faults[verdict.best]), context.shortcuts),
         "scoring": metrics[0].name,
         "other_scoring": {metric.label: metric.name for metric in metrics[1:]},
         "baseline": study.baseline,
