@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import combine_pvalues
 
-from ._worst_split import split_scores
+from ._worst_split import NO_CANDIDATE, split_scores
 
 _ALPHA = 0.05
 # Predicting nothing is an easy way to be invariant.
@@ -68,10 +68,7 @@ def refit_invariant(cv_results: Mapping[str, Any]) -> int:
     gain = score - constant
     kept = np.flatnonzero(np.isfinite(gain + effect))
     if not kept.size:
-        raise ValueError(
-            "No candidate has a score on every split. Run the search with "
-            "error_score='raise' to see why."
-        )
+        raise ValueError(NO_CANDIDATE)
     best_gain = gain[kept].max()
     kept = kept[gain[kept] >= min(_MIN_SHARE_OF_GAIN * best_gain, best_gain)]
 

@@ -145,10 +145,8 @@ class LeaveDatasetsOut(BaseCrossValidator):
         codes = range(n_environments)
         if self.forward:
             for start in codes[self.n_train or 1 : n_environments - self.n_test + 1]:
-                yield (
-                    codes[:start][-(self.n_train or start) :],
-                    codes[start : start + self.n_test],
-                )
+                earlier = codes[:start][-(self.n_train or start) :]
+                yield earlier, codes[start : start + self.n_test]
             return
         for held_out in combinations(codes, self.n_test):
             others = [code for code in codes if code not in held_out]

@@ -8,6 +8,11 @@ import numpy as np
 
 from .._core.aliases import Floats
 
+NO_CANDIDATE = (
+    "No candidate has a score on every split. Run the search with "
+    "error_score='raise' to see why."
+)
+
 
 def split_scores(cv_results: Mapping[str, Any], metric: str) -> Floats:
     """Return a metric's test scores, shape (n_candidates, n_splits)."""
@@ -15,9 +20,7 @@ def split_scores(cv_results: Mapping[str, Any], metric: str) -> Floats:
     columns = [cv_results[key] for key in cv_results if pattern.fullmatch(key)]
     if not columns:
         prefix = "split0_test_"
-        known = [
-            key.removeprefix(prefix) for key in cv_results if key.startswith(prefix)
-        ]
+        known = [k.removeprefix(prefix) for k in cv_results if k.startswith(prefix)]
         raise ValueError(
             f"The search has no metric named {metric!r}; it has {known}. Name one "
             "with functools.partial, as in refit=partial(rule, metric=...)."
@@ -57,8 +60,5 @@ def refit_worst_split(cv_results: Mapping[str, Any], metric: str = "score") -> i
     scores = scores[:, ~np.isnan(scores).all(axis=0)]
     complete = np.flatnonzero(~np.isnan(scores).any(axis=1))
     if scores.size == 0 or complete.size == 0:
-        raise ValueError(
-            "No candidate has a score on every split. Run the search with "
-            "error_score='raise' to see why."
-        )
+        raise ValueError(NO_CANDIDATE)
     return int(max(complete, key=lambda row: (scores[row].min(), scores[row].mean())))
