@@ -128,8 +128,10 @@ _ATTRIBUTES = """\
 classifier_docs = fill_docstring(
     module=_MODULE.format(outputs="a logit per class, or one for two"),
     shared=_SIZES + _CLASS_WEIGHT + _TRAINING + _CLASSES + _ATTRIBUTES,
+    loss="log loss",
 )
 regressor_docs = fill_docstring(
     module=_MODULE.format(outputs="a value for each target"),
     shared=_SIZES + _TRAINING + _ATTRIBUTES,
+    loss="squared error",
 )

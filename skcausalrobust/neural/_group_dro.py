@@ -3,10 +3,42 @@
 import numpy as np
 
 from .._core.aliases import Floats
+from .._core.docstrings import fill_docstring
 from ._docs import classifier_docs, regressor_docs
 from ._objective import Loss, Objective
 from ._outputs import Outputs
 from ._tasks import NeuralClassifier, NeuralRegressor
+
+_SECTIONS = r"""
+    Parameters
+    ----------
+    {module}
+    penalty_weight : float or "auto", default="auto"
+        Step size with which weight moves to the environments of highest risk;
+        0 is pooled training. "auto" is 0.1 if the network needs other slopes in
+        some environments, and otherwise 0.
+    {shared}
+
+    Notes
+    -----
+    Let :math:`R_e(f)` be the {loss} of the network :math:`f` in environment
+    :math:`e`. Training minimises :math:`\max_e (R_e(f) - c_e)`, by steps on
+
+    .. math::
+
+        \sum_e q_e R_e(f), \qquad q_e \leftarrow \frac{q_e \exp \eta (R_e(f) - c_e)}
+        {\sum_k q_k \exp \eta (R_k(f) - c_k)},
+
+    where :math:`\eta` is ``penalty_weight``.
+    The floor :math:`c_e` is 0, unless the network needs the same slope in all
+    environments after the warm-up. Their risks then differ by noise alone, and are
+    taken as the floors.
+
+    References
+    ----------
+    Sagawa, Koh, Hashimoto and Liang (2020). Distributionally robust neural
+    networks for group shifts.
+"""
 
 
 class GroupDRO(Objective):
@@ -40,41 +72,15 @@ class GroupDRO(Objective):
 
 
 @classifier_docs
+@fill_docstring(sections=_SECTIONS)
 class GroupDROClassifier(NeuralClassifier):
-    r"""Neural classifier that minimises the risk of the worst environment.
+    """Neural classifier that minimises the risk of the worst environment.
 
     It protects small or hard environments, and mixtures of those seen in training.
     It keeps any shortcut that helps in all of them. If each group holds one class,
     a rare class is served as well as a common one, so its probability is overstated.
 
-    Parameters
-    ----------
-    {module}
-    penalty_weight : float or "auto", default="auto"
-        Step size with which weight moves to the environments of highest risk;
-        0 is pooled training. "auto" is 0.1 if the network needs other slopes in
-        some environments, and otherwise 0.
-    {shared}
-
-    Notes
-    -----
-    Let :math:`R_e(f)` be the log loss of the network :math:`f` in environment
-    :math:`e`. Training minimises :math:`\max_e (R_e(f) - c_e)`, by steps on
-
-    .. math::
-
-        \sum_e q_e R_e(f), \qquad q_e \leftarrow \frac{q_e \exp \eta (R_e(f) - c_e)}
-        {\sum_k q_k \exp \eta (R_k(f) - c_k)},
-
-    where :math:`\eta` is ``penalty_weight``.
-    The floor :math:`c_e` is 0, unless the network needs the same slope in all
-    environments after the warm-up. Their risks then differ by noise alone, and are
-    taken as the floors.
-
-    References
-    ----------
-    Sagawa, Koh, Hashimoto and Liang (2020). Distributionally robust neural
-    networks for group shifts.
+    {sections}
 
     Examples
     --------
@@ -97,40 +103,14 @@ class GroupDROClassifier(NeuralClassifier):
 
 
 @regressor_docs
+@fill_docstring(sections=_SECTIONS)
 class GroupDRORegressor(NeuralRegressor):
-    r"""Neural regressor that minimises the squared error of the worst environment.
+    """Neural regressor that minimises the squared error of the worst environment.
 
     It protects small or hard environments, and mixtures of those seen in training.
     Targets are standardised, so no setting depends on their units.
 
-    Parameters
-    ----------
-    {module}
-    penalty_weight : float or "auto", default="auto"
-        Step size with which weight moves to the environments of highest risk;
-        0 is pooled training. "auto" is 0.1 if the network needs other slopes in
-        some environments, and otherwise 0.
-    {shared}
-
-    Notes
-    -----
-    Let :math:`R_e(f)` be the squared error of the network :math:`f` in environment
-    :math:`e`. Training minimises :math:`\max_e (R_e(f) - c_e)`, by steps on
-
-    .. math::
-
-        \sum_e q_e R_e(f), \qquad q_e \leftarrow \frac{q_e \exp \eta (R_e(f) - c_e)}
-        {\sum_k q_k \exp \eta (R_k(f) - c_k)},
-
-    where :math:`\eta` is ``penalty_weight``.
-    The floor :math:`c_e` is 0, unless the network needs the same slope in all
-    environments after the warm-up. Their risks then differ by noise alone, and are
-    taken as the floors.
-
-    References
-    ----------
-    Sagawa, Koh, Hashimoto and Liang (2020). Distributionally robust neural
-    networks for group shifts.
+    {sections}
 
     Examples
     --------

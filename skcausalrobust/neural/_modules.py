@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from .._core.aliases import Floats
+from .._core.docstrings import fill_docstring
 
 # Windows that are shorter, and have more channels than steps, are taken for transposed.
 _MIN_TIMES = 64
@@ -83,9 +84,7 @@ class MLP(nn.Module):
                 getattr(self.line, name).copy_(torch.from_numpy(share * values))
 
 
-class ConvNet(nn.Module):
-    """1-D convolutions over windows of a signal, averaged over time.
-
+_CONV_PARAMETERS = """
     The input has shape (n_windows, n_channels, n_times), of any length. Input of
     shape (n_windows, n_times) is one channel.
 
@@ -99,22 +98,34 @@ class ConvNet(nn.Module):
         Filters in each convolution. Each one halves the length.
     kernel_size : int, default=7
         Length of the filters.
+"""
+
+_CONV_EXAMPLE = """
+    The network learns to tell slow waves from fast ones, whatever their phase.
+
+    >>> import numpy as np
+    >>> from skcausalrobust import {name}, IRMClassifier
+    >>> y = np.arange(60) % 2
+    >>> phase = np.random.default_rng(0).uniform(0, 2 * np.pi, size=(60, 1, 1))
+    >>> X = np.sin(phase + (0.2 + y[:, None, None]) * np.arange(64))
+    >>> model = IRMClassifier({name}, penalty_weight=0, max_epochs=30, random_state=0)
+    >>> model = model.fit(X[:40], y[:40], groups=np.arange(40) // 20)
+    >>> model.score(X[40:], y[40:]) > 0.9
+    True
+"""
+
+
+@fill_docstring(shared=_CONV_PARAMETERS, example=_CONV_EXAMPLE, name="ConvNet")
+class ConvNet(nn.Module):
+    """1-D convolutions over windows of a signal, averaged over time.
+
+    {shared}
     dropout : float, default=0.0
         Share of the averaged features dropped in training.
 
     Examples
     --------
-    The network learns to tell slow waves from fast ones, whatever their phase.
-
-    >>> import numpy as np
-    >>> from skcausalrobust import ConvNet, IRMClassifier
-    >>> y = np.arange(60) % 2
-    >>> phase = np.random.default_rng(0).uniform(0, 2 * np.pi, size=(60, 1, 1))
-    >>> X = np.sin(phase + (0.2 + y[:, None, None]) * np.arange(64))
-    >>> model = IRMClassifier(ConvNet, penalty_weight=0, max_epochs=30, random_state=0)
-    >>> model = model.fit(X[:40], y[:40], groups=np.arange(40) // 20)
-    >>> model.score(X[40:], y[40:]) > 0.9
-    True
+    {example}
     """
 
     def __init__(
@@ -135,22 +146,11 @@ class ConvNet(nn.Module):
         return self.head(self.dropout(self.body(_as_windows(X)).mean(dim=2)))
 
 
+@fill_docstring(shared=_CONV_PARAMETERS, example=_CONV_EXAMPLE, name="ConvLSTM")
 class ConvLSTM(nn.Module):
     """1-D convolutions over windows of a signal, then an LSTM over their output.
 
-    The input has shape (n_windows, n_channels, n_times), of any length. Input of
-    shape (n_windows, n_times) is one channel.
-
-    Parameters
-    ----------
-    n_channels : int
-        Number of channels of the signal.
-    n_outputs : int
-        Number of logits or targets.
-    n_filters : sequence of int, default=(16, 32, 32)
-        Filters in each convolution. Each one halves the length.
-    kernel_size : int, default=7
-        Length of the filters.
+    {shared}
     hidden_size : int, default=32
         Size of the LSTM's state.
     n_layers : int, default=1
@@ -160,17 +160,7 @@ class ConvLSTM(nn.Module):
 
     Examples
     --------
-    The network learns to tell slow waves from fast ones, whatever their phase.
-
-    >>> import numpy as np
-    >>> from skcausalrobust import ConvLSTM, IRMClassifier
-    >>> y = np.arange(60) % 2
-    >>> phase = np.random.default_rng(0).uniform(0, 2 * np.pi, size=(60, 1, 1))
-    >>> X = np.sin(phase + (0.2 + y[:, None, None]) * np.arange(64))
-    >>> model = IRMClassifier(ConvLSTM, penalty_weight=0, max_epochs=30, random_state=0)
-    >>> model = model.fit(X[:40], y[:40], groups=np.arange(40) // 20)
-    >>> model.score(X[40:], y[40:]) > 0.9
-    True
+    {example}
     """
 
     def __init__(
