@@ -34,6 +34,8 @@ from ._plan import Plan, make_plan
 from ._training import Training
 
 _PARTS = ("module__", "optimizer__", "callbacks__")
+_AUTO = StrOptions({"auto"})
+_POSITIVE_INTEGER = Interval(Integral, 1, None, closed="left")
 
 
 class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
@@ -41,33 +43,21 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     __metadata_request__fit = {"groups": True}
 
+    _net_class: type[EnvironmentNet]
     _objective: type[Objective]
     _default_penalty_weight: float
 
     _parameter_constraints: dict[str, Any] = {
         "module": [callable, None],
-        "penalty_weight": [
-            Interval(Real, 0, None, closed="left"),
-            StrOptions({"auto"}),
-        ],
-        "hidden_layer_sizes": [
-            "array-like",
-            Interval(Integral, 1, None, closed="left"),
-            StrOptions({"auto"}),
-        ],
-        "max_epochs": [
-            Interval(Integral, 1, None, closed="left"),
-            StrOptions({"auto"}),
-        ],
-        "batch_size": [
-            Interval(Integral, 1, None, closed="left"),
-            StrOptions({"auto", "full"}),
-        ],
+        "penalty_weight": [Interval(Real, 0, None, closed="left"), _AUTO],
+        "hidden_layer_sizes": ["array-like", _POSITIVE_INTEGER, _AUTO],
+        "max_epochs": [_POSITIVE_INTEGER, _AUTO],
+        "batch_size": [_POSITIVE_INTEGER, StrOptions({"auto", "full"})],
         "warmup_fraction": [Interval(Real, 0, 1, closed="left")],
         "optimizer": [callable, None],
-        "lr": [Interval(Real, 0, None, closed="neither"), StrOptions({"auto"})],
+        "lr": [Interval(Real, 0, None, closed="neither"), _AUTO],
         "lr_schedule": [StrOptions({"decay", "constant"})],
-        "weight_decay": [Interval(Real, 0, None, closed="left"), StrOptions({"auto"})],
+        "weight_decay": [Interval(Real, 0, None, closed="left"), _AUTO],
         "standardize": ["boolean"],
         "cv": [Interval(Integral, 2, None, closed="left"), None],
         "early_stopping": ["boolean"],
@@ -156,9 +146,6 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     @abstractmethod
     def _family_for(self, output: Tensor) -> Family: ...
 
-    @abstractmethod
-    def _make_net(self, module: nn.Module, **settings: Any) -> EnvironmentNet: ...
-
     @fit_context(prefer_skip_nested_validation=True)
     def fit(
         self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None
@@ -189,9 +176,8 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
                 "none out. Give a weight: 0 for pooled training, or "
                 f"{self._default_penalty_weight:g} for the usual penalty."
             )
-        self.penalty_weight_ = float(
-            or_auto(self.penalty_weight, self._default_penalty_weight)
-        )
+        penalty_weight = or_auto(self.penalty_weight, self._default_penalty_weight)
+        self.penalty_weight_ = float(penalty_weight)
         values, target, weights = self._validate_training(X, y, sample_weight)
         targets, final_weights, n_outputs = self._encode_target(target, weights)
         codes = self._encode_environments(X, y, groups, final_weights)
@@ -246,14 +232,12 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     def _train(self, training: Training, plan: Plan) -> None:
         """Make the final run, and store its results. Its optimiser is not kept."""
-        net, feed = training.final_run(plan.choice)
-        net.run(feed, plan.choice.n_epochs, type(self).__name__)
+        net, loaders = training.final_run(plan.choice)
+        net.run(loaders, plan.choice.n_epochs, type(self).__name__)
         if plan.choice.line_share:
             training.add_line(net, plan.choice)
-        weights = training.level_weights(plan.choice)
-        offset = net.outputs_of(training.batches(training.rows)).level(
-            plan.scale, weights
-        )
+        outputs = net.outputs_of(training.batches(training.rows))
+        offset = outputs.level(plan.scale, training.level_weights(plan.choice))
         self.output_scale_ = plan.scale
         self.output_offset_ = offset + plan.scale * net.base
         self.penalty_weight_ = plan.choice.penalty_weight
@@ -311,12 +295,11 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         device = torch.device(self.device)
         if not _is_available(device):
             device = torch.device("cpu")
-        result = run_module(self.module_, X, self._scaling, device, representation)
-        return (
-            result
-            if representation
-            else self.output_scale_ * result + self.output_offset_
-        )
+        return run_module(self.module_, X, self._scaling, device, representation)
+
+    def _calibrated_outputs(self, X: Any) -> Floats:
+        outputs = self._run(self._validate_new(X))
+        return self.output_scale_ * outputs + self.output_offset_
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())

@@ -20,7 +20,7 @@ class BaseRates:
         variances = layout.means(row_sums(self._indicators(zeros) ** 2))
         self._variances = np.maximum(variances, 1e-12)
         mixed = layout.counts * variances
-        self._trust = mixed / (mixed + 1) / 4
+        self._shrinkage = mixed / (mixed + 1) / 4
 
         # Where a class is rare, every model has a lower risk. So a risk counts
         # relative to that of a constant.
@@ -45,9 +45,10 @@ class BaseRates:
         means = layout.totals(outputs.scores) * layout.reciprocals[:, None]
         products = row_sums((outputs.scores - layout.of_rows(means)) * indicators)
         total = layout.counts @ self._variances
-        trust, variances = layout.of_rows(self._trust), layout.of_rows(self._variances)
+        shrinkage = layout.of_rows(self._shrinkage)
+        variances = layout.of_rows(self._variances)
         gaps = products / variances - layout.weigh(products).sum() / total
-        value, gradient = layout.spread(gaps * trust, about_mean=True)
-        gradient *= trust
+        value, gradient = layout.spread(gaps * shrinkage, about_mean=True)
+        gradient *= shrinkage
         gradient = gradient / variances - layout.weigh(gradient.sum() / total)
         return value, gradient[:, None] * indicators

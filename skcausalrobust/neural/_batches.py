@@ -91,9 +91,8 @@ class Batches:
             self.n_batches = math.ceil(len(rows) / max(batch_size, self.quotas.sum()))
             # Undo the balancing, so that the pooled risk keeps its meaning.
             rates = self.quotas / np.maximum(self.sizes, 1)
-            self.pooling *= (
-                self.quotas.sum() / len(rows) / np.where(rates > 0, rates, 1)[codes]
-            )
+            overall_rate = self.quotas.sum() / len(rows)
+            self.pooling *= overall_rate / np.where(rates > 0, rates, 1)[codes]
             by_environment = rows[np.argsort(codes[rows], kind="stable")]
             self._members = np.split(by_environment, np.cumsum(self.sizes)[:-1])
         self.shares = totals / totals.sum()
@@ -123,7 +122,7 @@ class Batches:
                     layout = replace(layout, **self._weights_of(rows))
                 yield self._batch(rows, layout)
 
-    def forever(self) -> Iterator[Batch]:
+    def cycle(self) -> Iterator[Batch]:
         while True:
             yield from self
 

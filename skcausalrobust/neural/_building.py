@@ -36,7 +36,7 @@ def build_module(
     return network
 
 
-def try_out(module: nn.Module, sample: Tensor) -> tuple[Any, int]:
+def dry_run(module: nn.Module, sample: Tensor) -> tuple[Any, int]:
     """Return the output for a few rows, and roughly the multiplications in one.
 
     This is also the first call that lazy layers need to find their sizes.

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import stdtrit
 
-from .._core.aliases import Floats, Indices
+from .._core.aliases import Floats, Indices, Values
 from ._outputs import Outputs
 
 # A network that was stopped in time needs a scale near 1.
@@ -25,6 +25,9 @@ class Fold:
     weights: Floats
     units: Indices  # held-out rows that err together: an environment, or a run of rows
 
+    def sum_by_unit(self, losses: Floats) -> Values:
+        return np.bincount(self.units, self.weights * losses)
+
     def calibrated(self, scale: float) -> Outputs:
         """Return the held-out outputs, scaled, at the level of the training rows."""
         offset = self.seen.level(scale, self.seen_weights)
@@ -32,21 +35,14 @@ class Fold:
 
     def mixed(self, other: "Fold", share: float) -> "Fold":
         """Give the other's outputs this share."""
-        seen, held_out = (
-            own.with_scores(own.scores + share * (theirs.scores - own.scores))
-            for own, theirs in [
-                (self.seen, other.seen),
-                (self.held_out, other.held_out),
-            ]
-        )
+        seen = self.seen.mixed(other.seen, share)
+        held_out = self.held_out.mixed(other.held_out, share)
         return replace(self, seen=seen, held_out=held_out)
 
 
 def unit_losses(folds: list[Fold], scale: float) -> Floats:
     """Return each unit's part of the mean held-out loss."""
-    losses = [
-        np.bincount(f.units, f.weights * f.calibrated(scale).losses) for f in folds
-    ]
+    losses = [fold.sum_by_unit(fold.calibrated(scale).losses) for fold in folds]
     return np.concatenate(losses) / sum(fold.weights.sum() for fold in folds)
 
 
@@ -80,11 +76,12 @@ def fit_share(folds: list[Fold], others: list[Fold]) -> float:
 
 def _minimum(losses: Callable[[float], Floats], limit: float) -> tuple[float, float]:
     """Return where the units' total loss is least, and that estimate's variance."""
-    options = {"xatol": _STEP}
-    best = minimize_scalar(
-        lambda x: losses(x).sum(), bounds=(0, limit), options=options
-    ).x
-    if losses(1.0).sum() <= losses(best).sum():  # so also where the loss is flat
+
+    def total(x: float) -> float:
+        return losses(x).sum()
+
+    best = minimize_scalar(total, bounds=(0, limit), options={"xatol": _STEP}).x
+    if total(1.0) <= total(best):  # so also where the loss is flat
         best = 1.0
     below, at, above = (losses(best + k * _STEP) for k in (-1, 0, 1))
     curvature = max((below - 2 * at + above).sum() / _STEP**2, 1e-12)

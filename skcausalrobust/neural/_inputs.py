@@ -42,9 +42,8 @@ class Scaling:
         # A scale for each pixel or time step would blow up those that rarely vary.
         means = scaler.mean_.reshape(X.shape[1], -1)
         offset = means.mean(axis=1)
-        scale = np.sqrt(
-            scaler.var_.reshape(means.shape).mean(axis=1) + means.var(axis=1)
-        )
+        variances = scaler.var_.reshape(means.shape)
+        scale = np.sqrt(variances.mean(axis=1) + means.var(axis=1))
         scale[scale <= 1e-14 * np.abs(offset)] = 1.0
         shape = (-1,) + (1,) * (X.ndim - 2)
         return cls(offset.reshape(shape), scale.reshape(shape))
@@ -76,12 +75,13 @@ class Inputs:
             return torch.from_numpy(self._converted.numpy().take(rows, axis=0))
         return self._converted[rows]
 
+    def take_in_chunks(self, rows: Indices) -> Iterator[Tensor]:
+        return (self.take(rows[chunk]) for chunk in chunks(self.X, len(rows)))
+
     def limits(self, rows: Indices) -> Tensor:
         """Return each column's range, widened by half of itself on either side."""
-        parts = (self.take(rows[part]) for part in chunks(self.X, len(rows)))
-        low, high = torch.cat([torch.stack(X.aminmax(dim=0)) for X in parts]).aminmax(
-            dim=0
-        )
+        extremes = [torch.stack(X.aminmax(dim=0)) for X in self.take_in_chunks(rows)]
+        low, high = torch.cat(extremes).aminmax(dim=0)
         return torch.stack([low - (high - low) / 2, high + (high - low) / 2])
 
     def _read(self, rows: Indices) -> Tensor:

@@ -14,7 +14,6 @@ from .._core.aliases import Floats, Indices
 from .._core.families import Family
 from .._core.folds import thinned_rows
 from ._batches import Sample
-from ._inputs import chunks
 
 #: Ridge penalties, in rows' worth of information, strongest first.
 RIDGES = tuple(5.0**k for k in range(5, -1, -1))
@@ -28,8 +27,7 @@ class Line:
     intercepts: Floats
 
     def scores(self, sample: Sample, rows: Indices) -> Floats:
-        parts = chunks(sample.inputs.X, len(rows))
-        tables = (sample.inputs.take(rows[part]).numpy(force=True) for part in parts)
+        tables = (X.numpy(force=True) for X in sample.inputs.take_in_chunks(rows))
         return np.vstack([X @ self.coefficients for X in tables]) + self.intercepts
 
 
@@ -51,10 +49,9 @@ def ridge_path(
         return value, np.vstack([gradient.sum(axis=0), X.T @ gradient + pull]).ravel()
 
     flat = np.zeros((n_features + 1) * response.shape[1])
+    options = {"maxiter": 100, "ftol": 1e-7}
     for ridge in RIDGES:
-        options = {"maxiter": 100, "ftol": 1e-7}
-        flat = minimize(
-            objective, flat, (ridge,), "L-BFGS-B", jac=True, options=options
-        ).x
+        fit = minimize(objective, flat, (ridge,), "L-BFGS-B", jac=True, options=options)
+        flat = fit.x
         table = flat.reshape(n_features + 1, -1)
         yield Line(table[1:], table[0])

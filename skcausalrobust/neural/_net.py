@@ -24,9 +24,10 @@ from ._batches import Batch, Batches, RowsOnDemand
 from ._callbacks import SCORINGS, keeps_best
 from ._inference import forward
 from ._inputs import chunks
+from ._layout import Layout
 from ._objective import Loss, Objective
 from ._outputs import Outputs
-from ._passes import DensePasses, Pass, as_scores, send_back
+from ._passes import DensePasses, Pass, as_scores, backpropagate
 from ._random import PrivateRandomness
 
 # Redirecting random draws slows every operation, so it ends for a module that has
@@ -40,12 +41,47 @@ class _EarlyStop(Exception):
     pass
 
 
-class Feed(NamedTuple):
+class Loaders(NamedTuple):
     """The penalty is taken on batches of ``compared``, or else of ``train``."""
 
     train: Batches
     valid: Batches | None
     compared: Batches | None
+
+
+@dataclass
+class _State:
+    """What changes in training; setting attributes of a skorch net is slow."""
+
+    script_device: torch.device | None
+    compared: Iterator[Batch] | None = None
+    dense: DensePasses | None = None
+    n_steps: int = 0
+    first_risk: float = 0.0
+    last_risk: float = 0.0
+    settled: bool = False
+    best_losses: dict[str, float] = field(default_factory=dict)
+
+
+class _Summary:
+    """Means over the batches of an epoch."""
+
+    def __init__(self) -> None:
+        self.scalars: list[tuple[float, float, float]] = []
+        self.risk_sums: Any = 0.0
+        self.counts: Any = 0.0
+
+    def add(self, loss: Loss, outputs: Outputs) -> None:
+        layout = outputs.layout
+        self.scalars.append((loss.value, outputs.risk, loss.penalty))
+        self.risk_sums += layout.sums(layout.weigh(outputs.losses))
+        self.counts += layout.counts
+
+    def means(self) -> dict[str, Any]:
+        columns = zip(*self.scalars, strict=True)
+        loss, risk, penalty = (float(sum(each)) / len(each) for each in columns)
+        risks = self.risk_sums / np.where(self.counts > 0, self.counts, np.nan)
+        return {"loss": loss, "risk": risk, "penalty": penalty, "risks": risks.tolist()}
 
 
 class Criterion(nn.Module):
@@ -100,34 +136,32 @@ class EnvironmentNet(NeuralNet):
         self.callbacks_ = self.callbacks  # they come named and initialised
         return self
 
-    def run(self, feed: Feed, n_epochs: int, description: str) -> None:
+    def run(self, loaders: Loaders, n_epochs: int, description: str) -> None:
         """Train. Unlike skorch's ``fit``, this lets Ctrl-C through."""
-        epochs = islice(self.epochs(feed), n_epochs)
+        epochs = islice(self.epochs(loaders), n_epochs)
         with progress(
             epochs, description=description, verbose=self.verbose, total=n_epochs
         ) as bar:
             for _ in bar:
                 pass
-        sample = feed.train.sample
+        sample = loaders.train.sample
         self.notify("on_train_end", X=sample.inputs.X, y=sample.targets)
         self.check_converged()
 
-    def epochs(self, feed: Feed) -> Iterator[int]:
+    def epochs(self, loaders: Loaders) -> Iterator[int]:
         """Train, and yield the number of epochs done after each."""
-        train, valid, compared = feed
+        train, valid, compared = loaders
         sample, modules = train.sample, self.module_.modules()
         self.scaling_ = sample.inputs.scaling
         has_script = any(isinstance(each, torch.jit.ScriptModule) for each in modules)
         self.state_ = state = _State(script_device=self.device if has_script else None)
-        state.compared = compared.forever() if compared else None
+        state.compared = compared.cycle() if compared else None
         # A callback or the user may have frozen layers, or added hooks.
-        if self.is_new and not self.callbacks_ and DensePasses.suit(self.module_):
+        if self.is_new and not self.callbacks_ and DensePasses.supports(self.module_):
             state.dense = DensePasses(self.module_)
         self.randomness.has_drawn = False
-        datasets = {
-            "dataset_train": train.dataset,
-            "dataset_valid": valid and valid.dataset,
-        }
+        held_out = valid and valid.dataset
+        datasets = {"dataset_train": train.dataset, "dataset_valid": held_out}
         self.notify("on_train_begin", X=sample.inputs.X, y=sample.targets)
         for epoch in range(1, self.max_epochs + 1):
             at_full_weight = self.objective.weight == self.objective.final_weight
@@ -179,22 +213,24 @@ class EnvironmentNet(NeuralNet):
             output = forward(self.module_, X)
         return output if output.ndim == 2 else output.reshape(len(X), -1)
 
-    def _pass(self, X: Tensor) -> Pass:
+    def _pass(self, batch: Batch) -> tuple[Pass, Outputs]:
+        X, y = batch
         if dense := self.state_.dense:
-            return dense(X)
-        output = self._forward(X)
-        return output, output.backward
+            output, backward = dense(X)
+        else:
+            output = self._forward(X)
+            backward = output.backward
+        scores = as_scores(output) + self.base
+        return (output, backward), self._outputs(scores, y, batch.layout)
 
     def infer(self, x: Tensor, **fit_params: Any) -> Tensor:
         output = self._forward(x.to(self.device))
         return output + output.new_tensor(self.base)
 
-    def _outputs(self, output: Tensor, batch: Batch) -> Outputs:
-        scores = as_scores(output) + self.base
+    def _outputs(self, scores: Floats, y: Tensor, layout: Layout) -> Outputs:
         if not np.isfinite(scores).all():
             raise self._divergence()
-        response = self.family.response(batch[1].numpy())
-        return Outputs(scores, response, self.family, batch.layout)
+        return Outputs(scores, self.family.response(y.numpy()), self.family, layout)
 
     def train_step(self, batch: Batch, **fit_params: Any) -> tuple[Outputs, Loss]:
         """Take skorch's step, less the bookkeeping that a small network would feel."""
@@ -222,12 +258,10 @@ class EnvironmentNet(NeuralNet):
 
     def _backward(self, batch: Batch) -> tuple[Outputs, Loss]:
         objective, others = self.objective, self.state_.compared
-        own = others_pass = self._pass(batch[0])
-        outputs = compared = self._outputs(own[0], batch)
+        own_pass, outputs = self._pass(batch)
+        compared_pass, compared = own_pass, outputs
         if objective.weight and others:
-            other = next(others)
-            others_pass = self._pass(other[0])
-            compared = self._outputs(others_pass[0], other)
+            compared_pass, compared = self._pass(next(others))
         if objective.weight or self.records:
             loss = objective.loss(outputs, compared, training=True)
         else:  # the penalty would serve only the history
@@ -238,8 +272,8 @@ class EnvironmentNet(NeuralNet):
             if compared is outputs:
                 gradient = gradient + loss.compared_gradient
             else:
-                send_back(others_pass, loss.compared_gradient)
-        send_back(own, gradient)
+                backpropagate(compared_pass, loss.compared_gradient)
+        backpropagate(own_pass, gradient)
         return outputs, loss
 
     def _train_epoch(self, batches: Batches) -> None:
@@ -292,12 +326,7 @@ class EnvironmentNet(NeuralNet):
         self._record("valid", summary)
 
     def _end_batch(
-        self,
-        prefix: str,
-        batch: Batch,
-        outputs: Outputs,
-        loss: Loss,
-        summary: "_Summary",
+        self, prefix: str, batch: Batch, outputs: Outputs, loss: Loss, summary: _Summary
     ) -> None:
         summary.add(loss, outputs)
         self.history.record_batch(f"{prefix}_loss", float(loss.value))
@@ -311,7 +340,7 @@ class EnvironmentNet(NeuralNet):
                 y_pred=torch.from_numpy(outputs.scores).float(),
             )
 
-    def _record(self, prefix: str, summary: "_Summary") -> None:
+    def _record(self, prefix: str, summary: _Summary) -> None:
         record = summary.means()
         # Loggers take every entry of an epoch for a number, so the list waits here.
         self.history.record_batch(f"{prefix}_risks", record.pop("risks"))
@@ -348,7 +377,7 @@ class EnvironmentNet(NeuralNet):
         """Yield outputs for a dataset, a standardised batch, or an array like X."""
         self.module_.train(training)
         if isinstance(X, RowsOnDemand):
-            parts = (X.inputs.take(X.rows[part]) for part in chunks(X.inputs.X, len(X)))
+            parts = X.inputs.take_in_chunks(X.rows)
         elif isinstance(X, Tensor):
             parts = (X[part] for part in chunks(X))
         else:
@@ -369,11 +398,8 @@ class EnvironmentNet(NeuralNet):
         return as_scores(torch.cat(list(self.forward_iter(X))))
 
     def outputs_of(self, batches: Batches) -> Outputs:
-        scores, rows = self.scores(batches.dataset), batches.rows
-        if not np.isfinite(scores).all():
-            raise self._divergence()
-        response = self.family.response(batches.sample.targets[rows])
-        return Outputs(scores, response, self.family, batches.layout(rows))
+        dataset, layout = batches.dataset, batches.layout(batches.rows)
+        return self._outputs(self.scores(dataset), dataset.y, layout)
 
     def label_risks(self, environments: Values) -> History:
         """Return the history, with each environment's risk among an epoch's entries."""
@@ -387,7 +413,9 @@ class EnvironmentNet(NeuralNet):
 class ClassifierNet(ClassifierMixin, EnvironmentNet):
     """Predicts class codes, for callbacks that score."""
 
-    classes_: Indices
+    @property
+    def classes_(self) -> Indices:
+        return np.arange(max(len(self.base), 2))  # one logit stands for two classes
 
     def predict_proba(self, X: Any) -> Floats:
         return self.family.prediction(self.scores(X))
@@ -401,39 +429,3 @@ class RegressorNet(RegressorMixin, EnvironmentNet):
 
     def predict(self, X: Any) -> Floats:
         return self.scores(X)
-
-
-@dataclass
-class _State:
-    """What changes in training; setting attributes of a skorch net is slow."""
-
-    script_device: torch.device | None
-    compared: Iterator[Batch] | None = None
-    dense: DensePasses | None = None
-    n_steps: int = 0
-    first_risk: float = 0.0
-    last_risk: float = 0.0
-    settled: bool = False
-    best_losses: dict[str, float] = field(default_factory=dict)
-
-
-class _Summary:
-    """Means over the batches of an epoch."""
-
-    def __init__(self) -> None:
-        self.scalars: list[tuple[float, float, float]] = []
-        self.risk_sums: Any = 0.0
-        self.counts: Any = 0.0
-
-    def add(self, loss: Loss, outputs: Outputs) -> None:
-        layout = outputs.layout
-        self.scalars.append((loss.value, outputs.risk, loss.penalty))
-        self.risk_sums += layout.sums(layout.weigh(outputs.losses))
-        self.counts += layout.counts
-
-    def means(self) -> dict[str, Any]:
-        loss, risk, penalty = (
-            float(sum(each)) / len(each) for each in zip(*self.scalars, strict=True)
-        )
-        risks = self.risk_sums / np.where(self.counts > 0, self.counts, np.nan)
-        return {"loss": loss, "risk": risk, "penalty": penalty, "risks": risks.tolist()}

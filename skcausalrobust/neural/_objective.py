@@ -49,9 +49,8 @@ class Objective(ABC):
         self.pvalue = math.nan
         self.memory = zeros.layout.counts.clip(1, _ROWS_FOR_OFFSETS)
         self.floors = np.zeros_like(self.memory)
-        self.offsets = self.centres = np.zeros(
-            (len(self.memory), zeros.scores.shape[1])
-        )
+        shape = len(self.memory), zeros.scores.shape[1]
+        self.offsets = self.centres = np.zeros(shape)
         # Unless the noise has a level of its own, a site's mean decides its risk.
         self.base_rates = None if zeros.family.has_dispersion else BaseRates(zeros)
 
@@ -114,7 +113,7 @@ class PenalizedRisk(Objective):
 
     def loss(self, outputs: Outputs, compared: Outputs, *, training: bool) -> Loss:
         shifted = compared.shifted(self.offsets)
-        level, gradient = penalty, _ = self.penalty(compared, shifted)
+        penalty, gradient = self.penalty(compared, shifted)
         if training and self.final_weight:
             self.follow(shifted)
         if not self.weight:
@@ -123,6 +122,7 @@ class PenalizedRisk(Objective):
         # An unbiased estimate below zero says that what is left is sampling noise,
         # and pushing it further would only fit that noise. Clipping each mini-batch
         # would bring the bias back, so a running mean over about an epoch decides.
+        level = penalty
         if training:
             if self._recent_penalty is not None:
                 level += (self._recent_penalty - level) * (1 - 1 / self.n_batches)
@@ -132,9 +132,8 @@ class PenalizedRisk(Objective):
         if level <= 0:
             return Loss(scale * risk, penalty, scale * risk_gradient)
         value = scale * (risk + self.weight * penalty)
-        return Loss(
-            value, penalty, scale * risk_gradient, scale * self.weight * gradient
-        )
+        penalty_gradient = scale * self.weight * gradient
+        return Loss(value, penalty, scale * risk_gradient, penalty_gradient)
 
     def _levelled(self, outputs: Outputs) -> Outputs:
         if self.base_rates is None:

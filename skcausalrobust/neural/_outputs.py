@@ -36,6 +36,10 @@ class Outputs:
     def with_scores(self, scores: Floats) -> "Outputs":
         return Outputs(scores, self.response, self.family, self.layout)
 
+    def mixed(self, other: "Outputs", share: float) -> "Outputs":
+        """Give the other's scores this share."""
+        return self.with_scores(self.scores + share * (other.scores - self.scores))
+
     def shifted(self, offsets: Floats) -> "Outputs":
         """Add each environment's offset."""
         return self.with_scores(self.scores + self.layout.of_rows(offsets))

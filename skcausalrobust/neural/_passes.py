@@ -23,7 +23,7 @@ class DensePasses:
         self._layers = [(layer.weight, layer.bias) for layer in layers]
 
     @staticmethod
-    def suit(module: nn.Module) -> bool:
+    def supports(module: nn.Module) -> bool:
         dropouts = (isinstance(each, nn.Dropout) for each in module.modules())
         return type(module) is MLP and not any(dropouts)
 
@@ -36,9 +36,8 @@ class DensePasses:
         return values.pop(), partial(self._backward, values)
 
     def _backward(self, inputs: list[Tensor], gradient: Tensor) -> None:
-        for (weight, bias), values in zip(
-            self._layers[::-1], inputs[::-1], strict=True
-        ):
+        last_first = zip(self._layers[::-1], inputs[::-1], strict=True)
+        for (weight, bias), values in last_first:
             for part, found in (weight, gradient.T @ values), (bias, gradient.sum(0)):
                 part.grad = found if part.grad is None else part.grad + found
             if values is not inputs[0]:
@@ -51,6 +50,6 @@ def as_scores(output: Tensor) -> Floats:
     return output.numpy(force=True).astype(np.float64)
 
 
-def send_back(found: Pass, gradient: Floats) -> None:
-    output, backward = found
+def backpropagate(forward_pass: Pass, gradient: Floats) -> None:
+    output, backward = forward_pass
     backward(torch.from_numpy(gradient.astype(np.float32)).to(output.device))

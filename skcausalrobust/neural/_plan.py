@@ -35,19 +35,19 @@ def make_plan(training: Training, penalty_weight: float) -> Plan:
     slopes = Slopes(pooled.averaged())
     stay_pooled = Plan(pooled.choice, pooled.scale, slopes.pvalue)
     needs_evidence = estimator.penalty_weight == "auto"
-    evens_out = estimator._objective.weighs_environments_alike
+    is_minimax = estimator._objective.weighs_environments_alike
     # Groups that are defined by the class have no slopes to compare.
-    is_called_for = slopes.pvalue <= ALPHA or (
-        evens_out and training.classes_define_environments
+    has_evidence = slopes.pvalue <= ALPHA or (
+        is_minimax and training.classes_define_environments
     )
-    if needs_evidence and not is_called_for:
+    if needs_evidence and not has_evidence:
         return stay_pooled
 
     # A penalty brings its own decay. More in the warm-up would favour the shortcut.
     if not training.is_penalized(choice):
         choice = replace(choice, weight_decay=pooled.choice.weight_decay)
     robust = with_line(rehearse(training, choice))
-    if not evens_out:
+    if not is_minimax:
         pooled = on_same_folds(pooled, robust)
         if needs_evidence and not _penalty_works(robust, pooled):
             return stay_pooled

@@ -99,9 +99,9 @@ def _may_draw(name: str) -> bool:
     name = name.partition(".")[0]  # an operator's overload, such as "rand.default"
     if _UNTAGGED.search(name):
         return True
-    operator: Any = (
-        None if name.startswith("__") else getattr(torch.ops.aten, name, None)
-    )
+    if name.startswith("__"):
+        return False
+    operator: Any = getattr(torch.ops.aten, name, None)
     return any(
         torch.Tag.nondeterministic_seeded in getattr(operator, overload).tags
         for overload in getattr(operator, "overloads", list)()

@@ -39,41 +39,36 @@ class Rehearsal:
 
     @cached_property
     def folds(self) -> list[Fold]:
-        training, folds = self.training, []
-        counts, levels = (
-            training.scoring_weights(self.choice),
-            training.level_weights(self.choice),
-        )
-        for scores, (train, test, units) in zip(
-            self.scores, self.holdouts, strict=True
-        ):
-            seen, held_out = (
-                training.outputs(training.rows[at], scores[at]) for at in (train, test)
-            )
-            folds.append(Fold(seen, levels[train], held_out, counts[test], units))
+        training, rows = self.training, self.training.rows
+        weights = training.scoring_weights(self.choice)
+        levels = training.level_weights(self.choice)
+        folds = []
+        for scores, holdout in zip(self.scores, self.holdouts, strict=True):
+            train, test, units = holdout
+            seen = training.outputs(rows[train], scores[train])
+            held_out = training.outputs(rows[test], scores[test])
+            folds.append(Fold(seen, levels[train], held_out, weights[test], units))
         return folds
 
     @cached_property
     def losses(self) -> Floats:
         """Those of the held-out units, before calibration."""
-        return np.concatenate(
-            [np.bincount(f.units, f.weights * f.held_out.losses) for f in self.folds]
-        )
+        return np.concatenate([f.sum_by_unit(f.held_out.losses) for f in self.folds])
 
     @cached_property
     def scale(self) -> float:
         scale = fit_scale(self.folds)
-        return scale if self.may_be_bolder else min(scale, 1.0)
+        return scale if self.holds_out_new_rows else min(scale, 1.0)
 
     @cached_property
-    def may_be_bolder(self) -> bool:
+    def holds_out_new_rows(self) -> bool:
         """Tell if the held-out rows are surely new, and so can show undue caution.
 
         Within an environment they may repeat subjects, and a given module may have
         been trained on them.
         """
         train, test, _ = self.holdouts[0]
-        codes = self.training.sample.codes[self.training.rows]
+        codes = self.training.codes
         return self.training.is_new and not np.isin(codes[test], codes[train]).any()
 
     @cached_property
@@ -146,17 +141,17 @@ def _train_in_step(
     rows, weights = training.rows, training.scoring_weights(choice)
     runs = [training.rehearsal(choice, rows[h.train], rows[h.test]) for h in holdouts]
     tests = [training.batches(rows[each.test]) for each in holdouts]
-    nets, looks = [net for net, _ in runs], _epochs_to_look_at(choice)
+    nets, scored_epochs = [net for net, _ in runs], _epochs_to_score(choice)
     seen: list[Floats] = []
     chosen, last_fall, states = 0, 0, []
     with progress(
-        zip(*(net.epochs(feed) for net, feed in runs), strict=True),
+        zip(*(net.epochs(loaders) for net, loaders in runs), strict=True),
         description=f"{type(training.estimator).__name__}, rehearsal",
         verbose=training.estimator.verbose,
         total=choice.n_epochs,
     ) as epochs:
         for epoch, *_ in epochs:
-            if epoch not in looks:
+            if epoch not in scored_epochs:
                 continue
             losses = _tempered_losses(nets, tests, holdouts, weights)
             best = min(seen, key=np.sum, default=None)
@@ -165,12 +160,10 @@ def _train_in_step(
                 last_fall = epoch
             if best is None or not is_better(best, losses):
                 chosen = epoch
-                states = [
-                    copy.deepcopy(n.module_.state_dict()) for n in nets if may_stop
-                ]
-            if may_stop and epoch >= _auto.last_epoch_to_try(
-                last_fall, training.n_batches
-            ):
+                if may_stop:
+                    states = [copy.deepcopy(net.module_.state_dict()) for net in nets]
+            last_epoch = _auto.last_epoch_to_try(last_fall, training.n_batches)
+            if may_stop and epoch >= last_epoch:
                 break
     for net in nets:
         net.check_converged()
@@ -199,22 +192,16 @@ def _tempered_losses(
 
 
 def _holdouts(training: Training, choice: Choice) -> list[Holdout]:
-    codes, classes = (
-        training.sample.codes[training.rows],
-        training.classes[training.rows],
-    )
+    codes, classes = training.codes, training.classes[training.rows]
     n_folds, holdouts = training.estimator.cv, None
-    enough = (
-        _MIN_ENVIRONMENTS_FOR_PENALTY
-        if training.is_penalized(choice)
-        else _MIN_ENVIRONMENTS
-    )
+    is_penalized = training.is_penalized(choice)
+    enough = _MIN_ENVIRONMENTS_FOR_PENALTY if is_penalized else _MIN_ENVIRONMENTS
     if codes.max() + 1 >= enough and not training.classes_define_environments:
         holdouts = by_environment(codes, classes, n_folds)
     return holdouts or by_runs(codes, classes, n_folds)
 
 
-def _epochs_to_look_at(choice: Choice) -> set[int]:
+def _epochs_to_score(choice: Choice) -> set[int]:
     """Two for each doubling of the time; with a penalty, only the last one counts."""
-    n_looks = 1 if choice.penalty_weight else int(2 * math.log2(choice.n_epochs)) + 1
-    return {round(choice.n_epochs / 2 ** (k / 2)) for k in range(n_looks)}
+    n_scored = 1 if choice.penalty_weight else int(2 * math.log2(choice.n_epochs)) + 1
+    return {round(choice.n_epochs / 2 ** (k / 2)) for k in range(n_scored)}

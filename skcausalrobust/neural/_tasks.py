@@ -7,7 +7,7 @@ import torch
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.class_weight import compute_class_weight
-from torch import Tensor, nn
+from torch import Tensor
 
 from .._core.aliases import Floats, Values
 from .._core.families import Binomial, Family, Gaussian, Multinomial
@@ -21,6 +21,8 @@ from ._net import ClassifierNet, RegressorNet
 
 class NeuralClassifier(ClassifierMixin, BaseNeural):
     """Cross-entropy on labels of any type."""
+
+    _net_class = ClassifierNet
 
     _parameter_constraints = {
         **BaseNeural._parameter_constraints,
@@ -108,11 +110,6 @@ class NeuralClassifier(ClassifierMixin, BaseNeural):
     def _family_for(self, output: Tensor) -> Family:
         return Binomial() if output[0].numel() == 1 else Multinomial(self.classes_)
 
-    def _make_net(self, module: nn.Module, **settings: Any) -> ClassifierNet:
-        net = ClassifierNet(module, **settings)
-        net.classes_ = np.arange(len(self.classes_))
-        return net
-
     def decision_function(self, X: Any) -> Floats:
         """Return the logits.
 
@@ -126,7 +123,7 @@ class NeuralClassifier(ClassifierMixin, BaseNeural):
         logits : ndarray of shape (n_samples,) or (n_samples, n_classes)
             With two classes, the log odds of ``classes_[1]``.
         """
-        logits = self._run(self._validate_new(X))
+        logits = self._calibrated_outputs(X)
         if logits.shape[1] == 2:
             return logits[:, 1] - logits[:, 0]
         return logits[:, 0] if logits.shape[1] == 1 else logits
@@ -144,7 +141,7 @@ class NeuralClassifier(ClassifierMixin, BaseNeural):
         probabilities : ndarray of shape (n_samples, n_classes)
             In the order of ``classes_``.
         """
-        logits = self._run(self._validate_new(X))
+        logits = self._calibrated_outputs(X)
         return self._family.prediction(logits)
 
     def predict(self, X: Any) -> Values:
@@ -167,6 +164,8 @@ class NeuralClassifier(ClassifierMixin, BaseNeural):
 class NeuralRegressor(RegressorMixin, BaseNeural):
     """Squared error on standardised targets, so that their units do not matter."""
 
+    _net_class = RegressorNet
+
     def _encode_target(self, y: Values, weights: Floats) -> tuple[Values, Floats, int]:
         self._target_shape = y.shape[1:]
         columns = read_target_for([self], y, multi_output=True).response
@@ -181,9 +180,6 @@ class NeuralRegressor(RegressorMixin, BaseNeural):
         # With this variance, the loss is the mean squared error over the targets.
         return Gaussian(output[0].numel() / 2)
 
-    def _make_net(self, module: nn.Module, **settings: Any) -> RegressorNet:
-        return RegressorNet(module, **settings)
-
     def predict(self, X: Any) -> Floats:
         """Return the predictions, in the units of ``y``.
 
@@ -197,7 +193,7 @@ class NeuralRegressor(RegressorMixin, BaseNeural):
         y : ndarray of shape (n_samples,) or (n_samples, n_targets)
             Shaped like the target in ``fit``.
         """
-        scaled = self._run(self._validate_new(X))
+        scaled = self._calibrated_outputs(X)
         return self._target_scaling.invert(scaled).reshape(-1, *self._target_shape)
 
     def __sklearn_tags__(self) -> Tags:

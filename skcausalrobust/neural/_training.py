@@ -19,11 +19,11 @@ from .._core.seeds import draw_seeds
 from . import _auto, _callbacks
 from ._auto import or_auto
 from ._batches import Batches, Sample
-from ._building import build_module, try_out
+from ._building import build_module, dry_run
 from ._folds import hold_out
 from ._linear import ridge_path
 from ._modules import MLP
-from ._net import EnvironmentNet, Feed
+from ._net import EnvironmentNet, Loaders
 from ._objective import PenalizedRisk
 from ._outputs import Outputs
 from ._random import PrivateRandomness
@@ -47,16 +47,16 @@ class Training:
         self.estimator, self.sample, self._n_outputs = estimator, sample, n_outputs
         self.is_new = not isinstance(estimator.module, nn.Module)
         self._seed, split_seed = draw_seeds(estimator.random_state, 2)
-        # The patience is set below: it depends on the batches, and they on callbacks.
-        stop = [EarlyStopping(patience=None, load_best=True)] * int(
-            estimator.early_stopping
-        )
-        self.callbacks = _callbacks.prepare(
-            [*(estimator.callbacks or []), *stop],
-            estimator._params_for("callbacks__"),
-            is_classifier(estimator),
-        )
+        callbacks = list(estimator.callbacks or [])
+        if estimator.early_stopping:
+            # The patience is set below: it depends on batches, and they on callbacks.
+            callbacks.append(EarlyStopping(patience=None, load_best=True))
+        params = estimator._params_for("callbacks__")
+        self.callbacks = _callbacks.prepare(callbacks, params, is_classifier(estimator))
+        # The rows of non-zero weight, with their environments and weights.
         self.rows = np.flatnonzero(sample.weights)
+        self.codes, self.weights = sample.codes[self.rows], sample.weights[self.rows]
+        self._optimizer = estimator.optimizer or torch.optim.Adam
         module, output, self._cost = self._build(PrivateRandomness(self._seed))
         self.family = estimator._family_for(output)
         self.classes = self.family.strata(sample.targets)
@@ -67,26 +67,22 @@ class Training:
         self._width = output[0].numel()
         n_rows, shape = len(self._final_rows[0]), estimator.input_shape_
         size = n_rows if estimator.batch_size == "full" else estimator.batch_size
-        self.batch_size = min(
-            n_rows, or_auto(size, _auto.batch_size(self._cost, shape))
-        )
+        size = or_auto(size, _auto.batch_size(self._cost, shape))
+        self.batch_size = min(n_rows, size)
         self.n_batches = math.ceil(n_rows / self.batch_size)
-        self.max_epochs = or_auto(
-            estimator.max_epochs, _auto.max_epochs(self.n_batches)
-        )
+        auto_epochs = _auto.max_epochs(self.n_batches)
+        self.max_epochs = or_auto(estimator.max_epochs, auto_epochs)
         self.lr = or_auto(estimator.lr, _auto.learning_rate(module))
-        self.weight_decay = or_auto(
-            estimator.weight_decay, _auto.weight_decay(module, n_rows)
-        )
+        auto_decay = _auto.weight_decay(module, n_rows)
+        self.weight_decay = or_auto(estimator.weight_decay, auto_decay)
         self.may_choose_decay = (
             estimator.weight_decay == "auto"
             and isinstance(module, MLP)
             and self._takes_decay()
             and not estimator._params_for("optimizer__weight_decay")
         )
-        is_default = estimator.module is None and isinstance(
-            estimator.hidden_layer_sizes, str
-        )
+        has_auto_sizes = isinstance(estimator.hidden_layer_sizes, str)
+        is_default = estimator.module is None and has_auto_sizes
         # A checkpoint would lack whatever is added to the module.
         self._is_saved = _callbacks.any_checkpoints(self.callbacks)
         self.may_add_line = is_default and len(shape) == 1 and not self._is_saved
@@ -98,58 +94,51 @@ class Training:
     def classes_define_environments(self) -> bool:
         """Tell if fewer than two environments have several classes."""
         width = self.classes.max() + 1
-        pairs = np.unique((width * self.sample.codes + self.classes)[self.rows])
+        pairs = np.unique(width * self.codes + self.classes[self.rows])
         n_classes = np.bincount(pairs // width)
         return width > 1 and (n_classes > 1).sum() < min(2, len(n_classes))
 
+    def pooled_choice(self, weight_decay: float) -> Choice:
+        return Choice(0.0, weight_decay, self.max_epochs)
+
     def is_penalized(self, choice: Choice) -> bool:
-        return (
-            issubclass(self.estimator._objective, PenalizedRisk)
-            and choice.penalty_weight > 0
-        )
+        has_penalty = issubclass(self.estimator._objective, PenalizedRisk)
+        return has_penalty and choice.penalty_weight > 0
 
     def add_line(self, net: EnvironmentNet, choice: Choice) -> None:
         """Make the module's output the mixture that the rehearsals chose."""
-        path = ridge_path(
-            self.family, self.sample, self.rows, self.scoring_weights(choice)
-        )
-        limits = self.sample.inputs.limits(self.rows)
+        weights = self.scoring_weights(choice)
+        path = ridge_path(self.family, self.sample, self.rows, weights)
         line = next(islice(path, choice.ridge_index, None))
+        weight, bias = line.coefficients.T, line.intercepts - net.base
+        limits = self.sample.inputs.limits(self.rows)
         with net.randomness.active():
-            net.module_._mix_with_line(
-                line.coefficients.T,
-                line.intercepts - net.base,
-                choice.line_share,
-                limits,
-            )
+            net.module_._mix_with_line(weight, bias, choice.line_share, limits)
 
     def scoring_weights(self, choice: Choice) -> Floats:
         """Return what each of the rows counts for when a run is judged."""
-        weights, codes = self.sample.weights[self.rows], self.sample.codes[self.rows]
-        if (
-            choice.penalty_weight
-            and self.estimator._objective.weighs_environments_alike
-        ):
-            return weights / np.bincount(codes, weights)[codes]
-        return weights
+        objective = self.estimator._objective
+        if choice.penalty_weight and objective.weighs_environments_alike:
+            return self.weights / np.bincount(self.codes, self.weights)[self.codes]
+        return self.weights
 
     def level_weights(self, choice: Choice) -> Floats:
         """Return what each counts for in the mean that the predictions are to have."""
         # If the class defines the groups, the pooled level fails those of a rare class.
         if self.classes_define_environments:
             return self.scoring_weights(choice)
-        return self.sample.weights[self.rows]
+        return self.weights
 
     def outputs(self, rows: Indices, scores: Floats) -> Outputs:
         response = self.family.response(self.sample.targets[rows])
         return Outputs(scores, response, self.family, self.batches(rows).layout(rows))
 
-    def final_run(self, choice: Choice) -> tuple[EnvironmentNet, Feed]:
+    def final_run(self, choice: Choice) -> tuple[EnvironmentNet, Loaders]:
         return self._run(choice, *self._final_rows, self.callbacks, records=True)
 
     def rehearsal(
         self, choice: Choice, rows: Indices, held_out: Indices
-    ) -> tuple[EnvironmentNet, Feed]:
+    ) -> tuple[EnvironmentNet, Loaders]:
         """Return a run that only the callbacks that steer training take part in."""
         callbacks = _callbacks.steering(self.callbacks)
         valid = held_out if _callbacks.any_wants_validation(callbacks) else None
@@ -167,21 +156,19 @@ class Training:
         held_out: Indices | None,
         callbacks: _callbacks.Named,
         records: bool,
-    ) -> tuple[EnvironmentNet, Feed]:
+    ) -> tuple[EnvironmentNet, Loaders]:
         estimator, weight = self.estimator, choice.penalty_weight
         randomness = PrivateRandomness(self._seed)
         module = self._build(randomness)[0]
         is_penalized = self.is_penalized(choice)
 
-        batches = partial(
-            Batches, self.sample, rows, rng=np.random.default_rng(self._seed)
-        )
+        rng = np.random.default_rng(self._seed)
+        batches = partial(Batches, self.sample, rows, rng=rng)
         # Fewer rows come in as many batches, so that an epoch has as many steps.
         size = max(math.ceil(len(rows) / self.n_batches), min(self.batch_size, 2))
         train, compared = batches(batch_size=size, balanced=weight > 0), None
-        n_compared = min(
-            _auto.penalty_rows(self._cost, estimator.input_shape_), len(rows)
-        )
+        penalty_rows = _auto.penalty_rows(self._cost, estimator.input_shape_)
+        n_compared = min(penalty_rows, len(rows))
         if is_penalized and size < n_compared:
             compared = batches(batch_size=n_compared, balanced=True)
         valid = None if held_out is None else self.batches(held_out)
@@ -189,7 +176,7 @@ class Training:
         zeros = self.outputs(rows, np.zeros((len(rows), self._width)))
         n_batches = (compared or train).n_batches
         scheduled = any(isinstance(each, LRScheduler) for _, each in callbacks)
-        net = estimator._make_net(
+        net = estimator._net_class(
             module,
             family=self.family,
             base=self._base(zeros),
@@ -211,7 +198,7 @@ class Training:
             iterator_valid__batch_size=len(self.sample.codes),
             **self._optimizer_settings(module, choice, is_penalized),
         )
-        return net.initialize(), Feed(train, valid, compared)
+        return net.initialize(), Loaders(train, valid, compared)
 
     def _base(self, zeros: Outputs) -> Floats:
         """Start a new network at the best constant, so an early stop is no worse."""
@@ -252,27 +239,21 @@ class Training:
         with randomness.active():
             kind = MLP if estimator.module is None else estimator.module
             module = build_module(kind, sizes, params).to(rows.device, torch.float32)
-            output, cost = try_out(module, rows)
+            output, cost = dry_run(module, rows)
         estimator._check_output(output, len(rows))
         return module, output, cost
 
     def _takes_decay(self) -> bool:
-        optimizer = self.estimator.optimizer or torch.optim.Adam
-        return "weight_decay" in inspect.signature(optimizer).parameters
+        return "weight_decay" in inspect.signature(self._optimizer).parameters
 
     def _optimizer_settings(
         self, module: nn.Module, choice: Choice, is_penalized: bool
     ) -> dict[str, Any]:
-        estimator = self.estimator
-        settings: dict[str, Any] = {
-            "optimizer": estimator.optimizer or torch.optim.Adam
-        }
+        estimator, device = self.estimator, self.sample.inputs.device
+        settings: dict[str, Any] = {"optimizer": self._optimizer}
         if estimator.optimizer is None:
             settings["optimizer__betas"] = _auto.adam_betas(module, is_penalized)
-            settings["optimizer__fused"] = self.sample.inputs.device.type in (
-                "cpu",
-                "cuda",
-            )
+            settings["optimizer__fused"] = device.type in ("cpu", "cuda")
         if self._takes_decay() or estimator.weight_decay not in ("auto", 0):
             settings["optimizer__weight_decay"] = choice.weight_decay
         return settings | copy.deepcopy(estimator._params_for("optimizer__"))

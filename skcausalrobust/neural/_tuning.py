@@ -7,28 +7,21 @@ import numpy as np
 from ._calibration import Fold, fit_share
 from ._linear import ridge_path
 from ._rehearsal import Rehearsal, is_better, rehearse
-from ._training import Choice, Training
+from ._training import Training
 
 _DECAY_FACTOR, _MIN_DECAY, _MAX_DECAY = 4, 0.001, 0.3
 
 
 def with_line(rehearsal: Rehearsal) -> Rehearsal:
     """Mix in a linear model, with the ridge and the share that suit held-out rows."""
-    training, choice, holdouts = (
-        rehearsal.training,
-        rehearsal.choice,
-        rehearsal.holdouts,
-    )
+    training, choice = rehearsal.training, rehearsal.choice
     if not training.may_add_line or training.is_penalized(choice):
         return rehearsal
-    sample, rows, weights = (
-        training.sample,
-        training.rows,
-        training.scoring_weights(choice),
-    )
+    sample, rows = training.sample, training.rows
+    weights = training.scoring_weights(choice)
     paths = [
         ridge_path(training.family, sample, rows[h.train], weights[h.train])
-        for h in holdouts
+        for h in rehearsal.holdouts
     ]
     tried: list[Rehearsal] = []
     for lines in zip(*paths, strict=True):
@@ -62,20 +55,20 @@ def _in_hard_environments(rehearsal: Rehearsal) -> list[Fold]:
 def rehearse_pooled(training: Training) -> Rehearsal:
     """Raise the weight decay while that helps, or else try a far weaker one."""
     decay = training.weight_decay
-    first = best = rehearse(training, Choice(0.0, decay, training.max_epochs))
+    first = best = rehearse(training, training.pooled_choice(decay))
     if training.may_choose_decay:
         while best.overfits and (decay := _DECAY_FACTOR * decay) <= _MAX_DECAY:
             before, best = best, _better_with(decay, best)
             if best is before:
                 break
         is_strong = training.weight_decay > _DECAY_FACTOR * _MIN_DECAY
-        if best is first and is_strong and first.may_be_bolder:
+        if best is first and is_strong and first.holds_out_new_rows:
             best = _better_with(_MIN_DECAY, first)
     return with_line(best)
 
 
 def _better_with(decay: float, best: Rehearsal) -> Rehearsal:
-    tried = rehearse(best.training, Choice(0.0, decay, best.training.max_epochs))
+    tried = rehearse(best.training, best.training.pooled_choice(decay))
     return tried if is_better(tried.calibrated_losses, best.calibrated_losses) else best
 
 
@@ -83,6 +76,5 @@ def on_same_folds(pooled: Rehearsal, other: Rehearsal) -> Rehearsal:
     """Return a pooled rehearsal that can be compared with the other, row by row."""
     if np.array_equal(pooled.holdouts[0].test, other.holdouts[0].test):
         return pooled
-    training, decay = pooled.training, pooled.choice.weight_decay
-    choice = Choice(0.0, decay, training.max_epochs)
-    return with_line(rehearse(training, choice, other.holdouts))
+    choice = pooled.training.pooled_choice(pooled.choice.weight_decay)
+    return with_line(rehearse(pooled.training, choice, other.holdouts))
