@@ -15,11 +15,7 @@ from .._core.columns import explain_bad_columns
 from .._core.data import read_weights
 from .._core.environments import read_environments
 from .._core.environments.measured import split_measurements
-from .._core.sklearn_private import (
-    Interval,
-    StrOptions,
-    fit_context,
-)
+from .._core.sklearn_private import Interval, StrOptions, fit_context
 from .._core.targets import read_target
 from ._projections import anchor_basis, anchor_solution
 

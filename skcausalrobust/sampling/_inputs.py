@@ -130,6 +130,5 @@ def read_outputs(y: Any, target_type: str) -> tuple[Floats, float]:
             "y is constant: it has one class or value, so every pair has weight zero "
             "and nothing can be matched. Pass rows whose targets differ."
         )
-    return np.ascontiguousarray(
-        columns, dtype=np.float64
-    ), target.family.largest_distance
+    columns = np.ascontiguousarray(columns, dtype=np.float64)
+    return columns, target.family.largest_distance

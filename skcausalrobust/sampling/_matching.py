@@ -230,11 +230,10 @@ class InvariantExactMatchingSampler(BaseSampler):
         keeps_type = isinstance(y, list) or (isinstance(y, np.ndarray) and y.ndim > 1)
         if keeps_type and not has_environments(y, groups):
             return X_kept, y_kept  # as imblearn's contract for samplers demands
-        y_kept = with_environments(y_kept, environments.take(rows))
+        groups_kept = environments.take(rows)
+        y_kept = with_environments(y_kept, groups_kept)
         if isinstance(X_kept, pd.DataFrame):  # so that the two align
-            y_kept = with_environments(
-                y_kept.set_axis(X_kept.index), environments.take(rows)
-            )
+            y_kept = with_environments(y_kept.set_axis(X_kept.index), groups_kept)
             X_kept = X_kept.set_axis(y_kept.index)
         return X_kept, y_kept
 

@@ -7,7 +7,7 @@ import numpy as np
 from .._core.aliases import Floats, Indices
 
 # Each pair has two classes, so of just two neither falls below half its share.
-_STARVED = 0.25
+_MIN_FRACTION_OF_SHARE = 0.25
 
 
 def heavy_rows(pairs: Indices, weights: Floats, cutoff: float) -> Indices:
@@ -32,9 +32,9 @@ def restore_shares(rows: Indices, classes: Indices) -> Indices:
     # at a high one, which asks for just that flattening of the strongest feature.
     fraction += (1 - fraction) * min(2 * fraction**2, 1)
     wanted = np.maximum(np.round(fraction * sizes), np.maximum(counts, 1))
-    turn = np.random.default_rng(0).random(len(classes))
-    turn[rows] = -1
-    order = np.lexsort((turn, classes))
+    sort_key = np.random.default_rng(0).random(len(classes))
+    sort_key[rows] = -1
+    order = np.lexsort((sort_key, classes))
     place = np.arange(len(order)) - (np.cumsum(sizes) - sizes)[classes[order]]
     return np.sort(order[place < wanted[classes[order]]])
 
@@ -49,8 +49,8 @@ def restore_classes(
     """
     shares = np.bincount(classes) * len(rows) / len(classes)
     counts = np.bincount(classes[rows], minlength=len(shares))
-    starved = counts < _STARVED * shares
-    if not starved.any():
+    scarce = counts < _MIN_FRACTION_OF_SHARE * shares
+    if not scarce.any():
         return rows
     row_weights = np.zeros(len(classes))
     row_weights[pairs] = weights[:, None]
@@ -60,6 +60,6 @@ def restore_classes(
     starts = np.searchsorted(classes[order], np.arange(len(shares)))
     added = [
         order[start : start + math.ceil(share)]
-        for start, share in zip(starts[starved], shares[starved], strict=True)
+        for start, share in zip(starts[scarce], shares[scarce], strict=True)
     ]
     return np.union1d(rows, np.concatenate(added))

@@ -137,11 +137,8 @@ def shrink(
     head.base_vertex, head.mate = apex.base_vertex, apex.mate
     blossom = nodes[head.node]
     blossom.dual, blossom.child = 0, largest
-    blossom.head, blossom.last, blossom.n_vertices = (
-        first.head,
-        first.last,
-        first.n_vertices,
-    )
+    blossom.head, blossom.last = first.head, first.last
+    blossom.n_vertices = first.n_vertices
     child = nodes[first.sibling]
     while child.head != first.head:
         member = child.head
@@ -179,14 +176,9 @@ def _split(vertices: Values, nodes: Values, head: Any) -> int:
     for _ in range(n_children // 2):
         link = nodes[child.sibling]
         child = nodes[link.sibling]
-        vertices[link.head].base_vertex, vertices[link.head].mate = (
-            link.here,
-            link.there,
-        )
-        vertices[child.head].base_vertex, vertices[child.head].mate = (
-            link.there,
-            link.here,
-        )
+        near, far = vertices[link.head], vertices[child.head]
+        near.base_vertex, near.mate = link.here, link.there
+        far.base_vertex, far.mate = link.there, link.here
     return n_children
 
 

@@ -27,7 +27,7 @@ _LAST = 1 << 40  # of simultaneous events, those that make blossoms come last
 
 
 @subroutine
-def whole(weight: float, scale: float) -> int:
+def as_even(weight: float, scale: float) -> int:
     """Round up, so that duals that cover the integers cover the weights too."""
     return 2 * as_int(np.ceil(0.5 * scale * weight))
 
@@ -48,11 +48,7 @@ def _augment(vertices: Values, v: int, w: int) -> None:
 
 @kernel
 def grow_trees(
-    graph: Graph,
-    vertices: Values,
-    nodes: Values,
-    roots: Indices,
-    max_scans: int,
+    graph: Graph, vertices: Values, nodes: Values, roots: Indices, max_scans: int
 ) -> int:
     """Search from the first few roots, and return how many are done.
 
@@ -105,7 +101,7 @@ def grow_trees(
                         if rate <= 0 or vertices[w].head == vertices[v].head:
                             continue
                         tight = dual + vertices[w].dual + other.shift
-                        tight = (tight - whole(weights[edge], scale)) >> (rate - 1)
+                        tight = (tight - as_even(weights[edge], scale)) >> (rate - 1)
                         if tight >= deadline:
                             continue
                         if rate == 1:
@@ -140,7 +136,7 @@ def grow_trees(
             other = vertices[vertices[w].head]
             rate = as_int(head.label + other.label)
             covered = vertices[v].dual + head.shift + vertices[w].dual + other.shift
-            is_tight = covered - rate * time == whole(weights[edge], scale)
+            is_tight = covered - rate * time == as_even(weights[edge], scale)
             if rate <= 0 or not is_tight or vertices[w].head == vertices[v].head:
                 continue  # labels have changed since the event was queued
             if rate == 2:
@@ -175,7 +171,7 @@ def restore_feasibility(
     for v in order:
         needed, stays = 0, False
         for edge in range(as_int(starts[v]), starts[v + 1]):
-            share = whole(weights[edge], scale) - duals[neighbours[edge]]
+            share = as_even(weights[edge], scale) - duals[neighbours[edge]]
             needed = max(needed, share)
             if neighbours[edge] == mates[v]:
                 stays = share == duals[v]

@@ -21,9 +21,10 @@ _BOX = 128  # rows
 # Rows are crowded if a round leaves this share unproved. Far from the other
 # environments, for one, all rows want the same partners, unless the duals are precise.
 _CROWDED = 0.6
-_ASTRAY = 0.1  # With this share unproved, their duals are a worse start than the guess.
+# With this share unproved, their duals are a worse start than the guess.
+_RESTART = 0.1
 # The first rounds lack edges, so long searches in them would be wasted.
-_HASTY_ROUNDS, _HASTY_SCANS = 2, 100
+_SHORT_ROUNDS, _SHORT_SCANS = 2, 100
 # Integer weights keep 26 bits of a pair that is this much lighter than the heaviest.
 _LIGHT = 2.0**-32
 
@@ -136,12 +137,12 @@ class _Solver:
                 break
             if prices.any() and offers.violated.mean() > _CROWDED:
                 self.is_crowded = True
-            if self.is_crowded and offers.violated.mean() > _ASTRAY:
+            if self.is_crowded and offers.violated.mean() > _RESTART:
                 edges, matching = matching.edges, SparseMatching(prices)
                 matching.edges = edges
-            is_solved = number >= _HASTY_ROUNDS or self.is_crowded or not shown
+            is_solved = number >= _SHORT_ROUNDS or self.is_crowded or not shown
             matching.add(offers.partners, offers.weights)
-            matching.solve(NEVER if is_solved else _HASTY_SCANS)
+            matching.solve(NEVER if is_solved else _SHORT_SCANS)
             duals = matching.duals
         return matching
 
