@@ -34,6 +34,16 @@ def features_with_a_curved_law(X, noise, rng):
     return X, X[:, 0] * X[:, 1] + 2 * np.sin(2 * X[:, 1]) + noise
 
 
+def features_with_a_kinked_law(X, noise, rng):
+    X[:, 1] += SITE
+    return X, X[:, 0] * np.abs(X[:, 1]) + noise / 2
+
+
+def features_with_growing_noise(X, noise, rng):
+    X[:, 1] += SITE
+    return X, X[:, 0] + np.exp(X[:, 1] / 2) * noise
+
+
 def intercept(X, noise, rng):
     return nothing(X, noise + 0.5 * SITE, rng)
 
@@ -62,6 +72,7 @@ def main():
     n_runs = parser.parse_args().runs
     settings = [nothing, nothing_but_subjects, features_with_a_linear_law]
     settings += [features_with_a_curved_law, intercept, slopes_that_cancel]
+    settings += [features_with_a_kinked_law, features_with_growing_noise]
     rows = []
     for position, setting in enumerate(settings):
         # Half of the runs are regressions, and half classify the sign of y.

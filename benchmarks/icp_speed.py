@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/icp_speed.py
 
-The last cases press on the time budget, and take a few minutes together.
+The last cases press on the limit of sets, and take a few minutes together.
 """
 
 import time
@@ -13,7 +13,6 @@ from functools import partial
 import causalicp
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import RandomForestRegressor
 
 from skcausalrobust import ICPSelector
 from skcausalrobust.datasets import make_shifted_child
@@ -76,10 +75,10 @@ def main() -> None:
         ("Default, 20 features", problem, [20], "robust"),
         ("Default, 20 features, all invariant", all_invariant, [20], "robust"),
         ("The same on 100,000 rows", all_invariant, [20, 10**5], "robust"),
-        ("Default, 26 features", problem, [26], "robust"),
-        ("Default, 26 features, all invariant", all_invariant, [26], "robust"),
-        ("Two classes, 20 features", binary, [20], "robust"),
-        ("Two classes, 20 features, all matter", all_matter, [20], "robust"),
+        ("Default, 22 features", problem, [22], "robust"),
+        ("Default, 22 features, all invariant", all_invariant, [22], "robust"),
+        ("Two classes, 16 features", binary, [16], "robust"),
+        ("Two classes, 16 features, all matter", all_matter, [16], "robust"),
         ("Two classes, 12 features, a million rows", binary, [12, 10**6], "robust"),
     ]:
         icp = ICPSelector(test=test, select="all")
@@ -90,12 +89,6 @@ def main() -> None:
     print(f"On the same problem, the default is {peer / ours:,.0f} times faster.\n")
     formats = ("", "", "", ".3f")
     print(table.to_markdown(index=False, floatfmt=formats, intfmt=","), flush=True)
-
-    data, start = problem(8, 100_000), time.process_time()
-    try:
-        ICPSelector(estimator=RandomForestRegressor(), select="all").fit(*data)
-    except ValueError as refusal:
-        print(f"\nRefused after {time.process_time() - start:.1f} seconds: {refusal}")
 
     X, y, groups = problem(12, 10**6)
     for name, target in [("continuous", y), ("binary", y > 0)]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.cross_fitting import fit_rows
 from .._core.data import Dataset
 from .._core.environments import read_environments
 from .._core.routing import check_takes_weights
@@ -129,6 +130,8 @@ def find_shortcuts(
     summary = AuditSummary(audit, names, errors, _MAX_CLEARED)
     loss = errors.loss() if errors and summary.suspects else np.nan
     notes = [errors.note] if errors and errors.note else []
+    if notes:  # a fault of the model itself, and not of the trials, is raised here
+        fit_rows(model, audit.data).predict(audit.data.X, audit.data.metadata)
     return ShortcutReport(
         shortcuts=summary.column_names(summary.shortcuts),
         table=summary.table,

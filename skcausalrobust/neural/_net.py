@@ -251,7 +251,7 @@ class EnvironmentNet(NeuralNet):
                     batch=batch,
                     training=True,
                 )
-            return torch.scalar_tensor(results[-1][1].value)
+            return torch.scalar_tensor(results[-1][1].value, dtype=torch.float64)
 
         self.optimizer_.step(closure)
         return results[0]
@@ -336,7 +336,7 @@ class EnvironmentNet(NeuralNet):
                 "on_batch_end",
                 batch=batch,
                 training=prefix == "train",
-                loss=torch.scalar_tensor(loss.value),
+                loss=torch.scalar_tensor(loss.value, dtype=torch.float64),
                 y_pred=torch.from_numpy(outputs.scores).float(),
             )
 

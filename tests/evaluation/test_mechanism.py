@@ -56,7 +56,7 @@ def test_its_power_under_the_same_shifts(change):
 
 def test_a_site_of_one_subject_is_judged_by_its_rows():
     pvalues = [pvalue(X, e, subjects=SITE) for X, e in map(shifted, range(20))]
-    assert 0.2 < np.median(pvalues)
+    assert np.median(pvalues) > 0.2
 
 
 @pytest.mark.parametrize("offset", [0, 1])

@@ -82,7 +82,9 @@ def _compare_noise(
     measurable = weights * (counts >= _MIN_ROWS_FOR_NOISE)[sites.codes]
     sizes = np.abs(residuals) * np.sqrt(counts / np.maximum(counts - 3, 1))[sites.codes]
     # A flag is noisier in one class than in the other, and base rates differ.
-    sizes = residualize(sizes, np.pad(bends, [(0, 0), (1, 0)], constant_values=1), measurable)
+    sizes = residualize(
+        sizes, np.pad(bends, [(0, 0), (1, 0)], constant_values=1), measurable
+    )
     return compare_means(sizes, sites, measurable)
 
 
