@@ -145,6 +145,7 @@ def mapie_regions(model, train, test):
 def at_one_site(base, model, train, site, y, rows, n_draws, rng):
     """Yield the name of a figure and its value by row, NaN for the labelled ones."""
     belief = model._site
+    regions = type(belief).sets if train.is_classes else type(belief).intervals
     before = expectation(model, site.X)
     for n in (n for n in N_LABELS if n + 10 <= len(y)):
         for draw in range(n_draws):
@@ -165,11 +166,11 @@ def at_one_site(base, model, train, site, y, rows, n_draws, rng):
                 else:
                     predictions["refit"] = anchor_refit(inner, site, y, labelled)
                 figures |= {f"{k} once": losses(v, y) for k, v in predictions.items()}
-            hits, widths = covered(adapted.regions(after, COVERAGE), y)
+            hits, widths = covered(regions(adapted, after, COVERAGE), y)
             figures |= {f"coverage {n}": hits, f"width {n}": widths}
-            figures[f"width before {n}"] = covered(belief.regions(before, COVERAGE), y)[
-                1
-            ]
+            figures[f"width before {n}"] = covered(
+                regions(belief, before, COVERAGE), y
+            )[1]
             for name, values in figures.items():
                 yield (
                     name,
@@ -192,7 +193,7 @@ def method(base, task, train, test):
     if base == "linear":
         peer = mapie_regions(model.estimator, train, test)
         figures["MAPIE coverage"], figures["MAPIE width"] = covered(peer, y)
-    rows, rng = model._rows(test.X, None, y), np.random.default_rng(0)
+    rows, rng = model._rows(test.X, None, test.y.to_numpy()), np.random.default_rng(0)
     n_draws = DRAWS_PER_TASK // task.groups.nunique()
     for members in (
         test.groups.reset_index(drop=True)

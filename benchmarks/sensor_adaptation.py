@@ -32,7 +32,7 @@ def load_pocket(data):
 def scores(model, windows, activity, subject):
     # Describing the windows takes most of the time, so it is done once for all draws.
     y = np.searchsorted(model.classes_, activity)
-    rows, people = model._rows(windows, None, y), np.unique(subject)
+    rows, people = model._rows(windows, None, activity), np.unique(subject)
     rng = np.random.default_rng(0)
     for _ in range(N_DRAWS):
         is_tested = np.isin(subject, rng.permutation(people)[::2])

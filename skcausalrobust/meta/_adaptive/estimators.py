@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from copy import copy
 from functools import partial
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -314,13 +313,6 @@ class _Adaptive(Wrapper):
         prediction = self._prediction(X, groups)
         return self._site.link.family.outputs(prediction)[method]
 
-    def _bound(self, coverage: float) -> float:
-        if not isinstance(coverage, Real) or not 0 < float(coverage) < 1:
-            raise ValueError(
-                f"coverage must lie between 0 and 1, such as 0.9, not {coverage!r}."
-            )
-        return self._site.bound(coverage)
-
     def _is_balanced(self) -> bool:
         return False
 
@@ -393,8 +385,8 @@ class AdaptiveRegressor(PredictMixin, RegressorMixin, _Adaptive):
         intervals : ndarray of shape (n_samples, 2)
             The lower and upper ends, equally far from the prediction.
         """
-        prediction, bound = self._prediction(X, groups), self._bound(coverage)
-        return prediction + np.array([-bound, bound]) * self._site.link.unit
+        prediction = self._prediction(X, groups)
+        return self._site.intervals(prediction, coverage)
 
 
 @fill_docstring(introduction=_INTRODUCTION, shared=_SHARED, notes=_NOTES)
@@ -483,11 +475,8 @@ class AdaptiveClassifier(ProbabilityMixin, ClassifierMixin, _Adaptive):
             Whether each of ``classes_`` is in the row's set. The most probable class
             always is, so a model that is right more often covers more than is asked.
         """
-        prediction, link = self._prediction(X, groups), self._site.link
-        errors = np.sqrt(-2 * np.log(link.prediction(link.scores(prediction))))
-        sets = errors <= self._bound(coverage) + 1e-9  # ties are in, despite rounding
-        sets[np.arange(len(sets)), prediction.argmax(axis=1)] = True
-        return sets
+        prediction = self._prediction(X, groups)
+        return self._site.sets(prediction, coverage)
 
     def _is_balanced(self) -> bool:
         if self.balanced != "auto":

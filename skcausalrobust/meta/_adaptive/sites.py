@@ -1,12 +1,13 @@
 """What the training sites teach about a new one, and what its own labels add."""
 
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Self
 
 import numpy as np
 from sklearn.utils import gen_batches
 
-from ..._core.aliases import Floats, Values
+from ..._core.aliases import Floats, Masks, Values
 from ..._core.data import Dataset
 from ..._core.families import Family
 from ..._core.targets import EDGE
@@ -147,6 +148,10 @@ class Site:
 
     def bound(self, coverage: float) -> float:
         """Return the size of error that a share ``coverage`` of rows stay within."""
+        if not isinstance(coverage, Real) or not 0 < float(coverage) < 1:
+            raise ValueError(
+                f"coverage must lie between 0 and 1, such as 0.9, not {coverage!r}."
+            )
         unseen = self.unseen.bound(coverage)
         if self.errors is None:
             return unseen
@@ -154,6 +159,17 @@ class Site:
         left = self.between / (1 + self.n_labels * self.between)
         narrowing = np.sqrt((1 + left) / (1 + self.between))
         return site_bound(self.errors, coverage, unseen * narrowing)
+
+    def intervals(self, prediction: Floats, coverage: float) -> Floats:
+        return prediction + np.array([-1, 1]) * self.bound(coverage) * self.link.unit
+
+    def sets(self, prediction: Floats, coverage: float) -> Masks:
+        """Return the classes whose error is within bound, and the most probable."""
+        chances = self.link.prediction(self.link.scores(prediction))
+        # Ties are in, despite rounding.
+        sets = np.sqrt(-2 * np.log(chances)) <= self.bound(coverage) + 1e-9
+        sets[np.arange(len(sets)), prediction.argmax(axis=1)] = True
+        return sets
 
 
 def _noise(errors: Floats, members: list[Values], spread: float) -> float:
