@@ -47,7 +47,11 @@ def responder(model: Any, method: str) -> Callable[..., Any]:
     """Return ``respond(X, metadata, *y)``, which calls a fitted model's method."""
     if isinstance(model, BaseSearchCV) and method != "score":
         return responder(getattr(model, "best_estimator_", None), method)
-    if isinstance(model, Pipeline) and _any_wants(model, {}, (method, "predict")):
+    if isinstance(model, Pipeline) and (
+        # A Pipeline cannot tell that a last step without tags is fitted.
+        not hasattr(model.steps[-1][1], "__sklearn_tags__")
+        or _any_wants(model, {}, (method, "predict"))
+    ):
         *transformers, last = (step for _, step in model.steps)
         calls = [responder(step, "transform") for step in filter(_acts, transformers)]
 

@@ -133,7 +133,9 @@ def of_classes(classes: Values) -> Family:
 def refuse_records(values: Values, name: str = "y") -> None:
     """Refuse outcomes of several parts, each of which would pass for a class."""
     first = values.flat[0] if values.size else None
-    if values.dtype.names or isinstance(first, tuple | list | set | dict | np.void):
+    if values.dtype.names or isinstance(
+        first, tuple | list | set | dict | np.void | np.ndarray
+    ):
         raise ValueError(
             f"{name} holds a record in each row, such as {first}. Censored (event, "
             "time) outcomes and other records are not supported. Pass class labels or "

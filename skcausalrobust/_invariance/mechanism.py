@@ -22,7 +22,7 @@ from .._core.tables import GAPS, code_table, placeholders
 from .adjusted import orthonormal
 from .by_site import SiteEffects, compare_means
 from .samples import evidence_rows, most_related, read_outcome, standardised
-from .sites import TINY, Sites
+from .sites import TINY, Sites, membership
 
 MEAN, SPREAD = "the mean of y differs", "the spread of y differs"
 #: A difference that explains less of the variance than this is slight.
@@ -30,6 +30,7 @@ SLIGHT = 0.01
 
 _MAX_ROWS, _MIN_UNITS, _ROWS_PER_TERM = 5000, 10, 10
 _MAX_COLUMNS, _MAX_CURVED, _MAX_PAIRED, _MAX_SITE_SCORES = 200, 16, 8, 4
+_MAX_LEVELS, _MIN_LEVEL_ROWS = 60, 5
 _MAX_PRODUCTS = 400  # of residuals and columns
 # With less of a contrast between sites left, the model's errors would decide it.
 _LEAST_LEFT = 0.1
@@ -65,9 +66,9 @@ def compare_mechanisms(
     sites, outcome = Sites.of(data), read_outcome(data.target)[0]
     if sites.units.max() < _MIN_UNITS or sites.n_sites < 2 or not outcome.any():
         return None
-    X, sources = _inputs(data.X, hidden, hidden_gaps, outcome, sites)
+    X, sources, groupings = _inputs(data.X, hidden, hidden_gaps, outcome, sites)
     present, X = ~np.isnan(X), np.nan_to_num(X)
-    basis = _adjustment(X, present, outcome, sites)
+    basis = _adjustment(X, present, groupings, outcome, sites)
     left = _left_of_contrasts(basis, sites)
 
     def adjusted(values: Floats) -> Floats:
@@ -81,7 +82,10 @@ def compare_mechanisms(
     within = sites.centre(errors)
     # Opposite slopes cancel in a pooled model, and show only against their column.
     ranks = _centred_ranks(X) * present
-    leading = within[:, : max(_MAX_PRODUCTS // max(X.shape[1], 1), 1), None]
+    later, earlier = np.tril_indices(min(X.shape[1], _MAX_PAIRED // 2), -1)
+    ranks = np.hstack([ranks, ranks[:, later] * ranks[:, earlier]])
+    sources = np.append(sources, sources[earlier])
+    leading = within[:, : max(_MAX_PRODUCTS // max(len(sources), 1), 1), None]
     slopes = test((leading * ranks[:, None]).reshape(len(X), -1))
     found = [test(errors), test(within * _centred_ranks(outcome - errors)), slopes]
     if data.target.family.has_dispersion and within.std() > 1e-6:
@@ -97,16 +101,19 @@ def compare_mechanisms(
 
 def _inputs(
     X: Any, hidden: Any, hidden_gaps: Any, outcome: Floats, sites: Sites
-) -> tuple[Floats, Indices]:
-    """Return standardised columns with NaN for gaps, and the source of each."""
+) -> tuple[Floats, Indices, list[Indices]]:
+    """Return standardised columns with NaN for gaps, their sources, and groupings.
+
+    Those that differ most by site, or say most of y, come first.
+    """
     columns = np.setdiff1d(np.arange(X.shape[1]), hidden)
     if not len(columns):
-        return outcome[:, :0], columns
+        return outcome[:, :0], columns, []
     X = take_columns(X, columns)
     if sparse.issparse(X):
         kept = most_related(sparse.csc_array(X, dtype=np.float64), outcome, sites)
         X, columns = X[:, kept].toarray(), columns[kept]
-    coded = code_table(X)
+    coded = code_table(X, _MAX_LEVELS)
     # That some sites never record a feature names them, and explains nothing of y.
     for column in coded.values.T if coded.values.shape[1] <= _MAX_COLUMNS else ():
         for code in placeholders(column):
@@ -115,11 +122,17 @@ def _inputs(
     values = standardised(clip_outliers(coded.values))
     sources = columns[coded.sources]
     is_policy = (_between_share(values, sites) > 0.5) | np.isin(sources, hidden_gaps)
-    usable = (coded.aspects != GAPS) | ~is_policy
-    return np.where(np.isnan(coded.values), np.nan, values)[:, usable], sources[usable]
+    relevance = _between_share(values, sites) + _between_share(values**2, sites)
+    relevance += ((values.T @ outcome / len(outcome)) ** 2).max(axis=1)
+    values[np.isnan(coded.values)] = np.nan
+    order = np.argsort(-relevance, kind="stable")
+    order = order[((coded.aspects != GAPS) | ~is_policy)[order]]
+    return values[:, order], sources[order], coded.groupings
 
 
-def _adjustment(X: Floats, present: Masks, outcome: Floats, sites: Sites) -> Floats:
+def _adjustment(
+    X: Floats, present: Masks, groupings: list[Indices], outcome: Floats, sites: Sites
+) -> Floats:
     """Return an orthonormal basis of smooth functions that explain y or the site."""
     weights, room = sites.weights[:, 0], sites.n_rows // _ROWS_PER_TERM
     # Curves would find the one value in all gaps, and so the sites that have gaps.
@@ -127,18 +140,24 @@ def _adjustment(X: Floats, present: Masks, outcome: Floats, sites: Sites) -> Flo
     for j in np.flatnonzero(~present.all(axis=0)):
         draws = rng.choice(X[present[:, j], j], len(X))
         drawn[:, j] = np.where(present[:, j], X[:, j], draws)
-    shifted = _between_share(X, sites) + _between_share(drawn**2, sites)
-    related = np.abs(X.T @ outcome).max(axis=1) / len(X)
-    order = np.argsort(-shifted - related**2, kind="stable")
-    X, drawn = X[:, order], drawn[:, order[:_MAX_CURVED]]
+    later, earlier = np.tril_indices(min(X.shape[1], _MAX_PAIRED))
+    products = drawn[:, later] * drawn[:, earlier]
+    is_flag = ((drawn == drawn.min(axis=0)) | (drawn == drawn.max(axis=0))).all(axis=0)
+    curved = drawn[:, np.flatnonzero(~is_flag)[:_MAX_CURVED]]
+    curves = _hinges(curved, int(np.clip(room // 3 // max(curved.shape[1], 1), 3, 6)))
     if X.shape[1] > (width := min(_MAX_COLUMNS, 2 * room)):
         components = randomized_svd(X[:, width // 2 :], width // 2, random_state=0)[0]
         X = np.hstack([X[:, : width // 2], components * np.sqrt(len(X))])
-    later, earlier = np.tril_indices(min(drawn.shape[1], _MAX_PAIRED))
-    products = drawn[:, later] * drawn[:, earlier]
-    curves = _hinges(drawn, 3)
     terms = np.hstack([X, products[:, : room // 2], curves[:, : room // 2]])
     basis = orthonormal(terms, weights)
+    if groupings:
+        errors = outcome - basis @ (basis.T @ (sites.weights * outcome))
+        means = [
+            _level_means(each, codes)
+            for codes in groupings
+            for each in (outcome, errors)
+        ]
+        basis = orthonormal(np.hstack([basis[:, 1:], *means]), weights)
 
     directions = np.linalg.svd(_site_loadings(basis, sites), full_matrices=False)[2]
     site_scores = (
@@ -164,6 +183,12 @@ def _left_of_contrasts(basis: Floats, sites: Sites) -> Floats:
 
 def _site_loadings(basis: Floats, sites: Sites) -> Floats:
     return sites.sum(sites.weights * basis[:, 1:]) / np.sqrt(sites.sum(sites.weights))
+
+
+def _level_means(values: Floats, codes: Indices) -> Floats:
+    """Return the mean of each row's level. That of a rare one would only memorise."""
+    counts = np.bincount(codes)[:, None]
+    return (membership(codes) @ values / counts * (counts >= _MIN_LEVEL_ROWS))[codes]
 
 
 def _hinges(values: Floats, n_knots: int) -> Floats:

@@ -41,7 +41,11 @@ class Untagged:
 
 @pytest.mark.parametrize("wrapper", WRAPPERS)
 def test_a_model_needs_no_tags(wrapper, data):
-    assert wrapper(Untagged()).fit(*data).score(*data[:2]) > 0.8
+    X, y, site = data
+    shortcut = y * np.array([1, -1, 2, 0.1])[site] + X[:, 2] / 2
+    X = np.column_stack([X[:, :2], shortcut])
+    assert wrapper(Untagged()).fit(X, y, site).score(X, y) > 0.8
+    assert cr.find_shortcuts(Untagged(), X, y, site).loss < 0.2
 
 
 @pytest.mark.parametrize("wrapper", WRAPPERS)

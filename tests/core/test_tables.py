@@ -70,20 +70,20 @@ FORMS = {
         lambda c: c.astype(str).astype("category"),
         lambda c: c.cat.set_categories([9, 4, 3, 2, 1]),
     ],
-    "ward": [*ANY, through_csv, as_type("category")],
+    "ward": [*ANY, through_csv, as_type("category"), lambda c: c.map(str.encode)],
     "day": [
         *ANY,
         *map(as_type, ["M8[s]", "category", "timestamp[ms][pyarrow]"]),
         as_type("date32[pyarrow]"),
-        *map(written, ["%Y-%m-%dT%H:%M:%S", "%Y/%m/%d", "%d.%m.%Y", "%m/%d/%y"]),
-        *map(written, ["%d %b %Y", "%B %d, %Y", "%d-%b-%y", "%m/%d/%Y %I:%M %p"]),
+        *map(written, ["%Y-%m-%dT%H:%M:%S", "%Y/%m/%d", "%d.%m.%Y", "%m/%d/%Y"]),
+        *map(written, ["%d %b %Y", "%B %d, %Y", "%d-%b-%Y", "%m/%d/%Y %I:%M %p"]),
         lambda c: c.dt.date,
         lambda c: c.dt.to_period("D"),
         lambda c: c.dt.tz_localize("UTC"),
         lambda c: c.astype(str).mask(c.index % 2 == 0, c.dt.strftime("%d/%m/%Y")),
     ],
     "time": [as_type("timestamp[us, tz=Europe/Paris][pyarrow]")],
-    "stay": [as_type(object), as_type("duration[us][pyarrow]")],
+    "stay": [*ANY, as_type("duration[us][pyarrow]")],
     "note": [*ANY, as_type("category")],
 }
 # A model that was fitted on these would differ, but a fitted one must take them.
@@ -92,7 +92,6 @@ LATER_FORMS = {
     "code": [as_type(int), as_type(float), lambda c: c.astype(float).astype(str)],
     "ward": [lambda c: c.str.upper() + " "],
     "time": [as_type(str), in_several_zones, lambda c: c.dt.tz_convert("Asia/Tokyo")],
-    "stay": [as_type(str)],
 }
 EVERY_FORM = [
     (name, form)
@@ -177,6 +176,10 @@ def test_one_row_and_other_containers(models):
         ("code", lambda c: c.cat.rename_categories(list("abcd"))),
         ("ward", lambda c: pd.factorize(c)[0]),
         ("day", lambda c: c.dt.year),
+        ("day", written("%m/%d/%y")),
+        ("ward", lambda c: pd.factorize(c)[0].astype(str)),
+        ("stay", lambda c: pd.Timestamp("2020") + c),
+        ("dose", lambda c: c.astype(object).mask(c.index == 3, "<5")),
         ("day", lambda c: "03/04/2021"),
         ("day", lambda c: c.astype(str).mask(c.index == 3, "soon")),
         ("day", lambda c: c.dt.tz_localize("Asia/Tokyo")),
@@ -195,7 +198,7 @@ def test_training_settles_the_order_of_day_and_month_and_its_own_marks():
     old = pd.DataFrame(
         {"day": ["25/03/2021"] * 30, "lab": [*map(str, range(29)), "<5"]}
     )
-    new = pd.DataFrame({"day": ["03/04/2021"], "lab": ["<5"]})
+    new = pd.DataFrame({"day": ["03/04/2021"], "lab": [">90"]})
     read = TableReader().fit(old).transform(new)
     assert read["day"][0] == pd.Timestamp("2021-04-03")
     assert np.isnan(read["lab"][0])
@@ -252,6 +255,24 @@ def test_a_mark_counts_as_a_gap_in_a_shortcut_of_the_gaps():
     model = RobustRegressor(random_state=0).fit(X, y, site)
     assert model.choice_ == "subset"
     assert "missingness of a" in model.reason_
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2020-01-01", "9999-12-31"],
+        ["1/25/99", "2/3/01"],
+        [[1, 2], "?"],
+        [b"caf\xe9", b"tea"],
+        pd.array([[1], [2]], pd.ArrowDtype(pa.list_(pa.int64()))),
+    ],
+    ids=["far date", "short years", "lists", "bytes", "Arrow lists"],
+)
+def test_odd_cells_are_read(cells):
+    X = pd.DataFrame({"odd": pd.Series(cells).take(np.arange(60) % 2), "x": range(60)})
+    y = np.arange(60) % 7 + 0.5
+    assert np.isfinite(RobustRegressor().fit(X, y, np.arange(60) % 3).predict(X)).all()
+    assert not describe_shifts(X, y, np.arange(60) % 3, X_new=X).shortcuts
 
 
 def test_text_without_words_is_encoded():

@@ -54,6 +54,26 @@ def test_its_power_under_the_same_shifts(change):
     assert np.mean(np.less(pvalues, 0.05)) >= 0.8
 
 
+@pytest.mark.parametrize("n_levels", [30, 150, "weekdays"])
+def test_its_level_where_sites_differ_in_their_mix_of_categories(n_levels):
+    pvalues, site = [], np.arange(3000) % 3
+    for seed in range(20):
+        rng, k = np.random.default_rng(seed), 7 if n_levels == "weekdays" else n_levels
+        shares = rng.dirichlet(np.full(k, 2), 3).cumsum(axis=1)[site]
+        codes = (rng.random((3000, 1)) > shares).sum(axis=1)
+        X = pd.DataFrame({"x": rng.normal(size=3000), "c": pd.Categorical(codes)})
+        if k == 7:
+            X["c"] = pd.to_datetime(codes + 7 * rng.integers(99, size=3000), unit="D")
+        y = X["x"] + 2 * rng.normal(size=k)[codes] + rng.normal(size=3000)
+        pvalues.append(pvalue(X, y, site))
+    assert np.mean(np.less(pvalues, 0.05)) <= 0.15
+
+
+def test_an_interaction_that_flips_is_found():
+    for X, e in map(shifted, range(5)):
+        assert pvalue(X, (SITE - 1) * X[:, 0] * X[:, 1] + e) < 0.001
+
+
 def test_a_site_of_one_subject_is_judged_by_its_rows():
     pvalues = [pvalue(X, e, subjects=SITE) for X, e in map(shifted, range(20))]
     assert np.median(pvalues) > 0.2

@@ -1,25 +1,18 @@
 """The kinds of column. Each reads any later form of itself, or says why it cannot."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from ..aliases import Floats, Indices, Masks
-from ..columns import NUMERIC, column_kind
+from ..aliases import Floats, Indices
 from ..wording import label
 from . import spelling
-from .spelling import UnreadableError, is_mark, parse_dates, parse_numbers, spelled
+from .spelling import UnreadableError, parse_date, parse_number, spelled
 
-# Of a column's distinct values, this share must be numbers or dates for the rest to be
-# marks such as "<5". Codes of diagnoses, of which a tenth have a letter, stay labels.
-_MOSTLY = 0.95
-# More are identifiers or prose, which a fitted model should not keep.
-_MAX_LEVELS = 1000
-# So few values such as "1,3" may be answers with several choices.
-_MAX_CHOICES = 20
 _DAY = pd.Timedelta(days=1)
 
 
@@ -45,25 +38,29 @@ class Empty(Column):
 
 @dataclass(frozen=True)
 class Numbers(Column):
-    """``marks`` stood among the numbers in training, and count as gaps."""
+    """``marks`` stood among them in training, and count as gaps.
 
-    marks: tuple[Any, ...] = ()
+    If training had the numbers as text, so does any bound such as "<5".
+    """
+
+    marks: frozenset[str] = frozenset()
+    was_text: bool = False
     kind = "numbers"
 
     def read(self, series: pd.Series) -> Floats:
         if series.dtype.kind in "biuf":
             return series.to_numpy(np.float64, na_value=np.nan)
-        codes, values = _distinct(series)
-        numbers = self._parse(values)
-        self._refuse(values[numbers.isna()])
-        return numbers.reindex(codes).to_numpy(np.float64)
+        codes, values = distinct(series)
+        numbers = np.array([*map(parse_number, values), np.nan])
+        self._refuse(values, np.isnan(numbers[:-1]))
+        return numbers[codes]
 
-    def _parse(self, values: pd.Series) -> pd.Series:
-        return parse_numbers(values)
-
-    def _refuse(self, unread: pd.Series) -> None:
-        if len(stray := unread[~is_mark(unread) & ~unread.isin(self.marks)]):
-            raise _mismatch(stray.iloc[0], self.kind)
+    def _refuse(self, values: list[Any], is_unread: Any) -> None:
+        for at in np.flatnonzero(is_unread):
+            text = spelled(values[at]).strip()
+            is_mark = text in self.marks or spelling.NO_MEASUREMENT.fullmatch(text)
+            if not (is_mark or (self.was_text and spelling.BOUND.fullmatch(text))):
+                raise _mismatch(values[at], self.kind)
 
 
 class Durations(Numbers):
@@ -74,174 +71,149 @@ class Durations(Numbers):
     def read(self, series: pd.Series) -> Floats:
         if series.dtype.kind == "m":
             return (series.astype("m8[us]") / _DAY).to_numpy()
-        return super().read(series.astype(object))
-
-    def _parse(self, values: pd.Series) -> pd.Series:
-        has_unit = parse_numbers(values.astype(str)).isna()
-        return pd.to_timedelta(values.where(has_unit), errors="coerce") / _DAY
+        codes, values = distinct(series)
+        text = [spelled(v) if np.isnan(parse_number(v)) else None for v in values]
+        days = (pd.to_timedelta(text, errors="coerce") / _DAY).to_numpy()
+        self._refuse(values, np.isnan(days))
+        return np.append(days, np.nan)[codes]
 
 
 @dataclass(frozen=True)
 class Dates(Numbers):
-    """Times by the clock of ``zone``. ``zones`` has the sorts that training had."""
+    """Times by the clock of ``zone``. The other fields say how training wrote them."""
 
     zones: frozenset[str] = frozenset()
     zone: Any = "UTC"
     day_first: bool | None = None
+    has_short_years: bool = False
     kind = "dates"
 
     def read(self, series: pd.Series) -> Any:
-        instants, found = self._instants(series)
+        instants, found = self.instants(series)
+        if found.has_short_years > self.has_short_years:
+            raise UnreadableError(
+                "holds years of two digits, whose century is unclear. Convert it with "
+                "pandas.to_datetime(..., format=...)"
+            )
         for new, old in ("naive", "local"), ("local", "naive"):
             if new in found.zones - self.zones and old in self.zones:
                 raise UnreadableError(
                     f"holds times {'without' if new == 'naive' else 'with'} a time "
                     "zone, unlike those in training. Use Series.dt.tz_localize"
                 )
-        return instants.dt.tz_convert(self.zone).dt.tz_localize(None).to_numpy()
+        return instants.tz_convert(self.zone).tz_localize(None).to_numpy()
 
     def floats(self, series: pd.Series) -> Floats:
         return (self.read(series) - np.datetime64(0, "D")) / np.timedelta64(1, "D")
 
-    def _instants(self, series: pd.Series) -> tuple[pd.Series, "Dates"]:
+    def instants(self, series: pd.Series) -> tuple[pd.DatetimeIndex, "Dates"]:
         """Return the times in UTC, and how these ones are written."""
         if isinstance(series.dtype, pd.PeriodDtype):
             series = series.dt.to_timestamp()
         if series.dtype.kind == "M":
-            if isinstance(series.dtype, pd.ArrowDtype):
-                series = pd.to_datetime(series.astype(object))
-            zone = series.dt.tz
-            sort = "naive" if zone is None else "utc" if str(zone) == "UTC" else "local"
-            zones = {sort} if series.notna().any() else set()
-            found = Dates(zones=frozenset(zones), zone=zone or "UTC")
-            return pd.to_datetime(series, utc=True), found
-        codes, values = _distinct(series)
-        text = values.map(str).astype(str).str.strip()
-        dates, day_first = self._in_order(text)
-        self._refuse(values[dates.isna()])
-        zones = spelling.zones(text[dates.notna()])
-        found = replace(self, zones=frozenset(zones), day_first=day_first)
-        return dates.reindex(codes), found
+            is_arrow = isinstance(series.dtype, pd.ArrowDtype)
+            times = pd.DatetimeIndex(series.astype(object) if is_arrow else series)
+            sort = {"None": "naive", "UTC": "utc"}.get(str(times.tz), "local")
+            zones = frozenset([sort] if series.notna().any() else [])
+            return pd.to_datetime(times, utc=True), Dates(
+                zones=zones, zone=times.tz or "UTC"
+            )
+        codes, values = distinct(series)
+        written = [parse_date(spelled(value).strip()) for value in values]
+        dates, day_first = self._in_order(values, written)
+        self._refuse(values, dates[:-1].isna())
+        known = list(filter(None, written))
+        return dates[codes], replace(
+            self,
+            zones=frozenset(each.zone for each in known),
+            day_first=day_first,
+            has_short_years=any(each.has_short_year for each in known),
+        )
 
-    def _in_order(self, text: pd.Series) -> tuple[pd.Series, bool | None]:
+    def _in_order(
+        self, values: list[Any], written: list[Any]
+    ) -> tuple[pd.DatetimeIndex, bool | None]:
         """Put the day where more dates can be read, or else where training had it."""
-        dates = {first: parse_dates(text, first) for first in (True, False)}
-        if dates[True].equals(dates[False]):
-            return dates[True], None
-        lead = dates[True].count() - dates[False].count()
-        day_first = bool(lead > 0) if lead else self.day_first
-        if day_first is None:
-            unclear = text[dates[True].notna() & (dates[True] != dates[False])].iloc[0]
+        month_first, day_first = (
+            pd.to_datetime(
+                [each and each[order] for each in [*written, None]],
+                format="ISO8601",
+                utc=True,
+                errors="coerce",
+            )
+            for order in (0, 1)
+        )
+        if month_first.equals(day_first):
+            return month_first, None
+        lead = day_first.notna().sum() - month_first.notna().sum()
+        choice = bool(lead > 0) if lead else self.day_first
+        if choice is None:
+            unclear = values[np.argmax(day_first.notna() & (day_first != month_first))]
             raise UnreadableError(
                 f"holds dates such as {unclear!r}, in which the day or the month may "
                 "come first. Convert it with pandas.to_datetime(..., format=...)"
             )
-        return dates[day_first], day_first
+        return day_first if choice else month_first, choice
 
 
 @dataclass(frozen=True)
 class Labels(Column):
-    """Categories or prose. A label that training lacked is a new category."""
+    """Categories or prose. A label that training lacked is a new category.
+
+    ``are_codes`` tells if all were numbers or none, and is None if some were.
+    """
 
     levels: tuple[str, ...] = ()
-    are_codes: bool = False
+    are_codes: bool | None = None
     kind = "text"
 
     def read(self, series: pd.Series, *, exactly: bool = False) -> pd.Categorical:
-        codes, values = _distinct(series)
-        text = values.map(spelled).astype(object)
-        text = text.mask(text.map(str.strip).isin(spelling.NO_LABEL))
-        is_new = text.notna() & ~text.isin(self.levels)
-        if self.levels and is_new.any() and not exactly:
-            text[is_new] = self._respelled(text[is_new])
-            if not text.isin(self.levels).any():
-                self._refuse_other_coding(values[is_new])
-        positions, names = pd.factorize(text, sort=True)
-        return pd.Categorical.from_codes(np.append(positions, -1)[codes], names)
+        codes, values = distinct(series)
+        text = list(map(spelled, values))
+        names = {t: t for t in text if t.strip() not in spelling.NO_LABEL}
+        if not exactly and (new := names.keys() - self.levels):
+            names |= self._respelled(new)
+            is_other = self.are_codes is not None and are_codes(new) is (
+                not self.are_codes
+            )
+            if is_other and set(names.values()).isdisjoint(self.levels):
+                raise _mismatch(min(new), "codes" if self.are_codes else "names")
+        categories = pd.Index(sorted(set(names.values())), dtype=object)
+        positions = categories.get_indexer([*map(names.get, text), None])
+        return pd.Categorical.from_codes(positions[codes], categories)
 
     def floats(self, series: pd.Series) -> Floats:
         """Number the labels, the commonest first."""
-        labels = self.read(series)
-        order = np.argsort(-labels.value_counts().to_numpy(), kind="stable")
-        return np.append(np.argsort(order), np.nan)[labels.codes]
+        codes = self.read(series).codes
+        order = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
+        return np.append(np.argsort(order), np.nan)[codes]
 
-    def _respelled(self, text: pd.Series) -> pd.Series:
+    def _respelled(self, new: set[str]) -> dict[str, str]:
         """Take a label for a level if they differ in case, or as 1.0 does from 1."""
-        levels = pd.Series(self.levels, dtype=object)
-        levels.index = _meanings(levels)
-        known = levels[~levels.index.duplicated(keep=False)]
-        return _meanings(text).map(known).astype(object).combine_first(text)
-
-    def _refuse_other_coding(self, values: pd.Series) -> None:
-        if self.are_codes and parse_numbers(values).isna().all():
-            raise _mismatch(values.iloc[0], "numbered categories")
-        is_text = parse_numbers(pd.Series(self.levels, dtype=object)).isna().all()
-        if is_text and column_kind(values) != "text":
-            raise _mismatch(values.iloc[0], self.kind)
+        meanings = list(map(_meaning, self.levels))
+        counts = Counter(meanings)
+        known = dict(zip(meanings, self.levels, strict=True))
+        found = {text: _meaning(text) for text in new} if known else {}
+        return {text: known[each] for text, each in found.items() if counts[each] == 1}
 
 
-def learn_column(series: pd.Series, *, strict: bool = True) -> Column:
-    """Unless ``strict``, text that might be read in two ways is taken as labels."""
-    if series.isna().all():
-        return Empty()
-    kind = column_kind(series)
-    if kind in NUMERIC:
-        return Numbers()
-    if kind == "duration":
-        return Durations()
-    try:
-        if kind == "date":
-            return Dates()._instants(series)[1]
-        return _learn_from_text(series, is_category=kind == "category")
-    except UnreadableError:
-        if strict and kind != "category":
-            raise
-    return _labels(series)
+def are_codes(labels: Any) -> bool | None:
+    sorts = {bool(np.isfinite(parse_number(each))) for each in labels}
+    return sorts.pop() if len(sorts) == 1 else None
 
 
-def _learn_from_text(series: pd.Series, is_category: bool) -> Column:
-    values = _distinct(series)[1]
-    values = values[~is_mark(values)]
-    is_read = parse_numbers(values).notna()
-    if is_read.mean() >= _MOSTLY:
-        return _labels(series) if is_category else Numbers(tuple(values[~is_read]))
-    text = values.map(str).astype(str).str.strip()
-    is_read = parse_dates(text, True).notna() | parse_dates(text, False).notna()
-    if is_read.mean() >= _MOSTLY:
-        return Dates(tuple(values[~is_read]))._instants(series)[1]
-    with_commas = text[text.str.fullmatch(r"-?\d[\d.]*(,\d[\d.]*)+")]
-    n_numbers = len(with_commas) + parse_numbers(values).count()
-    if len(with_commas) and n_numbers == len(text) > _MAX_CHOICES:
-        raise UnreadableError(
-            f"holds numbers with commas, such as {with_commas.iloc[0]!r}. Pass "
-            "decimal=',' or thousands=',' to read_csv, or make it a categorical"
-        )
-    return _labels(series)
-
-
-def _labels(series: pd.Series) -> Column:
-    levels = Labels().read(series).categories
-    are_codes = column_kind(_distinct(series)[1]) in NUMERIC
-    kept = tuple(levels) if len(levels) <= _MAX_LEVELS else ()
-    return Labels(kept, are_codes) if len(levels) else Empty()
-
-
-def is_gap(series: pd.Series) -> Masks:
-    """Tell the cells that a column, read by itself, has no value in."""
-    return np.asarray(pd.isna(learn_column(series, strict=False).read(series)))
-
-
-def _distinct(series: pd.Series) -> tuple[Indices, pd.Series]:
+def distinct(series: pd.Series) -> tuple[Indices, list[Any]]:
     """Return each cell's position among the distinct values, or -1 for a gap."""
-    if series.dtype == object and column_kind(series) == "other":  # such as lists
-        series = series.map(str, na_action="ignore")
-    codes, values = pd.factorize(series)
-    return codes, pd.Series(values.astype(object), dtype=object)
+    try:
+        codes, values = pd.factorize(series)
+    except (TypeError, NotImplementedError):  # lists have no hash
+        codes, values = pd.factorize(series.astype(object).map(str, na_action="ignore"))
+    return codes, list(values)
 
 
-def _meanings(text: pd.Series) -> pd.Series:
-    numbers = parse_numbers(text).dropna().map(spelled).astype(object)
-    return numbers.combine_first(text.str.strip().str.casefold())
+def _meaning(text: str) -> str:
+    number = parse_number(text)
+    return spelled(number) if np.isfinite(number) else text.strip().casefold()
 
 
 def _mismatch(value: Any, kind: str) -> UnreadableError:

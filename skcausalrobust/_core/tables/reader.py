@@ -9,7 +9,8 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 
 from ..frames import as_pandas, column_names
-from .columns import Column, Empty, Numbers, learn_column
+from .columns import Column, Empty, Numbers
+from .learning import learn_column
 from .spelling import UnreadableError
 
 

@@ -1,67 +1,94 @@
 """How gaps, numbers and dates are written as text."""
 
+import re
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 # As read_csv reads them, so that a label is the same before and after being saved.
-NO_LABEL = ["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT"]
-NO_LABEL += ["None", "NULL", "null"]
-_NO_MEASUREMENT = r"[-.?*\s]*|#?<?n[/.]?a[nt.>]?|null|none|missing|unknown"
-
-_TIME = r"([T\s,]+\d\d?[:\d.\s]*([ap]m)?\s*(Z|UTC|GMT|[+-][\d:]+)?)?"
-_ZONE = r":\d\d[.\d]*\s*(?:[ap]m)?\s*(?:Z|UTC|GMT|[+-][\d:]+)$"
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY = r"\d\d?(st|nd|rd|th)?"
-_DATE = (
-    r"\d{4}[-/.]\d\d?([-/.]\d\d?)?"
-    rf"|([a-z]+,? )?({_DAY}[- ]?{_MONTH}|{_MONTH} {_DAY}),?[- ]?\d\d(\d\d)?"
-    rf"|{_MONTH}[- ]\d{{4}}"
+NO_LABEL = {"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT"}
+NO_LABEL |= {"None", "NULL", "null"}
+NO_MEASUREMENT = re.compile(
+    r"[-.?*]*|#?<?n[/.]?a[nt.>]?|null|none|missing|unknown", re.I
 )
-# With a year of two digits, only slashes tell a date from a version or a code.
-_YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)([-.]\d{4}|/\d{4}|/\d\d)\b(.*)"
+BOUND = re.compile(r"[<>≤≥]=?\s*-?[\d.]+")
+WITH_COMMAS = re.compile(r"-?\d[\d.]*(,\d[\d.]*)+")
+DURATION = re.compile(r"-?\d+ days?(,? \+?[\d:.]+)?")
+
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
+_MONTH = rf"(?P<name>{_MONTHS.replace(' ', '|')})[a-z]*\.?"
+_WEEKDAY, _DAY = r"([a-z]+,? )?", r"(?P<day>\d\d?)(st|nd|rd|th)?"
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+_TIME = (
+    r"([T\s,]+(?P<hour>\d\d?)(?P<rest>(:\d\d){1,2}(\.\d+)?)\s*(?P<half>[ap]m)?"
+    r"\s*(?P<zone>Z|UTC|GMT|[+-][\d:]+)?)?"
+)
+_DATES = [
+    re.compile(date + _TIME, re.I)
+    for date in (
+        r"(?P<year>\d{4})[-/.](?P<month>\d\d?)([-/.](?P<day>\d\d?))?",
+        # With a year of two digits, only slashes tell a date from a version or a code.
+        rf"(?P<month>\d\d?)[-/.](?P<day>\d\d?)(?P<unclear>/|[-.](?=\d{{4}})){_YEAR}",
+        rf"{_WEEKDAY}{_DAY}[- ]?{_MONTH},?[- ]?{_YEAR}",
+        rf"{_WEEKDAY}{_MONTH}[- ]({_DAY},? )?(?P<year>\d{{4}})",
+    )
+]
 
 
 class UnreadableError(ValueError):
     """Says what a column holds that it should not, and the fix."""
 
 
+class WrittenDate(NamedTuple):
+    """Both readings in ISO 8601. ``zone`` is "naive", "utc" or "local"."""
+
+    month_first: str
+    day_first: str
+    zone: str
+    has_short_year: bool
+
+
 def spelled(value: Any) -> str:
     """Write 1, 1.0 and a float32 of it alike."""
-    if isinstance(value, bool) or not isinstance(value, Real):
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, str | bool) or not isinstance(value, Real):
         return str(value)
     return str(int(value)) if value % 1 == 0 else f"{value:.6g}"  # type: ignore[call-overload]
 
 
-def is_mark(values: pd.Series) -> pd.Series:
-    """Tell what is written in place of a number or a date."""
-    text = values.astype(str).str.strip()
-    return values.isna() | text.str.fullmatch(_NO_MEASUREMENT, case=False)
+def parse_number(value: Any) -> float:
+    text = str(value) if isinstance(value, Real) else spelled(value).strip().lower()
+    if text.lower() in ("true", "false"):
+        return float(text.lower() == "true")
+    try:
+        return np.nan if "_" in text else float(text)
+    except ValueError:
+        return np.nan
 
 
-def parse_numbers(values: pd.Series) -> pd.Series:
-    numbers = pd.to_numeric(values, errors="coerce").astype(np.float64)
-    words = values[numbers.isna()].astype(str).str.strip().str.lower()
-    return numbers.fillna(words.map({"false": 0.0, "true": 1.0}).astype(np.float64))
-
-
-def parse_dates(text: pd.Series, day_first: bool) -> pd.Series:
-    """Return instants in UTC, taking a time without a zone as one in UTC."""
-    parts = text.str.extract(_YEAR_LAST).dropna()
-    if len(parts):
-        day, month = (parts[0], parts[1]) if day_first else (parts[1], parts[0])
-        year = parts[2].str[1:].astype(int)
-        year += (year < 100) * np.where(year < 69, 2000, 1900)  # as POSIX has it
-        iso = year.astype(str) + "-" + month.str.zfill(2) + "-" + day.str.zfill(2)
-        text = (iso + parts[3]).where(month.astype(int) <= 12, "").combine_first(text)
-    dates = text.where(text.str.fullmatch(f"(?:{_DATE}){_TIME}", case=False))
-    return pd.to_datetime(dates, format="mixed", utc=True, errors="coerce")
-
-
-def zones(text: pd.Series) -> set[str]:
-    """Tell which of "naive", "utc" and "local" times are among some dates."""
-    has_zone = text.str.contains(_ZONE, case=False)
-    is_utc = text.str.contains(r"(?:Z|UTC|GMT|[+-][0:]+)$")
-    return set(np.where(has_zone, np.where(is_utc, "utc", "local"), "naive"))
+def parse_date(text: str) -> WrittenDate | None:
+    """A time without a zone is written as one in UTC."""
+    if not (match := next(filter(None, (f.fullmatch(text) for f in _DATES)), None)):
+        return None
+    parts = {name: part for name, part in match.groupdict().items() if part}
+    year, day, hour = (
+        int(parts["year"]),
+        int(parts.get("day", 1)),
+        int(parts.get("hour", 0)),
+    )
+    month = int(parts.get("month") or _MONTHS.index(parts["name"].lower()) // 4 + 1)
+    if has_short_year := len(parts["year"]) == 2:
+        year += 2000 if year < 69 else 1900  # as POSIX has it
+    if "half" in parts:
+        hour = hour % 12 + 12 * (parts["half"].lower() == "pm")
+    offset = parts.get("zone", "")
+    zone = "local" if re.search("[1-9]", offset) else "utc" if offset else "naive"
+    time = f"T{hour:02}{parts.get('rest', ':00')}{offset if zone == 'local' else 'Z'}"
+    first, second = (
+        f"{year:04}-{a:02}-{b:02}{time}" for a, b in [(month, day), (day, month)]
+    )
+    return WrittenDate(
+        first, second if "unclear" in parts else first, zone, has_short_year
+    )

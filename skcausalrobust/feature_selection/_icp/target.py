@@ -13,7 +13,13 @@ _MAX_CLASSES = 50
 def read_icp_target(y: Any, target_type: str, estimator: Any) -> Target:
     """Follow the estimator if there is one, and refuse one that cannot model ``y``."""
     if estimator is not None:
-        own_type = "classes" if is_classifier(estimator) else "continuous"
+        is_tagged = hasattr(estimator, "__sklearn_tags__")
+        classifies = (
+            is_classifier(estimator)
+            if is_tagged
+            else hasattr(estimator, "predict_proba")
+        )
+        own_type = "classes" if classifies else "continuous"
         if own_type == "classes":
             suits = target_type != "continuous" and hasattr(estimator, "predict_proba")
         elif target_type == "auto":

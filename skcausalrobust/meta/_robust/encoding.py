@@ -113,7 +113,7 @@ def _parts_of_dates(series: pd.Series) -> Floats:
     # With year and day, these would nearly add up to the total seconds. A weak ridge
     # then takes huge slopes, which stop cancelling on later dates.
     dates = pd.DatetimeIndex(series)
-    seconds = (dates - pd.Timestamp(0)).total_seconds()
+    seconds = (dates.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     return np.column_stack([dates.month, dates.hour, seconds, dates.day_of_week])
 
 
