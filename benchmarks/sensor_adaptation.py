@@ -41,11 +41,13 @@ def scores(model, windows, activity, subject):
         for n in 0, *N_LABELS:
             site = model._site.updated(rows.take(pool[:n]), n) if n else model._site
             chances = site.expected(test)
-            sets = site.regions(chances, 0.9)
+            sets = site.sets(chances, 0.9)
             yield {
                 "labels": n,
-                "balanced accuracy": balanced_accuracy_score(test.y, chances.argmax(1)),
-                "coverage of 90% sets": sets[np.arange(len(test)), test.y].mean(),
+                "balanced accuracy": balanced_accuracy_score(
+                    y[is_tested], chances.argmax(1)
+                ),
+                "coverage of 90% sets": sets[np.arange(len(test)), y[is_tested]].mean(),
             }
 
 

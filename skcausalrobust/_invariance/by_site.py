@@ -91,6 +91,7 @@ def fit_by_site(
     prior: float = 0.0,
     one_step: bool = False,
     n_absorbed: int = 0,
+    trusted_df: float = np.inf,
 ) -> list[SiteEffects]:
     """Regress each column of ``response`` on its terms, and return each term's effects.
 
@@ -100,7 +101,8 @@ def fit_by_site(
     in small sites. ``n_absorbed`` counts what was fitted in each site beforehand.
 
     The variances are sandwiches over subjects. A few rows can all fit well by chance,
-    so none is below what the sites' average noise would give.
+    so one below what the sites' average noise would give is raised to that. With
+    ``trusted_df`` degrees of freedom, a site's own is raised only halfway.
     """
     weights = sites.weights if weights is None else weights
     weighted, identity = [weights * term for term in terms], np.eye(len(terms))
@@ -138,7 +140,8 @@ def fit_by_site(
     # A difference in the last digits is no evidence.
     noise = meat.sum(axis=0) / np.maximum(measured, TINY) + TINY
     can_tell = (model * size * _RIDGE < 1e-3) & (information > 1e-9 * size)
-    variances = np.where(can_tell, np.maximum(sandwich, noise * model), np.inf)
+    shortfall = (noise * model - sandwich).clip(0) / (1 + df / trusted_df)[..., None]
+    variances = np.where(can_tell, sandwich + shortfall, np.inf)
     precision = np.broadcast_to(can_tell / model, variances.shape)
     converged = is_exact | (length[..., 0] < _TOLERANCE)
     shared = df.sum(axis=0), sites.n_rows, converged

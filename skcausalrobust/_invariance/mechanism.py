@@ -82,7 +82,7 @@ def compare_mechanisms(
     within = sites.centre(errors)
     # Opposite slopes cancel in a pooled model, and show only against their column.
     ranks = _centred_ranks(X) * present
-    later, earlier = np.tril_indices(min(X.shape[1], _MAX_PAIRED // 2), -1)
+    later, earlier = np.tril_indices(min(X.shape[1], _MAX_PAIRED // 2))
     ranks = np.hstack([ranks, ranks[:, later] * ranks[:, earlier]])
     sources = np.append(sources, sources[earlier])
     leading = within[:, : max(_MAX_PRODUCTS // max(len(sources), 1), 1), None]

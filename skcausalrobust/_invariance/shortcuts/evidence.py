@@ -14,6 +14,8 @@ from .roles import Others, Role
 from .signals import Signals
 
 _FAINT, _NEAR_COPY, _SAME_PATTERN = 0.5, 0.7, 0.7
+# Sites do differ in the noise of y, and with this many rows one can show that.
+_TRUSTED_DF = 20
 
 
 @dataclass(frozen=True)
@@ -136,6 +138,7 @@ class Evidence:
             self.sites,
             weights=own.weights,
             prior=family.least_curvature,
+            trusted_df=_TRUSTED_DF,
         )[1]
 
     def all_weaken(self, suspect: SignalGroup) -> bool:
