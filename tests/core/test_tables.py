@@ -216,6 +216,12 @@ def test_ambiguous_text_stops_the_default_model_but_no_check(values):
     assert not describe_shifts(X, y, SITE[:60]).shortcuts
 
 
+def test_other_unicode_for_the_same_text():
+    reader = TableReader().fit(pd.DataFrame({"place": ["caf\xe9"], "level": [1.0]}))
+    new = pd.DataFrame({"place": ["cafe\u0301"], "level": ["\u2212\uff11.5"]})
+    assert reader.transform(new).iloc[0].tolist() == ["caf\xe9", -1.5]
+
+
 def test_labels_that_differ_only_in_case_stay_apart():
     X = pd.DataFrame({"genotype": ["AA", "Aa", "aa"]})
     assert_array_equal(TableReader().fit(X).transform(X)["genotype"], X["genotype"])

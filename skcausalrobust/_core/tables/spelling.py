@@ -3,6 +3,7 @@
 import re
 from numbers import Real
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -52,16 +53,17 @@ class WrittenDate(NamedTuple):
 def spelled(value: Any) -> str:
     """Write 1, 1.0 and a float32 of it alike."""
     if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
+        value = value.decode(errors="backslashreplace")
     if isinstance(value, str | bool) or not isinstance(value, Real):
-        return str(value)
+        return normalize("NFC", str(value))
     return str(int(value)) if value % 1 == 0 else f"{value:.6g}"  # type: ignore[call-overload]
 
 
 def parse_number(value: Any) -> float:
-    text = str(value) if isinstance(value, Real) else spelled(value).strip().lower()
-    if text.lower() in ("true", "false"):
-        return float(text.lower() == "true")
+    text = str(value) if isinstance(value, Real) else spelled(value)
+    text = normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").strip().lower()
+    if text in ("true", "false"):
+        return float(text == "true")
     try:
         return np.nan if "_" in text else float(text)
     except ValueError:
