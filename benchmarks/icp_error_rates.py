@@ -33,7 +33,7 @@ class AdditiveRegressor(RegressorMixin, BaseEstimator):
         return self._basis(X) @ self.coef_
 
     def _basis(self, X):
-        hinges = np.maximum(X[:, None] - self.knots_, 0).reshape(len(X), -1)
+        hinges = np.maximum(np.asarray(X)[:, None] - self.knots_, 0).reshape(len(X), -1)
         return np.column_stack([np.ones(len(X)), X, hinges])
 
 

@@ -108,6 +108,9 @@ def fit_by_site(
     weighted, identity = [weights * term for term in terms], np.eye(len(terms))
     estimates = np.zeros((sites.n_sites, response.shape[1], len(terms)))
     mean = family.mean(offset + np.zeros((sites.n_rows, 1)))
+    is_exact = family.is_quadratic or one_step
+    # A score test keeps the shared fit's residuals, which lose nothing to a site.
+    is_refitted = family.is_quadratic or not one_step
     for _ in range(_MAX_STEPS):
         curvature, gradient = family.curvature(mean), family.gradient(response, mean)
         information = _products(sites.sum, [w * curvature for w in weighted], terms)
@@ -118,9 +121,8 @@ def fit_by_site(
         pull = np.stack([sites.sum(each * gradient) for each in weighted], axis=-1)
         step = np.vecdot(inverse, (pull + prior * estimates)[..., None, :])
         length = np.abs(step).max(axis=-1, keepdims=True)
-        is_exact = family.is_quadratic or one_step
         estimates -= step if is_exact else step / np.maximum(length, 1)
-        if family.is_quadratic or not one_step:
+        if is_refitted:
             parts = (estimates[sites.codes, :, j] * x for j, x in enumerate(terms))
             mean = family.mean(offset + sum(parts, np.zeros(1)))
         if is_exact or length.max() < _TOLERANCE:
@@ -128,7 +130,7 @@ def fit_by_site(
 
     gradient = family.gradient(response, mean)
     n_units = sites.sum_units(np.sign(sites.sum_by_unit(weights)))
-    df = np.maximum(n_units - len(terms) - n_absorbed, 0)
+    df = np.maximum(n_units - is_refitted * len(terms) - n_absorbed, 0)
     scores = [sites.sum_by_unit(each * gradient) for each in weighted]
     meat = _products(sites.sum_units, scores, scores)
     meat *= ((df > 0) * n_units / np.maximum(df, 1))[..., None, None]
