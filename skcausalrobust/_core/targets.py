@@ -1,5 +1,6 @@
 """Reading a target, as class labels or as quantities."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,7 @@ TARGET_TYPES = {"auto", "continuous", "classes"}
 MAX_INTEGER_CLASSES = 20
 #: The least probability that a model is taken to mean.
 EDGE = 1e-6
+_MARKED_TIME = re.compile(r"\s*[\d.,]+\s*\+\s*")
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,7 @@ def read_target(
     kind = column_kind(values.ravel())
     if target_type == "classes" or (target_type == "auto" and holds_classes(y)):
         classes = pd.factorize(values.ravel(), sort=True)[1]
+        _refuse_marked_times(classes, name)
         too_many = len(classes) > max(MAX_INTEGER_CLASSES, values.size / 2)
         if target_type == "auto" and (kind in TEMPORAL or too_many):
             raise ValueError(
@@ -140,6 +143,16 @@ def refuse_records(values: Values, name: str = "y") -> None:
             f"{name} holds a record in each row, such as {first}. Censored (event, "
             "time) outcomes and other records are not supported. Pass class labels or "
             "quantities."
+        )
+
+
+def _refuse_marked_times(labels: Values, name: str) -> None:
+    """Refuse censored times as R prints them. Grades such as "2+" are fewer."""
+    marked = [each for each in labels if _MARKED_TIME.fullmatch(str(each))]
+    if len(labels) > MAX_INTEGER_CLASSES and len(marked) > 1:
+        raise ValueError(
+            f"{name} holds times marked with a plus, such as {marked[0]}. "
+            "Censored outcomes are not supported. Pass class labels or quantities."
         )
 
 

@@ -13,7 +13,7 @@ from skcausalrobust._core.data import Dataset
 from skcausalrobust._core.environments import encode_labels
 from skcausalrobust._core.families import Family, Gaussian
 from skcausalrobust._core.folds import leave_each_out
-from skcausalrobust._core.targets import Target
+from skcausalrobust._core.targets import Target, read_target
 from skcausalrobust._invariance.by_site import fit_by_site
 from skcausalrobust._invariance.sites import Sites
 
@@ -108,6 +108,22 @@ USES = {
     "compare": lambda *data: cr.compare(LogisticRegression(), *data),
     "invariance_test": lambda X, y, site: cr.invariance_test(y, X[:, 0], site),
 }
+
+
+def as_r_prints(y):
+    return [f"{100 * time:.0f}{' ' if event else '+'}" for event, time in y]
+
+
+@pytest.mark.parametrize("use", ["RobustClassifier", "ICPSelector", "compare"])
+def test_censored_times_as_text_are_refused_by_name(use):
+    X, y, site = censored([1, 1, 1], 600)
+    with pytest.raises(ValueError, match="Censored"):
+        USES[use](X, as_r_prints(y), site)
+
+
+@pytest.mark.parametrize("labels", [["0", "1+", "2+"], [*map(str, range(30)), "30+"]])
+def test_grades_and_capped_counts_are_classes(labels):
+    assert len(read_target(labels * 3).family.classes) == len(labels)
 
 
 @pytest.mark.parametrize("use", USES)
