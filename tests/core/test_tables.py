@@ -227,6 +227,13 @@ def test_labels_that_differ_only_in_case_stay_apart():
     assert_array_equal(TableReader().fit(X).transform(X)["genotype"], X["genotype"])
 
 
+def test_times_of_day_are_the_same_labels_with_or_without_seconds():
+    typed = pd.DataFrame({"round": ["8:00", "14:30", "08:00"]})
+    times = typed.map(lambda text: pd.Timestamp(text).time())
+    reader = TableReader().fit(times)
+    assert_frame_equal(reader.transform(typed), reader.transform(times))
+
+
 def test_the_audit_and_the_shift_checks_read_every_form_alike():
     X = table(0).drop(columns="note")
     X["time"] = X["time"].dt.tz_convert("UTC")

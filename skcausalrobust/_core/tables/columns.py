@@ -212,6 +212,8 @@ def distinct(series: pd.Series) -> tuple[Indices, list[Any]]:
 
 
 def _meaning(text: str) -> str:
+    if time := spelling.TIME_OF_DAY.fullmatch(text.strip()):
+        return f"{int(time[1])}:{time[2]}{time[3] or ':00'}"
     number = parse_number(text)
     return spelled(number) if np.isfinite(number) else text.strip().casefold()
 

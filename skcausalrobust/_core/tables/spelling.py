@@ -15,6 +15,7 @@ NO_MEASUREMENT = re.compile(
 )
 BOUND = re.compile(r"[<>≤≥]=?\s*-?[\d.]+")
 WITH_COMMAS = re.compile(r"-?\d[\d.]*(,\d[\d.]*)+")
+TIME_OF_DAY = re.compile(r"(\d\d?):(\d\d)(:\d\d)?")
 DURATION = re.compile(r"-?\d+ days?(,? \+?[\d:.]+)?")
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
