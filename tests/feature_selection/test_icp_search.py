@@ -124,7 +124,7 @@ def test_bounds_change_no_result(monkeypatch, binary, target_shift):
     [
         ({}, {}, 2**22),
         ({"n_rows": 20_000}, {}, 2**20),
-        ({"n_rows": 10**6}, {}, 2**16),
+        ({"n_rows": 10**6}, {}, 2**18),
         ({"n_sites": 40}, {}, 2**20),
         ({"binary": True}, {}, 2**16),
         ({}, {"test": "ks"}, 2**14),

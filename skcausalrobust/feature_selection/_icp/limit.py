@@ -8,7 +8,9 @@ from ..._invariance.problem import Problem
 # Each takes about half a minute on a usual table, if no set can be rejected cheaply.
 _LEAST_SQUARES, _LOGISTIC, _OWN_TEST, _SUBJECTS = 2**22, 2**16, 2**14, 2**12
 _ESTIMATOR, _FEWEST = 2**8, 2**5
-_USUAL_ROWS, _USUAL_ENVIRONMENTS, _MAX_SIZE = 5000, 10, 64
+# With more rows than the most, bounds reject so many sets that screening is slower.
+_USUAL_ROWS, _MOST_ROWS = 5000, 80_000
+_USUAL_ENVIRONMENTS, _MOST_ENVIRONMENTS = 10, 640
 
 
 def default_max_sets(
@@ -22,7 +24,11 @@ def default_max_sets(
         n_sets = min(n_sets, _OWN_TEST)
     if problem.subjects is not None:
         n_sets = min(n_sets, _SUBJECTS)
-    size = max(size, problem.environments.n_environments / _USUAL_ENVIRONMENTS)
+    size = max(
+        min(size, _MOST_ROWS / _USUAL_ROWS),
+        min(problem.environments.n_environments, _MOST_ENVIRONMENTS)
+        / _USUAL_ENVIRONMENTS,
+    )
     n_columns = np.mean([len(each) for each in candidates] or [1])
     n_slopes = n_columns * max(problem.family.n_scores - 1, 1)
-    return max(int(n_sets / min(size, _MAX_SIZE) / n_slopes**2), _FEWEST)
+    return max(int(n_sets / size / n_slopes**2), _FEWEST)
