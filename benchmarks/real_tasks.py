@@ -56,7 +56,7 @@ class Task:
         return replace(self, **taken)
 
     def sweep(self):
-        """Yield a task for each numeric column as the target, with y among the features.
+        """Yield a task for each numeric column as the target, with y as a feature.
 
         A column of two values gives classes. It must vary in every training set.
         """

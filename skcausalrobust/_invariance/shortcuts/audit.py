@@ -1,9 +1,13 @@
 """The one rule by which a column counts as a shortcut.
 
-1. Its relation to y varies between sites, beyond chance.
-2. The column is to blame, and not y: it behaves like an effect of y, or without it
-   y given the other columns is the same everywhere.
-3. Dropping it pays at a site that differs ``max_shift`` times as much as these do.
+1. Its relation to y varies between sites, and the column is to blame: it behaves like
+   an effect of y, or the sites agree without it.
+2. That variation does a certain harm to a model, in the units of y.
+3. At ``max_shift`` times the variation, the harm exceeds the price of doing without.
+
+The case is *clear* if the blame is beyond doubt, the other columns leave a useful
+model, and the harm exceeds the price within the range expected of one more site. Short
+of that, a shortcut is *likely* if it surely is an effect of y, and else *possible*.
 """
 
 from collections.abc import Iterator
@@ -11,30 +15,32 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
+from scipy.special import stdtrit
 
 from ..._core.data import Dataset
 from ..mechanism import Mechanism, compare_mechanisms
 from ..samples import evidence_rows, read_outcome
 from ..sites import Sites
+from .agreement import spoilers
 from .evidence import Evidence, SignalGroup
 from .prices import Hidden
-from .relations import LEVEL, NOISE
-from .restoring import shifted_effects, spoilers_of_invariance
-from .roles import EFFECT
+from .roles import CAUSE, EFFECT
 from .signals import read_signals
 
 ALPHA, MAX_SHIFT = 0.001, 10.0
 
-SHORTCUT = "shortcut"
+CLEAR = "shortcut"
+LIKELY = "likely shortcut"
+POSSIBLE = "possible shortcut"
 NOT_TO_BLAME = "it may be a cause"
 ALL_WEAKEN = "all columns weaken together"
 TOO_COSTLY = "dropping it would not pay"
 KEPT_ON_REQUEST = "kept on request"
-NO_HARM = "y follows it alike everywhere"
 
 _MIN_ROWS = 50
-_MAX_KEPT_SUSPECTS = 60
+# The share of sites that a clear case need not reach beyond. A column that is blamed
+# only because the sites agree without it may be a cause that is read with an offset.
+_RANGE_OF_EFFECT, _RANGE_OF_SPOILER = 0.99, 0.9
 
 
 class Audit:
@@ -52,11 +58,8 @@ class Audit:
         drop: Any = (),
     ) -> None:
         self.data = data = evidence_rows(data)
-        self.alpha, self.max_shift, self._dropped = (
-            alpha,
-            max_shift,
-            set(map(int, drop)),
-        )
+        self.alpha, self.max_shift = alpha, max_shift
+        self._dropped = set(map(int, drop))
         self.shortcuts: list[SignalGroup] = []
         self.cleared: list[SignalGroup] = []
         outcome, self.unit = read_outcome(data.target)
@@ -72,6 +75,10 @@ class Audit:
             self._is_kept = np.isin(signals.columns, keep)
             self._weigh_suspects()
 
+    @property
+    def clear(self) -> list[SignalGroup]:
+        return [each for each in self.shortcuts if each.verdict == CLEAR]
+
     def mechanism(self) -> Mechanism | None:
         """Test y given the columns that remain."""
         hidden = self.hidden(self.shortcuts)
@@ -85,19 +92,13 @@ class Audit:
 
     def other_suspects(self) -> Iterator[SignalGroup]:
         """Yield the effects of y that were kept, then causes whose strength varies."""
-        effects = [
-            s for s in self.cleared if s.verdict in (TOO_COSTLY, KEPT_ON_REQUEST)
-        ]
+        effects = [each for each in self.cleared if each.verdict != NOT_TO_BLAME]
         yield from effects
-        verdicts = {int(m): s.verdict for s in self.cleared for m in s.members}
+        listed = {member for each in effects for member in each.members}
         for suspect in self.evidence.of_varying_effect() if self.is_tested else ():
-            verdict = verdicts.get(int(suspect.members[0]), NO_HARM)
-            if verdict == NO_HARM and suspect.role.name == EFFECT:
-                continue  # its own mechanism is steady, and y's spread is what varies
-            if verdict not in (TOO_COSTLY, KEPT_ON_REQUEST):
-                yield replace(
-                    suspect, verdict=NOT_TO_BLAME if verdict == NO_HARM else verdict
-                )
+            # If an effect's own mechanism is steady, y's spread is what varies.
+            if suspect.members[0] not in listed and suspect.role.name != EFFECT:
+                yield replace(suspect, verdict=NOT_TO_BLAME)
 
     def columns(
         self, suspects: list[SignalGroup], *, gaps: bool | None = None
@@ -114,80 +115,56 @@ class Audit:
 
     def _weigh_suspects(self) -> None:
         evidence = self.evidence
-        weighed = np.zeros_like(evidence.in_play)
-        for anchor in evidence.varying():
-            if weighed[anchor] or len(self.cleared) >= _MAX_KEPT_SUSPECTS:
-                continue
-            eligible = self._is_kept == self._is_kept[anchor]
-            suspect = evidence.suspect(evidence.companions(anchor, eligible))
-            if suspect.role.name != EFFECT and len(suspect.members) > 1:
-                # A cause may have joined.
-                suspect = evidence.suspect(np.array([anchor]))
-            weighed[suspect.members] = True
-            verdict = self._judge(suspect)
-            if verdict == SHORTCUT and self._is_kept[anchor]:
-                verdict = KEPT_ON_REQUEST
-            if verdict == SHORTCUT:
-                self._drop([self._with_echoes(suspect)])
-            else:
-                self.cleared.append(replace(suspect, verdict=verdict))
-        for search in shifted_effects, spoilers_of_invariance:
-            free = [s for s in self.cleared if not self._is_kept[s.members].any()]
-            self._drop(search(evidence, free, self.max_shift))
-        self._merge_shortcuts()
+        self.cleared = [
+            replace(each, verdict=self._unless_it_pays(each))
+            for each in evidence.suspects(self._is_kept)
+        ]
+        sure = [each for each in self._effects() if each.role.is_beyond_doubt]
+        found = self._riskiest(sure, self._reach(_RANGE_OF_EFFECT))
+        if found and evidence.leaves_a_model(found):
+            self._name(found, is_clear=True)
 
-    def _with_echoes(self, suspect: SignalGroup) -> SignalGroup:
-        """Add the signals from which a model would learn the same shortcut."""
-        evidence = self.evidence
-        echoes = evidence.echoes(suspect.relations) & evidence.relations.informs
-        rest = evidence.rest(suspect.members)
-        joined = rest[(echoes & ~self._is_kept)[rest]]
-        return replace(suspect, members=np.append(suspect.members, joined))
+        free = [s for s in self.cleared if not self._is_kept[s.members].any()]
+        free = [each for each in free if each.role.name != CAUSE]
+        if found := spoilers(evidence, free, self.max_shift):
+            pays = found[0].stakes.gain(self._reach(_RANGE_OF_SPOILER)) > 0
+            self._name(found, is_clear=pays and evidence.leaves_a_model(found))
 
-    def _drop(self, suspects: list[SignalGroup]) -> None:
+        self._name(self._riskiest(self._effects(), self.max_shift), is_clear=False)
+
+    def _unless_it_pays(self, suspect: SignalGroup) -> str:
+        """Return why a suspect stays, if nothing below makes it a shortcut."""
+        if suspect.role.name != EFFECT or not self.evidence.shows_from_y(suspect):
+            return NOT_TO_BLAME
+        if self.evidence.all_weaken(suspect):
+            return ALL_WEAKEN
+        return KEPT_ON_REQUEST if self._is_kept[suspect.members[0]] else TOO_COSTLY
+
+    def _effects(self) -> list[SignalGroup]:
+        return [each for each in self.cleared if each.verdict == TOO_COSTLY]
+
+    def _riskiest(self, effects: list[SignalGroup], shift: float) -> list[SignalGroup]:
+        """Return as many of these as save the most at this shift."""
+        weigh = self.evidence.scales(self._effects())
+        ranked = sorted(effects, key=lambda each: -weigh([each]).gain(shift))
+        sets = [ranked[: size + 1] for size in range(len(ranked))]
+        best = max(sets, key=lambda each: weigh(each).gain(shift), default=[])
+        if not best or (stakes := weigh(best)).gain(shift) <= 0:
+            return []
+        found = (self.evidence.with_echoes(each, ~self._is_kept) for each in best)
+        return [replace(each, stakes=stakes) for each in found]
+
+    def _name(self, suspects: list[SignalGroup], *, is_clear: bool) -> None:
         in_play = self.evidence.in_play
         for suspect in suspects:
             in_play[suspect.members] = False
-            self.shortcuts.append(replace(suspect, verdict=SHORTCUT))
+            short_of_clear = LIKELY if suspect.role.is_beyond_doubt else POSSIBLE
+            verdict = CLEAR if is_clear else short_of_clear
+            self.shortcuts.append(replace(suspect, verdict=verdict))
         self.cleared = [each for each in self.cleared if in_play[each.members].all()]
 
-    def _judge(self, suspect: SignalGroup) -> str:
-        """Judge a suspect as an effect of y, which needs no invariance of y itself."""
-        evidence, role = self.evidence, suspect.role
-        # A lone cause looks like an effect from the side of y's effects. It may shift,
-        # or follow y differently as its spread varies; but y follows it alike.
-        if suspect.pvalue >= evidence.level:
-            return NO_HARM
-        if suspect.aspect == LEVEL:
-            if not (role.is_oriented and role.name == EFFECT):
-                return NO_HARM
-        elif evidence.effects(suspect, adjusted=False).pvalue > 0.05 and not (
-            role.is_oriented and evidence.effects(suspect).pvalue < 0.05
-        ):
-            return NO_HARM
-        elif evidence.all_weaken(suspect):
-            return ALL_WEAKEN
-        if role.name != EFFECT:
-            return NOT_TO_BLAME
-        # In a linear model, risk and price are its squared coefficient times these.
-        own, k = suspect.relations, self.data.environments.n_environments
-        shifts = self.max_shift**2 * own.risks[:, 0] * k / (k - 1)
-        risk = shifts.sum() + 2 * np.sqrt(shifts[NOISE]) * own.residuals.std()
-        price = evidence.others.unexplained(own, evidence.rest(suspect.members))
-        return SHORTCUT if risk > price else TOO_COSTLY
-
-    def _merge_shortcuts(self) -> None:
-        """Report as one the shortcuts that vary in step."""
-        found, evidence = self.shortcuts, self.evidence
-        if len(found) < 2:
-            return
-        patterns = np.hstack(
-            [each.relations.patterns(evidence.sites) for each in found]
-        )
-        _, labels = connected_components(np.abs(patterns.T @ patterns) > 0.9)
-        self.shortcuts = []
-        for label in np.unique(labels):
-            own = [found[i] for i in np.flatnonzero(labels == label)]
-            if len(own) > 1:
-                own = [evidence.suspect(np.concatenate([each.members for each in own]))]
-            self.shortcuts.append(replace(own[0], verdict=SHORTCUT))
+    def _reach(self, share: float) -> float:
+        """Return Student's range for one more site, which is wide if they are few."""
+        n_sites = self.evidence.sites.n_sites
+        reach = stdtrit(n_sites - 1, (1 + share) / 2) * np.sqrt(1 + 1 / n_sites)
+        return min(float(reach), self.max_shift)

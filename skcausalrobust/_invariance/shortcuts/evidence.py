@@ -1,21 +1,27 @@
 """All that is measured of a table's signals, with no verdict on any."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from ..._core.aliases import Floats, Indices, Masks
 from ..._core.families import Family
 from ..by_site import SiteEffects, compare_slopes, fit_by_site
 from ..sites import TINY, Sites
-from .relations import SLOPE, Relations, best_curve
-from .roles import Others, Role
+from .relations import LEVEL, SLOPE, Relations, best_curve
+from .roles import EFFECT, Others, Role
 from .signals import Signals
+from .stakes import Line, Stakes
 
-_FAINT, _NEAR_COPY, _SAME_PATTERN = 0.5, 0.7, 0.7
+_FAINT, _NEAR_COPY, _SAME_PATTERN, _IN_STEP = 0.5, 0.7, 0.7, 0.9
+_MAX_SUSPECTS, _MAX_PREDICTORS = 60, 60
 # Sites do differ in the noise of y, and with this many rows one can show that.
 _TRUSTED_DF = 20
+_USEFUL = 0.1  # of the variance of y within sites
+_UNWEIGHED = Stakes(np.nan, np.nan, np.nan)
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,7 @@ class SignalGroup:
     pvalue: float
     role: Role
     verdict: str = ""
+    stakes: Stakes = _UNWEIGHED  # shared with those found with it
 
 
 class Evidence:
@@ -46,10 +53,25 @@ class Evidence:
         self.relations = Relations(signals.values, signals.weights, outcome, sites)
         self.others = Others(self.relations, sites)
         self.in_play = np.ones(len(signals.columns), dtype=bool)
+        self.filled = self.relations.filled(sites)
         self._patterns = self.relations.patterns(sites)
 
-    def varying(self) -> Indices:
-        """Return the signals whose relation to y varies, the most harmful first."""
+    def suspects(self, is_kept: Masks) -> list[SignalGroup]:
+        """Return the groups whose relation to y varies, the most harmful first."""
+        found: list[SignalGroup] = []
+        free = self.in_play.copy()
+        for anchor in self._varying():
+            if not free[anchor] or len(found) == _MAX_SUSPECTS:
+                continue
+            eligible = free & (is_kept == is_kept[anchor])
+            suspect = self.suspect(self._companions(anchor, eligible))
+            if suspect.role.name != EFFECT and len(suspect.members) > 1:
+                suspect = self.suspect(np.array([anchor]))  # a cause may have joined
+            free[suspect.members] = False
+            found.append(suspect)
+        return self._merged(found, is_kept)
+
+    def _varying(self) -> Indices:
         relations = self.relations
         varies = relations.pvalues < self.level
         # A column that says nothing of y anywhere is no shortcut, however it shifts.
@@ -59,9 +81,25 @@ class Evidence:
         order = np.argsort(
             -used * (relations.risks * varies).sum(axis=0), kind="stable"
         )
-        return order[(varies.any(axis=0) & self.in_play)[order]]
+        return order[varies[:, order].any(axis=0)]
 
-    def companions(self, anchor: int, eligible: Masks) -> Indices:
+    def _merged(self, found: list[SignalGroup], is_kept: Masks) -> list[SignalGroup]:
+        """Join the effects that vary in step: dropping one would leave the others."""
+        if len(found) < 2:
+            return found
+        patterns = np.hstack([each.relations.patterns(self.sites) for each in found])
+        patterns *= [e.role.name == EFFECT and not is_kept[e.members[0]] for e in found]
+        labels = connected_components(np.abs(patterns.T @ patterns) > _IN_STEP)[1]
+        merged = []
+        for label in np.unique(labels):
+            own = [found[i] for i in np.flatnonzero(labels == label)]
+            if len(own) > 1:
+                whole = self.suspect(np.concatenate([each.members for each in own]))
+                own = [whole] if whole.role.is_beyond_doubt else own
+            merged += own
+        return merged
+
+    def _companions(self, anchor: int, eligible: Masks) -> Indices:
         """Return the anchor, its near copies, and what shares its noise and pattern."""
         ties, by_chance = self.others.ties(self.relations.residuals[:, [anchor]])
         alike = np.sign(ties) * (self._patterns[:, anchor] @ self._patterns)
@@ -71,7 +109,7 @@ class Evidence:
         # Copies of one thing err together. Two causes, given y, make up for each other.
         slopes = self.relations.slopes.by_site
         joined &= ties * (slopes[:, anchor] @ slopes) > 0
-        joined = (joined | self._other_levels(anchor)) & self.in_play & eligible
+        joined = (joined | self._other_levels(anchor)) & eligible
         joined[anchor] = False
         return np.append(anchor, np.flatnonzero(joined))
 
@@ -97,10 +135,16 @@ class Evidence:
         # A column's values are tied to its gaps by their very absence.
         rest, columns = self.rest(members), self.signals.columns
         rest = rest[~np.isin(columns[rest], columns[members])]
-        role = self.others.role(own, rest[~self.echoes(own)[rest]])
+        role = self.others.role(own, rest[~self._echoes(own)[rest]])
         return SignalGroup(members, own, aspect, float(own.pvalues[aspect, 0]), role)
 
-    def echoes(self, own: Relations) -> Masks:
+    def with_echoes(self, suspect: SignalGroup, eligible: Masks) -> SignalGroup:
+        """Add the signals from which a model would learn the same shortcut."""
+        echoes = self._echoes(suspect.relations) & self.relations.informs & eligible
+        rest = self.rest(suspect.members)
+        return replace(suspect, members=np.append(suspect.members, rest[echoes[rest]]))
+
+    def _echoes(self, own: Relations) -> Masks:
         """Tell the signals that follow y mainly through a faint tie to this one.
 
         A hum leaks so into the frequencies beside its own. They carry its varying
@@ -123,6 +167,14 @@ class Evidence:
         signals = signals[usable[signals]]
         return signals[np.argsort(-relations.strength[signals], kind="stable")[:limit]]
 
+    def leaves_a_model(self, suspects: list[SignalGroup]) -> bool:
+        """Tell if the other signals predict y. A constant agrees with every site."""
+        rest = self.rest(np.concatenate([each.members for each in suspects]))
+        target, weights = suspects[0].relations.target, self.sites.weights
+        within = self.sites.centre(target)
+        left = np.sum(weights * (within - self.others.predict(target, rest)) ** 2)
+        return bool(left < (1 - _USEFUL) * np.sum(weights * within**2))
+
     def effects(self, suspect: SignalGroup, *, adjusted: bool = True) -> SiteEffects:
         """Return y's slope on the suspect, beside the others' prediction or alone."""
         own, rest, family = suspect.relations, suspect.role.prediction, self.family
@@ -141,23 +193,43 @@ class Evidence:
             trusted_df=_TRUSTED_DF,
         )[1]
 
+    def shows_from_y(self, suspect: SignalGroup) -> bool:
+        """Tell if y's slope on the suspect varies too, unless only its level does.
+
+        A cause whose spread varies follows y differently, but y follows it alike. Its
+        slope beside effects of y varies with theirs, so there it is read alone.
+        """
+        ways = [False, True] if suspect.role.is_oriented else [False]
+        return suspect.aspect == LEVEL or any(
+            self.effects(suspect, adjusted=way).pvalue < 0.05 for way in ways
+        )
+
     def all_weaken(self, suspect: SignalGroup) -> bool:
         """Tell if the other columns follow y less closely where the suspect does."""
-        own, sizes = suspect.relations, self.sites.sum(suspect.relations.weights)[:, 0]
-        pattern = _relative(own.slopes)
+        own, sites = suspect.relations, self.sites
+        theirs = Relations(suspect.role.prediction, sites.weights, self.outcome, sites)
+        pattern, sizes = _relative(own.slopes), sites.sum(own.weights)[:, 0]
+        gaps = sizes @ (_relative(theirs.slopes) - pattern) ** 2
+        return bool(theirs.slopes.pvalue < 0.05 and gaps < sizes @ pattern**2 / 3)
 
-        def in_step(slopes: SiteEffects) -> Masks:
-            gaps = sizes @ (_relative(slopes) - pattern) ** 2
-            return (slopes.pvalue < 0.05) & (gaps < sizes @ pattern**2 / 3)
+    def scales(
+        self, effects: list[SignalGroup]
+    ) -> Callable[[list[SignalGroup]], Stakes]:
+        """Return a function that gives the stakes of some of these effects."""
+        fragile = np.array([m for each in effects for m in each.members], dtype=np.intp)
+        used = np.append(fragile, self.predictors(self.rest(fragile), _MAX_PREDICTORS))
 
-        # Those that visibly do may carry the same shortcut, and are no witnesses.
-        rest = self.rest(suspect.members)
-        witnesses = rest[~in_step(self.relations.slopes)[rest]]
-        if len(witnesses) < len(rest) and not self.relations.informs[witnesses].any():
-            return True
-        prediction = self.others.predict(own.target, witnesses)
-        theirs = Relations(prediction, self.sites.weights, self.outcome, self.sites)
-        return bool(in_step(theirs.slopes)[0])
+        @cache
+        def without(*members: int) -> Line:
+            left = used[~np.isin(used, members)]
+            return Line(self.filled, left, fragile, self.outcome, self.sites)
+
+        def weigh(these: list[SignalGroup]) -> Stakes:
+            blind = without(*(m for each in these for m in each.members))
+            is_oriented = all(each.role.is_oriented for each in these)
+            return without().over(blind, may_be_causes=not is_oriented)
+
+        return weigh
 
     def of_varying_effect(self) -> Iterator[SignalGroup]:
         """Yield the signals in play on which y's slope varies, clearest first."""

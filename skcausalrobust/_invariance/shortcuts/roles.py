@@ -22,8 +22,8 @@ _N_FOLDS = 5
 _TIE_LEVEL = 0.005
 # With very many rows, a tie this slight must not clear an effect of y.
 _SLIGHT_TIE, _SLIGHT_GAP = 0.02, 0.15
-# An effect and a cause are then four standard errors apart.
-_MAX_ERROR = 0.25
+# Given y, real columns are commonly tied by more. About 400 rows can rule this out.
+_HIDDEN_TIE = 0.12
 
 
 @dataclass(frozen=True)
@@ -33,20 +33,23 @@ class Role:
     carried: float
     error: float
     is_tied: bool  # to another column, even given y
+    rules_out_ties: bool  # even a slight one would have shown
     is_oriented: bool  # the others are tied to each other, so are no mere effects of y
     prediction: Floats  # of y by the other columns, out of fold
 
     @property
-    def goes_with_others(self) -> bool:
-        return self.carried > max(1 / 3, 2 * self.error)
-
-    @property
     def name(self) -> str:
-        if self.carried + 2 * self.error < 1 and not self.goes_with_others:
+        low, high = self.carried - 2 * self.error, self.carried + 2 * self.error
+        if high < 1 and (low < 0 or self.carried < 1 / 3):
             return CAUSE
         is_whole = abs(self.carried - 1) < max(3 * self.error, _SLIGHT_GAP)
-        is_effect = is_whole and self.error < _MAX_ERROR and not self.is_tied
-        return EFFECT if is_effect else UNCLEAR
+        return EFFECT if is_whole and low > 0 and not self.is_tied else UNCLEAR
+
+    @property
+    def is_beyond_doubt(self) -> bool:
+        """Few rows find no tie in any column, so they must rule one out."""
+        is_nearer = self.carried - 2 * self.error > 1 / 2
+        return self.name == EFFECT and is_nearer and self.rules_out_ties
 
 
 class Others:
@@ -68,26 +71,32 @@ class Others:
 
     def ties(self, residuals: Floats) -> tuple[Floats, Floats]:
         """Return each signal's correlation with residuals, and what chance gives."""
+        correlations, errors = self._ties(residuals)
+        return correlations, -ndtri(_TIE_LEVEL / 2 / len(errors)) * errors
+
+    def _ties(self, residuals: Floats) -> tuple[Floats, Floats]:
         products = self._residuals * _unit(residuals * np.sqrt(self._sites.weights))
         sandwich = (self._sites.sum_by_unit(products) ** 2).sum(axis=0)
-        error = np.sqrt(np.maximum(sandwich, 1 / len(products)))
-        return products.sum(axis=0), -ndtri(_TIE_LEVEL / 2 / len(error)) * error
+        return products.sum(axis=0), np.sqrt(np.maximum(sandwich, 1 / len(products)))
 
     def role(self, own: Relations, others: Indices) -> Role:
         sites, prediction = self._sites, self.predict(own.target, others)
-        is_tied = self._is_tied(own.residuals, others)
-        informative = others[self._informs[others]]
-        is_oriented = bool(self._tied[np.ix_(informative, informative)].any())
+        witnesses = others[self._informs[others]]
+        is_oriented = bool(self._tied[np.ix_(witnesses, witnesses)].any())
         # Each site's own slope, so that an effect that flips does not cancel out.
         instrument = own.weights * own.slopes.by_site[sites.codes] * prediction
         expected = float(np.sum(instrument * own.explained))
-        if abs(expected) < TINY:
-            return Role(1.0, np.inf, is_tied, is_oriented, prediction)
-        beyond = instrument * own.residuals
-        error = float(np.sqrt(sites.variance_of_sum(beyond).sum())) / abs(expected)
-        return Role(
-            1 + float(beyond.sum()) / expected, error, is_tied, is_oriented, prediction
-        )
+        carried, error, rules_out_ties = 1.0, np.inf, False
+        if abs(expected) > TINY and _moves_with_y(own, sites):
+            beyond = instrument * own.residuals
+            carried += float(beyond.sum()) / expected
+            error = float(np.sqrt(sites.variance_of_sum(beyond).sum())) / abs(expected)
+        if len(witnesses):
+            ties, errors = (each[witnesses] for each in self._ties(own.residuals))
+            found = np.sqrt(np.mean(ties**2 - errors**2).clip(0))
+            rules_out_ties = found + 2 * errors.mean() < _HIDDEN_TIE
+        is_tied = self._is_tied(own.residuals, others)
+        return Role(carried, error, is_tied, rules_out_ties, is_oriented, prediction)
 
     def _is_tied(self, residuals: Floats, others: Indices) -> bool:
         """Look for a tie that all sites share, then for ties that differ by site."""
@@ -103,10 +112,6 @@ class Others:
         pvalues = chdtrc(np.maximum(freedom, 1), beyond.clip(0))
         return bool(pvalues.min(initial=1) * len(others) < _TIE_LEVEL)
 
-    def unexplained(self, own: Relations, others: Indices) -> float:
-        """Return the variance of a signal that the others leave, within sites."""
-        return float(np.mean((own.within - self.predict(own.within, others)) ** 2))
-
     def predict(self, target: Floats, others: Indices) -> Floats:
         X, target = self._within[:, others], self._sites.centre(target)
         grams = self._grams[:, others[:, None], others]
@@ -117,6 +122,13 @@ class Others:
             pull = X.T @ (target * self._sites.weights * ~held[:, None])
             prediction[held] = X[held] @ np.linalg.solve(whole - gram, pull)
         return prediction
+
+
+def _moves_with_y(own: Relations, sites: Sites) -> bool:
+    """An effect varies where y does. A holiday is constant in most months."""
+    moves = sites.sum(own.within**2)[:, 0] > TINY
+    sizes = sites.sum(own.weights)[:, 0]
+    return bool(sizes @ moves >= sizes.sum() / 2 or moves.mean() >= 0.5)
 
 
 def _unit(columns: Floats) -> Floats:

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from ..._core.wording import label, listing
 from ..mechanism import MEAN
-from .audit import SHORTCUT, Audit
+from .audit import CLEAR, LIKELY, POSSIBLE, Audit
 from .evidence import SignalGroup
 from .prices import HeldOutErrors
 from .relations import ASPECTS
@@ -17,13 +17,23 @@ from .roles import EFFECT, UNCLEAR
 
 UNUSED = "the model does not use it"
 
-_COLUMNS = ["shortcut", "varies", "p_value", "role", "price", "verdict", "columns"]
+_COLUMNS = [
+    "shortcut",
+    "varies",
+    "p_value",
+    "role",
+    "harm",
+    "price",
+    "verdict",
+    "columns",
+]
 _EFFECTS = ["n_rows", "effect", "low", "high", "level", "level_low", "level_high"]
 _HOW = {
     "slope": "is tied to y more strongly in some environments than in others",
     "noise": "is noisier in some environments than in others",
     "level": "has a level of its own in each environment, at the same y",
 }
+_VERBS = {CLEAR: "is", LIKELY: "is likely to be", POSSIBLE: "may be"}
 _WHY = {
     EFFECT: "it behaves like an effect of y",
     UNCLEAR: "without the shortcuts, y given X is the same everywhere",
@@ -49,20 +59,25 @@ class AuditSummary:
             others = [each for each in audit.shortcuts if each is not suspect]
             seeing, blind = audit.hidden(others), audit.hidden([*others, suspect])
             verdict, price = suspect.verdict, np.nan
-            if errors is not None and (price_cleared or verdict == SHORTCUT):
+            is_shortcut = verdict in _VERBS
+            if errors is not None and (price_cleared or is_shortcut):
                 price = errors.loss(blind) - errors.loss(seeing)
-                if verdict == SHORTCUT and price == 0:
-                    verdict = UNUSED
-            if verdict == SHORTCUT:
+                if is_shortcut and price == 0:
+                    verdict, is_shortcut = UNUSED, False
+            stakes = suspect.stakes
+            if is_shortcut:
                 self.shortcuts.append(suspect)
+            elif price_cleared:
+                stakes = audit.evidence.scales([suspect])([suspect])
+            harm = audit.unit**2 * stakes.harm(1)
             pvalue = min(suspect.pvalue * len(audit.evidence.in_play), 1.0)
-            facts = ASPECTS[suspect.aspect], pvalue, suspect.role.name, price, verdict
-            rows.append((verdict == SHORTCUT, *facts, self.column_names([suspect])))
+            facts = ASPECTS[suspect.aspect], pvalue, suspect.role.name, harm, price
+            rows.append((is_shortcut, *facts, verdict, self.column_names([suspect])))
         index = pd.Index(
             list(map(self.name, self.suspects)), dtype=object, name="suspect"
         )
         self.table = pd.DataFrame(rows, index, _COLUMNS).astype(
-            {"shortcut": bool, "p_value": float, "price": float}
+            {"shortcut": bool, "p_value": float, "harm": float, "price": float}
         )
 
     def column_names(self, suspects: list[SignalGroup]) -> list[Any]:
@@ -96,9 +111,8 @@ class AuditSummary:
             if len(suspect.members) > 1:
                 text = f"The group of {text}"
             if row["shortcut"]:
-                text += (
-                    f", and {_WHY.get(row['role'], _WHY[UNCLEAR])}: it is a shortcut."
-                )
+                why = _WHY.get(row["role"], _WHY[UNCLEAR])
+                text += f", and {why}: it {_VERBS[row['verdict']]} a shortcut."
             else:
                 text += f", but is no shortcut: {row['verdict']}."
             if len(twins) > 1:

@@ -48,8 +48,8 @@ class Verdict:
             )
         if shortcuts and self.best == self.results.baseline:
             steps.append(
-                f"Compare a model without {listing(shortcuts)}: Robust{task} leaves "
-                "out such shortcuts."
+                f"Compare Robust{task}, which weighs the price of doing without "
+                f"{listing(shortcuts)} against the harm if it fails."
             )
         if is_miscalibrated:
             steps.append(

@@ -485,6 +485,6 @@ def _stable_set(
     data: Dataset, forced: Indices, candidates: list[Indices]
 ) -> tuple[int, ...]:
     audit = Audit(data, keep=forced)
-    dropped = set(audit.columns(audit.shortcuts))
+    dropped = set(audit.columns(audit.clear))
     kept = [each for each in candidates if dropped.isdisjoint(each)]
     return tuple(sorted(np.concatenate([forced, *(kept or candidates)]).tolist()))

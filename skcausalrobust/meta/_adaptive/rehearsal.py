@@ -15,7 +15,7 @@ from ..._core.environments import without_environments
 from ..._core.folds import held_out_splits
 from ..._core.progress import parallel_map
 from ..._core.warning_filters import silenced
-from .._robust import RobustClassifier, RobustRegressor, is_fittable
+from .._robust import Hedge, RobustClassifier, RobustRegressor, is_fittable
 from .alignment import Aligner, measurement_columns
 from .stages import Stages
 
@@ -115,6 +115,10 @@ def _with_weights_kept(model: Any) -> Any:
     if isinstance(model, Pipeline):
         name, last = model.steps[-1]
         return clone(model).set_params(**{name: _with_weights_kept(last)})
+    if isinstance(model, Hedge):
+        return clone(model).set_params(
+            estimator=_with_weights_kept(model.estimators_[0])
+        )
     if hasattr(model, "with_weights_kept"):
         return model.with_weights_kept()
     return clone(model, safe=False)

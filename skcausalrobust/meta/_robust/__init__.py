@@ -3,5 +3,12 @@
 from .encoding import TableEncoder
 from .ensemble import is_fittable
 from .estimators import RobustClassifier, RobustRegressor
+from .hedge import Hedge
 
-__all__ = ["RobustClassifier", "RobustRegressor", "TableEncoder", "is_fittable"]
+__all__ = [
+    "Hedge",
+    "RobustClassifier",
+    "RobustRegressor",
+    "TableEncoder",
+    "is_fittable",
+]

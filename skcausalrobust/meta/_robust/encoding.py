@@ -12,11 +12,9 @@ from sklearn.base import BaseEstimator
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 from ..._core.aliases import Floats
-from ..._core.columns import clip_outliers
 from ..._core.warning_filters import silenced
+from .typos import TypoGuard
 
-# How far beyond the training range, as a share of it, a value is still believed.
-_REACH = 0.25
 _MAX_CATEGORIES, _N_COMPONENTS = 40, 30
 _WORDS_IN_PROSE, _N_TOPICS = 5, 100
 
@@ -25,13 +23,16 @@ _Encoding = tuple[list[str], Callable[[pd.Series], Any]]
 
 
 class TableEncoder(BaseEstimator):
-    """Takes the output of a TableReader. Gaps are filled, and wild values cut."""
+    """Takes the output of a TableReader. Gaps are filled, and typos cut.
+
+    ``y`` is the response, with a column for each output.
+    """
 
     def __init__(self, random_state: int = 0) -> None:
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self.fit_transform(X)
+        self.fit_transform(X, y)
         return self
 
     @config_context(transform_output="default")
@@ -48,13 +49,14 @@ class TableEncoder(BaseEstimator):
         values = self._encoded(X)
         self.gapped_ = np.flatnonzero(np.isnan(values).any(axis=0))
         self.medians_ = pd.DataFrame(values).median().fillna(0).to_numpy()
-        values = clip_outliers(self._filled(values))
-        margin = _REACH * np.ptp(values, axis=0)
-        self.range_ = values.min(axis=0) - margin, values.max(axis=0) + margin
+        values = self._filled(values)
+        self.guard_ = TypoGuard(values, y)
+        values = self.guard_(values)
         # A tree may cut exactly at a rounded value, and its float32 must fall on the
         # same side. So all values are taken as float32, where that loses nothing.
-        size = np.abs(self.range_).max(axis=0)
-        self.is_coarse_ = (size < 1000 * margin) & (size > 1e-30) & (size < 1e30)
+        size = np.abs(self.guard_.range).max(axis=0)
+        is_wide = size < 250 * np.ptp(self.guard_.range, axis=0)
+        self.is_coarse_ = is_wide & (size > 1e-30) & (size < 1e30)
         self.scaler_ = StandardScaler()
         return self.scaler_.fit_transform(self._rounded(values))
 
@@ -63,7 +65,7 @@ class TableEncoder(BaseEstimator):
         if isinstance(self.scaler_, MaxAbsScaler):
             return self.scaler_.transform(sparse.csr_array(X))
         X = pd.DataFrame(X.toarray()) if sparse.issparse(X) else X
-        values = self._filled(self._encoded(X)).clip(*self.range_)
+        values = self.guard_(self._filled(self._encoded(X)))
         return (self._rounded(values) - self.scaler_.mean_) / self.scaler_.scale_
 
     def output_names(self, names: list[str]) -> list[str]:

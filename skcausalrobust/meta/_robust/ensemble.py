@@ -61,7 +61,8 @@ class Ensemble(BaseEstimator):
         given = read_target_for([self], y)
         self._family, y = given.family, given.encoded
         self.encoder_ = TableEncoder(self.random_state)
-        X, target = self.encoder_.fit_transform(X), read_target_for([self], y)
+        X = self.encoder_.fit_transform(X, given.response)
+        target = read_target_for([self], y)
         labels = {"subjects": subjects, "sample_weight": sample_weight}
         data = Dataset.of(X, y, target, encode_labels(groups), **labels)
         members = make_members(X, target.family, self.random_state)
@@ -142,8 +143,12 @@ class EnsembleClassifier(ClassifierMixin, Ensemble):
         return self._mixture(X)
 
     def decision_function(self, X: Any) -> Floats:
-        logs = np.log(self.predict_proba(X).clip(1e-300))
-        return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
+        return log_odds(self.predict_proba(X))
+
+
+def log_odds(probabilities: Floats) -> Floats:
+    logs = np.log(probabilities.clip(1e-300))
+    return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
 
 
 def is_fittable(target: Target, rows: Indices) -> bool:

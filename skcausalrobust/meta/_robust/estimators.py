@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 
 from ..._core.aliases import Values
@@ -23,8 +23,8 @@ from ..._core.tabulating import feature_names, tabulate
 from ..._invariance.shortcuts import ALPHA, MAX_SHIFT, Audit, HeldOutErrors
 from .._wrapper import PredictMixin, ProbabilityMixin, Wrapper, as_metadata
 from .choice import choose, with_members
-from .encoding import TableEncoder
 from .ensemble import Ensemble, EnsembleClassifier, EnsembleRegressor
+from .hedge import Hedge
 
 _SHARED_DOC = """
     From the training environments alone, it looks for *shortcuts* by the rule of
@@ -173,27 +173,39 @@ class _Robust(Wrapper):
             front = [("read", TableReader().fit(data.X))]
             data = replace(data, X=front[0][1].transform(data.X))
             model = self._default_model(model_seed, self.n_jobs, self.verbose)
-            # A quick model of the same table puts a price on shortcuts.
-            line = data.target.family.linear_model(1.0, len(names))
-            priced = make_pipeline(TableEncoder(), line)
         elif sample_weight is not None:
             check_takes_weights(model)
 
         audit = Audit(data, self.alpha, self.max_shift, keep, drop)
+        if self.estimator is None:
+            priced = self._quick_model(model_seed, audit)
         errors = HeldOutErrors(
             priced, audit.data, fold_seed, n_jobs=self.n_jobs, verbose=self.verbose
         )
-        hidden, self.reason_, self.report_ = choose(audit, errors, names, drop)
+        choice = choose(audit, errors, names, drop)
+        hidden, doubted = choice.hidden, choice.doubted
+        if choice.weight:
+            columns = sorted({*doubted.columns} - {*hidden.columns})
+            gaps = sorted({*doubted.gaps} - {*hidden.gaps})
+            model = Hedge(model, columns, gaps, choice.weight)
         fit = partial(fit_rows, data=data)
         fitted = without_columns(model, hidden.columns, fit, hidden.gaps).model
 
         self.estimator_ = Pipeline([*front, ("robust", fitted)]) if front else fitted
         self.choice_ = "subset" if hidden.columns + hidden.gaps else "pooled"
+        self.choice_ = "hedge" if choice.weight else self.choice_
+        self.reason_, self.report_ = choice.reason, choice.report
         if self.estimator is None:
             ensemble = fitted[-1] if isinstance(fitted, Pipeline) else fitted
+            ensemble = ensemble.estimators_[0] if choice.weight else ensemble
             self.report_ = with_members(self.report_, ensemble.members_)
         self.ignored_features_ = np.array(names, dtype=object)[list(hidden.columns)]
         return self
+
+    def _quick_model(self, seed: int, audit: Audit) -> Any:
+        """Return what prices columns for the default model: a few of its members."""
+        members = ["weak ridge", "shallow boosting"][: 2 if audit.shortcuts else 1]
+        return self._default_model(seed, weights=dict.fromkeys(members, 1.0))
 
     def _kept_and_dropped(self, names: list[str]) -> list[Values]:
         keep, drop = (
