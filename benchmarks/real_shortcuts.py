@@ -1,9 +1,12 @@
 """Shortcuts planted in the real tasks, the same tasks unplanted, and a real shortcut.
 
-Usage: python benchmarks/real_shortcuts.py {planted,unplanted,chamber} [--data FOLDER]
+Usage:
+python benchmarks/real_shortcuts.py {planted,unplanted,sweep,chamber} [--data FOLDER]
 """
 
+import warnings
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -17,6 +20,7 @@ from harness import (
     row_losses,
     trained,
 )
+from joblib import Parallel, delayed
 from planting import KINDS, plant
 from real_defaults import boosting, encoded, linear
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -38,14 +42,21 @@ def robust(task, model):
     return kind(pooled(task, model), random_state=0)
 
 
+def labelled(task):
+    y = task.y.astype("category" if task.is_classes else float)
+    return cr.with_environments(y, task.groups)
+
+
 def with_shortcut(kind, model, task, train, test):
     train, test = plant(kind, train, test)
     fitted = fit(robust(task, model), train)
     hidden = fitted.report_["chosen"].idxmax()
+    named = cr.find_shortcuts(None, train.X, labelled(train)).shortcuts
     others = [name for name in fitted.ignored_features_ if "planted" not in name]
     return {
         "loss": row_losses(fitted, test),
         "pooled": row_losses(fit(pooled(task, model), train), test),
+        "named": all(name in named for name in train.X.filter(like="planted")),
         "dropped": all(name in hidden for name in train.X.filter(like="planted")),
         "others": bool(others),
     }
@@ -66,6 +77,7 @@ def planted(args):
             before, after = ratios[own].mean()
             dropped = found["dropped"][own] > 0.5
             rows[kind, model, label] = {
+                "named in": f"{(found['named'][own] > 0.5).sum()} of {own.sum()}",
                 "dropped in": f"{dropped.sum()} of {own.sum()}",
                 "with another column": (found["others"][own] > 0.5).sum(),
                 "pooled": f"{np.exp(before):.2f}",
@@ -88,6 +100,43 @@ def unplanted(args):
         f"robust {name}": trained(partial(robust, model=name)) for name in MODELS
     }
     print_ratios(methods, {f"robust {name}": name for name in MODELS}, args)
+
+
+def by_split(model, task, train, test):
+    """Return the loss with Robust* over that without, in one set of held-out sites."""
+    fitted = fit(robust(task, model), train)
+    if fitted.choice_ == "pooled":
+        return fitted.choice_, 1.0  # it is the same model
+    losses = (
+        pd.Series(row_losses(each, test)).groupby(test.groups.to_numpy()).mean().mean()
+        for each in (fitted, fit(pooled(task, model), train))
+    )
+    return fitted.choice_, next(losses) / next(losses)
+
+
+def swept(model, task):
+    with warnings.catch_warnings(action="ignore"):
+        parts = [(task.take(a), task.take(b)) for a, b in task.splits()]
+        usable = [(a, b) for a, b in parts if a.groups.nunique() > 1]
+        return [(task.name, *by_split(model, task, *part)) for part in usable]
+
+
+def sweep(args):
+    """Take each numeric column as the target in turn. Every split counts as a fit."""
+    for source, tables in chosen_tasks(args).items():
+        tasks = [task for table in tables for task in table.sweep()]
+        for model in args.methods or MODELS:
+            found = Parallel(-1)(delayed(swept)(model, task) for task in tasks)
+            fits = pd.DataFrame(chain(*found), columns=["task", "choice", "ratio"])
+            ratios, worst = fits["ratio"], fits.loc[fits["ratio"].idxmax()]
+            print(
+                f"{source}, {model}: {len(fits)} fits of {len(tasks)} targets, "
+                f"{fits['choice'].value_counts().to_dict()}. "
+                f"Over 5% worse: {(ratios > 1.05).sum()}; "
+                f"over 5% better: {(ratios < 0.95).sum()}; "
+                f"worst {worst['ratio']:.2f} ({worst['task']}); "
+                f"geometric mean {np.exp(np.log(ratios).mean()):.4f}."
+            )
 
 
 def chamber(args):
@@ -119,7 +168,7 @@ def chamber(args):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (planted, unplanted, chamber)}
+    parts = {part.__name__: part for part in (planted, unplanted, sweep, chamber)}
     parser = make_parser(__doc__)
     parser.add_argument("part", choices=parts)
     args = parser.parse_args()

@@ -1,9 +1,9 @@
 """The directions in which the mean of X given y differs between environments."""
 
 import numpy as np
-from scipy import linalg
 
-from .._core.aliases import Floats, Indices
+from .._core.aliases import Floats
+from .._invariance.sites import Sites
 
 # The columns come standardised, so anything smaller is rounding error.
 ROUNDING = 1e-6
@@ -40,6 +40,18 @@ def whitened(X: Floats) -> Floats:
     return scores / np.sqrt(squares + ridge)
 
 
+def _lengthened(coordinates: Floats, lost: Floats) -> Floats:
+    """Return (I - lost lost')^(-1/2) coordinates, at the cost of lost's few columns.
+
+    Flipped contrasts fall partly in what was fitted, where there are no residuals.
+    Left that much shorter, they would make wide data significant.
+    """
+    squares, vectors = np.linalg.eigh(lost.mT @ lost)
+    root = np.sqrt(1 - squares.clip(0, 1) + ROUNDING)[:, None]
+    axes = lost @ vectors
+    return coordinates + axes / (root * (1 + root)) @ (axes.mT @ coordinates)
+
+
 class Differences:
     """How the regression of X on Y departs, in each environment, from a shared one.
 
@@ -48,37 +60,47 @@ class Differences:
     correlations between the shared regression's residuals and the departures.
     """
 
-    def __init__(self, X: Floats, Y: Floats, codes: Indices, kind: str) -> None:
-        members = codes[:, None] == np.unique(codes)
-        self.rows = [np.flatnonzero(column) for column in members.T]
+    def __init__(self, X: Floats, Y: Floats, sites: Sites, kind: str) -> None:
+        self.units, codes = sites.units, sites.codes
+        order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
+        self.rows = [rows for rows in np.split(order, np.cumsum(sizes)) if len(rows)]
+        self.has_offsets = kind != "all"
         design = np.column_stack([np.ones(len(X)), Y])
+        if self.has_offsets:
+            X, design = sites.centre(X), sites.centre(Y)
         # By rank, so that an environment may lack a class or have a single row.
         self.bases = [column_space(design[rows]) for rows in self.rows]
-        null = {"all": [design], "slopes": [members, Y], "signal": [1.0 * members]}
-        shared = np.hstack(null[kind])
+        shared = design[:, :0] if kind == "signal" else design
         # Unweighted, a noisy environment spills its noise into the others' residuals,
         # which wide data take for a difference.
         noise = np.mean(project_out(X.T, column_space(shared).T) ** 2, axis=0)
         # One average row more keeps a tiny environment's weight in bounds.
-        noise = (noise @ members + noise.mean()) / (members.sum(axis=0) + 1) + ROUNDING
+        noise = (np.bincount(codes, noise) + noise.mean()) / (sizes + 1) + ROUNDING
         # Tall data are weighted little, which keeps the spreads for ``directions``.
         power = min(1, X.shape[1] / len(X)) / 2
-        weights = members @ (noise.mean() / noise)[:, None] ** power
+        weights = (noise.mean() / noise)[codes, None] ** power
         self.shared = column_space(weights * shared)
-        self.contrasts = linalg.null_space(self._coordinates(self.shared)[0].T).T
         self.residuals = project_out((weights * X).T, self.shared.T).T
         self.scores = whitened(self.residuals)
-        self.left, self.roots, self.right = np.linalg.svd(
-            self.contrasts @ self._coordinates(self.scores)[0], full_matrices=False
+        unflipped = np.ones((1, len(X)))
+        self.common = self._coordinates(self.shared, unflipped)[0]
+        left, roots, right = np.linalg.svd(
+            self._coordinates(self.scores, unflipped)[0], full_matrices=False
         )
+        n_roots = len(self.common) - self.shared.shape[1]
+        self.left, self.roots = left[:, :n_roots], roots[:n_roots]
+        self.right = right[:n_roots]
 
-    def _coordinates(self, columns: Floats, signs: Floats | None = None) -> Floats:
+    def _coordinates(self, columns: Floats, signs: Floats) -> Floats:
         """Regress columns in each environment: (draws, coefficients, columns)."""
-        signs = np.ones((1, len(columns))) if signs is None else signs
-        blocks = [
-            np.tensordot(signs[:, None, rows] * basis.T, columns[rows], 1)
-            for basis, rows in zip(self.bases, self.rows, strict=True)
-        ]
+        blocks = []
+        for basis, rows in zip(self.bases, self.rows, strict=True):
+            flipped = signs[:, None, rows] * basis.T
+            block = np.tensordot(flipped, columns[rows], 1)
+            if self.has_offsets:
+                lost = flipped.sum(axis=2, keepdims=True) / np.sqrt(len(rows))
+                block = _lengthened(block, lost)
+            blocks.append(block)
         return np.concatenate(blocks, axis=1)
 
     def count(self, alpha: float, rng: np.random.Generator) -> int:
@@ -86,7 +108,7 @@ class Differences:
 
         Each is compared with the largest root under random signs of the residuals,
         once the earlier directions are out. Signs, unlike permutations, leave every
-        row its own noise level.
+        row its own noise level. The rows of a subject flip together.
         """
         if not self.roots.size:
             return 0
@@ -104,13 +126,12 @@ class Differences:
         return len(self.roots)
 
     def _flipped(self, rng: np.random.Generator) -> Floats:
-        signs = rng.choice([-1.0, 1.0], (_DRAWS_AT_ONCE, len(self.scores)))
-        # Flipped contrasts fall partly in the shared regression, which has no
-        # residuals. Left that much shorter, they would make wide data significant.
-        lost = self.contrasts @ self._coordinates(self.shared, signs)
-        lengths = (1 + ROUNDING) * np.eye(len(self.contrasts)) - lost @ lost.mT
-        flipped = self.contrasts @ self._coordinates(self.scores, signs)
-        return np.linalg.solve(np.linalg.cholesky(lengths), flipped)
+        signs = rng.choice([-1.0, 1.0], (_DRAWS_AT_ONCE, self.units.max() + 1))
+        both = np.hstack([self.shared, self.scores])
+        found = self._coordinates(both, signs[:, self.units])
+        found -= self.common @ (self.common.T @ found)
+        lost, flipped = np.split(found, [self.shared.shape[1]], axis=2)
+        return _lengthened(flipped, lost)
 
     def directions(self, count: int) -> Floats:
         """Return orthonormal rows that span the strongest ``count`` directions.

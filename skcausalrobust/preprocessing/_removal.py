@@ -2,31 +2,43 @@
 
 A cause that shifts makes X given y differ, just as a shortcut does. What tells them
 apart is y given X: removing a shortcut makes it more alike in the environments, and
-removing a cause does not. All is judged on ridge predictions for held-out rows.
+removing a cause does not. A transformer cannot hedge, so a removal must be free, or as
+clear a case as the audit's. All is judged on ridge predictions for held-out rows.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.linear_model import Ridge, RidgeCV
 
-from .._core.aliases import Floats, Indices
+from .._core.aliases import Floats
+from .._core.folds import deal_folds
 from .._invariance.by_site import SiteEffects, compare_means, compare_slopes
+from .._invariance.shortcuts.stakes import MAX_SHIFT, USEFUL, is_gone, plausible_shift
 from .._invariance.sites import Sites
 from ._directions import Differences, project_out, whitened
 
 N_FOLDS = 5
 # A removal that adds less than this share to the squared error is free.
 FREE = 0.01
-# A costly one may leave this share of the variation in y given X. Real sites differ
-# in everything, so that removing anything at all takes some of it away.
-REMAINDER = 0.25
 # Standard errors to allow for a sum of squares, whose upper tail is long.
 CLEAR = 4
+# The share of new sites within whose range the harm must exceed the price.
+RANGE = 0.98
+
+
+class _Variation(NamedTuple):
+    """How far y given X differs before a removal, and after it."""
+
+    before: float
+    left: float
+    error: float
 
 
 def choose_removal(
     X: Floats,
     Y: Floats,
-    codes: Indices,
+    sites: Sites,
     counts: dict[str, int],
     alpha: float,
     rng: np.random.Generator,
@@ -37,86 +49,91 @@ def choose_removal(
     if counts["slopes"]:
         # One direction of signal must stay. An estimated direction leaks, so the rest
         # can predict with none of its own, as when sites differ only in gain.
-        spare = max(Differences(X, Y, codes, "signal").count(alpha, rng) - 1, 0)
+        spare = max(Differences(X, Y, sites, "signal").count(alpha, rng) - 1, 0)
         counts = counts | {"slopes": min(counts["slopes"], spare)}
-    predictions = _held_out_predictions(X, Y, codes, counts, rng)
-    loss = {name: np.sum((Y - each) ** 2) for name, each in predictions.items()}
-    sites = Sites(codes, None, None)
+    predictions = _held_out_predictions(X, Y, sites, counts, rng)
+    losses = {name: np.sum((Y - p) ** 2, axis=1) for name, p in predictions.items()}
+    shift = min(plausible_shift(sites.n_sites, RANGE), MAX_SHIFT)
 
     def is_free(name: str, instead_of: str) -> bool:
-        is_useful = loss[name] < np.sum(Y**2)
-        return bool(loss[name] <= (1 + FREE * is_useful) * loss[instead_of])
+        added = sites.sum_by_unit(losses[name] - losses[instead_of])
+        most = added.sum() + added.std() * np.sqrt(len(added))
+        is_useful = losses[name].sum() < np.sum(Y**2)
+        return bool(most <= FREE * is_useful * losses[instead_of].sum())
+
+    def is_clear(name: str, instead_of: str, variation: _Variation) -> bool:
+        price = np.mean(losses[name] - losses[instead_of])
+        within, errors = sites.centre(Y), sites.centre(Y - predictions[name])
+        # Any directions take their share of the variation with them.
+        crowding = max(counts[name] / max(X.shape[1] - counts[name], 1), 1)
+        return bool(
+            is_gone(variation.before / crowding, variation.left, variation.error)
+            and shift**2 * variation.before > price
+            and np.sum(errors**2) < (1 - USEFUL) * np.sum(within**2)
+        )
 
     choice = "none"
     if counts["slopes"]:
-        rest = project_out(
-            X, Differences(X, Y, codes, "slopes").directions(counts["slopes"])
-        )
-        is_alone = counts["all"] <= counts["slopes"] or is_free("all", "slopes")
-        before, after = predictions["none"], predictions["slopes"]
-        if is_free("slopes", "none") or _steadies_slopes(
-            X, rest, Y, before, after, sites, is_alone, alpha
-        ):
+        directions = Differences(X, Y, sites, "slopes").directions(counts["slopes"])
+        pair = predictions["none"], predictions["slopes"]
+        found = _of_slopes(X, project_out(X, directions), Y, *pair, sites, alpha)
+        if is_free("slopes", "none") or is_clear("slopes", "none", found):
             choice = "slopes"
     # With as many directions, "all" has the offsets too to place them by.
-    if counts["all"] >= counts.get(choice, 1) and (
-        is_free("all", choice)
-        or _steadies_offsets(Y, predictions[choice], predictions["all"], sites, alpha)
-    ):
-        choice = "all"
+    if counts["all"] >= counts.get(choice, 1):
+        found = _of_offsets(Y, predictions[choice], predictions["all"], sites, alpha)
+        if is_free("all", choice) or is_clear("all", choice, found):
+            choice = "all"
     return choice, counts.get(choice, 0)
 
 
 def _held_out_predictions(
     X: Floats,
     Y: Floats,
-    codes: Indices,
+    sites: Sites,
     counts: dict[str, int],
     rng: np.random.Generator,
 ) -> dict[str, Floats]:
     """The directions are found anew in each fold: in wide data they give y away."""
     penalty = RidgeCV(len(X) * np.logspace(-6, 2, 9)).fit(X, Y).alpha_
-    folds = np.empty(len(X), dtype=np.intp)
-    folds[np.lexsort([rng.random(len(X)), codes])] = np.arange(len(X)) % N_FOLDS
+    folds = deal_folds(N_FOLDS, [sites.codes], rng, sites.units)
     predictions = {name: np.empty_like(Y) for name in ["none", *counts]}
     for fold in range(N_FOLDS):
         train, test = folds != fold, folds == fold
         for name, predicted in predictions.items():
             rest = X
             if counts.get(name):
-                found = Differences(X[train], Y[train], codes[train], name)
+                found = Differences(
+                    X[train], Y[train], Sites(sites.codes[train], None, None), name
+                )
                 rest = project_out(X, found.directions(counts[name]))
             model = Ridge(penalty).fit(rest[train], Y[train])
             predicted[test] = model.predict(rest[test]).reshape(-1, Y.shape[1])
     return predictions
 
 
-def _steadies_offsets(
+def _of_offsets(
     Y: Floats, before: Floats, after: Floats, sites: Sites, alpha: float
-) -> bool:
-    """Tell whether the errors' means differ, and surely do far less afterwards."""
-    offsets, remaining = (compare_means(Y - each, sites) for each in (before, after))
-    most_left = remaining.excess.sum() + 2 * _error_of_sum(remaining)
-    return _differs(offsets, alpha) and _falls(
-        offsets.excess.sum(), most_left, Y, before, after
-    )
+) -> _Variation:
+    """Measure how the errors' means differ."""
+    offsets, left = (compare_means(Y - each, sites) for each in (before, after))
+    variation = offsets.excess.sum() * _differs(offsets, alpha)
+    return _Variation(variation, left.excess.sum(), _error_of_sum(left))
 
 
-def _steadies_slopes(
+def _of_slopes(
     X: Floats,
     rest: Floats,
     Y: Floats,
     before: Floats,
     after: Floats,
     sites: Sites,
-    is_alone: bool,
     alpha: float,
-) -> bool:
-    """Tell whether the weight due to the directions varies, and those of the rest not.
+) -> _Variation:
+    """Measure how the weight due to the directions varies, and those of the rest.
 
     Each environment has its own offset and overall strength, which base rates and
-    noise levels change. If nothing else differs, ``is_alone``, the rest has the
-    benefit of the doubt. Otherwise it must be shown to be steady.
+    noise levels change.
     """
     X, rest, Y, before, after = map(sites.centre, (X, rest, Y, before, after))
     errors = _beyond(Y, before, sites)
@@ -127,22 +144,12 @@ def _steadies_slopes(
     variation = max(
         balance.excess.sum() * _differs(balance, alpha), joint - CLEAR * error
     )
-    if variation <= 0:
-        return False
-    remaining, error = _joint_variation(_beyond(Y, after, sites), rest, sites)
-    return _falls(
-        variation, remaining + (-2 if is_alone else 2) * error, Y, before, after
-    )
-
-
-def _falls(
-    variation: float, remaining: float, Y: Floats, before: Floats, after: Floats
-) -> bool:
-    """Compare per unit of explained variance, since a constant is always steady."""
-    gains = [np.sum(Y**2 - (Y - each) ** 2, axis=1) for each in (before, after)]
-    if gains[1].sum() <= 2 * np.linalg.norm(gains[1]):
-        return False
-    return bool(remaining * gains[0].sum() <= REMAINDER * variation * gains[1].sum())
+    if variation > 0:  # then all that the directions' own slopes do counts as harm
+        variation = max(
+            variation, compare_slopes(before - after, Y, sites).excess.sum()
+        )
+    left = _joint_variation(_beyond(Y, after, sites), rest, sites)
+    return _Variation(variation, *left)
 
 
 def _beyond(values: Floats, predicted: Floats, sites: Sites) -> Floats:

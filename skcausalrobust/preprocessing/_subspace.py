@@ -11,10 +11,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.aliases import Floats
 from .._core.columns import explain_bad_columns
+from .._core.data import Dataset
 from .._core.environments import read_environments
 from .._core.seeds import RandomStateLike, as_generator
 from .._core.sklearn_private import Interval, StrOptions, fit_context
 from .._core.targets import TARGET_TYPES, read_target
+from .._invariance.sites import Sites
 from ._directions import Differences
 from ._removal import choose_removal
 
@@ -106,7 +108,7 @@ class InvariantSubspace(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     0.7
     """
 
-    __metadata_request__fit = {"groups": True}
+    __metadata_request__fit = {"groups": True, "subjects": True}
 
     _parameter_constraints = {
         "n_directions": [
@@ -135,7 +137,7 @@ class InvariantSubspace(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.random_state = random_state
 
     @fit_context(prefer_skip_nested_validation=True)
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, subjects: Any = None) -> Self:
         """Find the directions.
 
         Parameters
@@ -146,6 +148,8 @@ class InvariantSubspace(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             Their class or quantity.
         groups : array-like of shape (n_samples,)
             The environment of each row.
+        subjects : array-like of shape (n_samples,), default=None
+            The person, or other unit, that each row comes from, if some give several.
 
         Returns
         -------
@@ -161,9 +165,8 @@ class InvariantSubspace(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             )
         target = read_target(y, self.target_type)
         check_consistent_length(values, target.values)
-        codes = read_environments(
-            X, y, groups, owner=owner, n_blocks=self.n_blocks
-        ).codes
+        labels = read_environments(X, y, groups, owner=owner, n_blocks=self.n_blocks)
+        sites = Sites.of(Dataset.of(X, y, target, labels, subjects=subjects))
         scaler = StandardScaler().set_output(transform="default")
         # One scale for all columns, or the rarest class would count the most.
         Y = target.response - target.response.mean(axis=0)
@@ -174,13 +177,13 @@ class InvariantSubspace(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         # Slopes are also tested alone, so that sites' offsets cannot hide a shortcut.
         rng = as_generator(self.random_state)
         found = {
-            name: Differences(values, Y, codes, name) for name in ("all", "slopes")
+            name: Differences(values, Y, sites, name) for name in ("all", "slopes")
         }
         counts = {name: each.count(self.alpha / 2, rng) for name, each in found.items()}
         choice = max(counts, key=counts.__getitem__)
         self.n_significant_ = count = counts[choice]
         if self.n_directions == "auto":
-            choice, count = choose_removal(values, Y, codes, counts, self.alpha, rng)
+            choice, count = choose_removal(values, Y, sites, counts, self.alpha, rng)
         elif not isinstance(self.n_directions, str):
             choice, count = "all", self.n_directions
             if count > len(found["all"].roots):

@@ -10,6 +10,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from skcausalrobust import InvariantSubspace
+from skcausalrobust._invariance.sites import Sites
 from skcausalrobust.datasets import make_two_bit
 from skcausalrobust.preprocessing._directions import Differences
 
@@ -50,7 +51,7 @@ def test_the_roots_solve_the_generalised_eigenproblem():
     )
     between, residuals = by_cell - by_class, X - by_class
     expected = linalg.eigvalsh(between.T @ between, residuals.T @ residuals)[::-1]
-    roots = Differences(X, y[:, None] * 1.0, site, "all").roots
+    roots = Differences(X, y[:, None] * 1.0, Sites(site, None, None), "all").roots
     assert_allclose(roots[:2] ** 2, expected[:2], rtol=0.1)
 
 

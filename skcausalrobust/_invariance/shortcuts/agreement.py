@@ -8,12 +8,11 @@ import numpy as np
 from ..sites import TINY
 from .evidence import Evidence, SignalGroup
 from .relations import best_curve
-from .stakes import Stakes
+from .stakes import Stakes, is_gone
 from .subsets import Remedy, best_remedy
 
 _MAX_SUSPECTS, _MAX_KEPT = 10, 30
-# Real sites never quite agree. This share of their discrepancy may be left.
-_TOLERANCE = 0.05
+_CHANCE_OF_CANCELLING = 0.25
 
 
 def spoilers(
@@ -40,20 +39,19 @@ def spoilers(
     curves = [best_curve(x[:, None], outcome, sites.weights, sites) for x in columns.T]
     curved = search(np.hstack([columns, *curves]), suspected[:, :0])
     before = min(remedy.before, curved.before - 2 * curved.error)
-    if not _is_gone(before, remedy, 2 ** len(suspects) - 1, sites.n_sites):
+    if not _is_cured(before, remedy, 2 ** len(suspects) - 1, sites.n_sites):
         return []
     excess = (before - remedy.after) * sites.n_sites / (sites.n_sites - 1)
     stakes = Stakes(remedy.loss, remedy.price, excess)
     return [replace(each, stakes=stakes) for each in dropped]
 
 
-def _is_gone(before: float, remedy: Remedy, n_tried: int, n_sites: int) -> bool:
+def _is_cured(before: float, remedy: Remedy, n_tried: int, n_sites: int) -> bool:
     # Hiding a cause whose slope varies moves its discrepancy into the sites' noise,
     # which then spreads by 2 * sqrt(discrepancy * price).
     hidden = remedy.noise_spread**2 / 4 / max(remedy.price, before, TINY)
     left = max(remedy.after, 0) + hidden
-    share = (left + 2 * remedy.error) / max(before, TINY)
     # Some subset may cancel the sites' offsets by luck, the more so if they are few.
-    by_luck = n_tried * min(share, 1) ** ((n_sites - 1) / 2)
-    is_small = left - 2 * remedy.error < _TOLERANCE * before and share < 1 / 3
-    return bool(is_small and by_luck < 0.25)
+    share = min((left + 2 * remedy.error) / max(before, TINY), 1)
+    by_luck = n_tried * share ** ((n_sites - 1) / 2)
+    return is_gone(before, left, remedy.error) and by_luck < _CHANCE_OF_CANCELLING

@@ -15,7 +15,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from ..._core.data import Dataset
 from ..mechanism import Mechanism, compare_mechanisms
@@ -26,8 +25,9 @@ from .evidence import Evidence, SignalGroup
 from .prices import Hidden
 from .roles import CAUSE, EFFECT
 from .signals import read_signals
+from .stakes import MAX_SHIFT, plausible_shift
 
-ALPHA, MAX_SHIFT = 0.001, 10.0
+ALPHA = 0.001
 
 CLEAR = "shortcut"
 LIKELY = "likely shortcut"
@@ -38,9 +38,9 @@ TOO_COSTLY = "dropping it would not pay"
 KEPT_ON_REQUEST = "kept on request"
 
 _MIN_ROWS = 50
-# The share of sites that a clear case need not reach beyond. A column that is blamed
-# only because the sites agree without it may be a cause that is read with an offset.
-_RANGE_OF_EFFECT, _RANGE_OF_SPOILER = 0.99, 0.9
+# A column that is blamed only because the sites agree without it may be a cause that
+# is read with an offset. It must fail within the range of this share of new sites.
+_RANGE_OF_SPOILER = 0.9
 
 
 class Audit:
@@ -120,7 +120,7 @@ class Audit:
             for each in evidence.suspects(self._is_kept)
         ]
         sure = [each for each in self._effects() if each.role.is_beyond_doubt]
-        found = self._riskiest(sure, self._reach(_RANGE_OF_EFFECT))
+        found = self._riskiest(sure, self._reach())
         if found and evidence.leaves_a_model(found):
             self._name(found, is_clear=True)
 
@@ -163,8 +163,5 @@ class Audit:
             self.shortcuts.append(replace(suspect, verdict=verdict))
         self.cleared = [each for each in self.cleared if in_play[each.members].all()]
 
-    def _reach(self, share: float) -> float:
-        """Return Student's range for one more site, which is wide if they are few."""
-        n_sites = self.evidence.sites.n_sites
-        reach = stdtrit(n_sites - 1, (1 + share) / 2) * np.sqrt(1 + 1 / n_sites)
-        return min(float(reach), self.max_shift)
+    def _reach(self, *share: float) -> float:
+        return min(plausible_shift(self.evidence.sites.n_sites, *share), self.max_shift)

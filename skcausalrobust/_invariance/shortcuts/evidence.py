@@ -14,13 +14,12 @@ from ..sites import TINY, Sites
 from .relations import LEVEL, SLOPE, Relations, best_curve
 from .roles import EFFECT, Others, Role
 from .signals import Signals
-from .stakes import Line, Stakes
+from .stakes import USEFUL, Line, Stakes
 
 _FAINT, _NEAR_COPY, _SAME_PATTERN, _IN_STEP = 0.5, 0.7, 0.7, 0.9
 _MAX_SUSPECTS, _MAX_PREDICTORS = 60, 60
 # Sites do differ in the noise of y, and with this many rows one can show that.
 _TRUSTED_DF = 20
-_USEFUL = 0.1  # of the variance of y within sites
 _UNWEIGHED = Stakes(np.nan, np.nan, np.nan)
 
 
@@ -173,7 +172,7 @@ class Evidence:
         target, weights = suspects[0].relations.target, self.sites.weights
         within = self.sites.centre(target)
         left = np.sum(weights * (within - self.others.predict(target, rest)) ** 2)
-        return bool(left < (1 - _USEFUL) * np.sum(weights * within**2))
+        return bool(left < (1 - USEFUL) * np.sum(weights * within**2))
 
     def effects(self, suspect: SignalGroup, *, adjusted: bool = True) -> SiteEffects:
         """Return y's slope on the suspect, beside the others' prediction or alone."""

@@ -3,11 +3,30 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
 from ..._core.aliases import Floats, Indices
 from ..by_site import compare_means
 from ..sites import TINY, Sites
 from .relations import LEVEL, NOISE, SLOPE, Relations
+
+MAX_SHIFT = 10.0
+# Real sites never quite agree. This share of their discrepancy may be left.
+_TOLERANCE = 0.05
+# The share of y's variance within sites below which what is left is no model.
+USEFUL = 0.1
+
+
+def plausible_shift(n_sites: int, share: float = 0.99) -> float:
+    """Return Student's range for one more site, in standard deviations."""
+    return float(stdtrit(n_sites - 1, (1 + share) / 2) * np.sqrt(1 + 1 / n_sites))
+
+
+def is_gone(before: float, left: float, error: float) -> bool:
+    """Tell if a discrepancy has surely fallen by two thirds, and may be nil."""
+    return bool(
+        left + 2 * error < before / 3 and left - 2 * error < _TOLERANCE * before
+    )
 
 
 @dataclass(frozen=True)

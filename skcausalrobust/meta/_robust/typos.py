@@ -40,6 +40,8 @@ class TypoGuard:
     def __call__(self, values: Floats) -> Floats:
         """Change ``values`` in place, and return them."""
         (low, high), (bottom, top) = self.limits, self.edges
+        is_constant = low == high  # a new value there says nothing of the others
+        values[:, is_constant] = low[is_constant]
         rows = np.flatnonzero(((values < low) | (values > high)).any(axis=1))
         wild = values[rows]
         # The whole row comes back, or columns that move together would be torn apart.
