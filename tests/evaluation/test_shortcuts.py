@@ -348,3 +348,41 @@ def test_suspects_with_one_verdict_share_a_sentence():
     assert len(report.table) == 3
     assert str(report).count("is tied to y") < 3
     assert "The same goes for" in " ".join(str(report).split())
+
+
+def test_a_holiday_is_no_effect_of_y():
+    rng = np.random.default_rng(0)
+    month, X = np.arange(4800) // 400, rng.normal(size=(4800, 3))
+    y = X.sum(axis=1) + rng.normal(size=4800)
+    # Prices rise for it, and so do the other columns, as if y had carried them.
+    chance = np.where(month == 0, 3, 0.7) * y + rng.logistic(size=4800)
+    holiday = (chance > 1) & (month < 2)
+    table = find_shortcuts(None, np.column_stack([X, holiday]), y, month).table
+    assert not table["shortcut"].any()
+    assert "effect of y" not in table["role"].tolist()
+
+
+def test_a_lone_cause_whose_spread_varies_is_no_shortcut():
+    for seed in SEEDS:
+        rng = np.random.default_rng(seed)
+        cause = (0.5 + 1.5 * LEVEL) * rng.normal(size=N)
+        y = cause + rng.normal(size=N)
+        assert found(np.column_stack([cause, y + rng.normal(size=N)]), y) == []
+
+
+def test_a_lone_cause_that_shifts_stays_though_y_has_offsets():
+    for seed in SEEDS:
+        rng = np.random.default_rng(seed)
+        cause = 3 * LEVEL + rng.normal(size=N)
+        y = cause + 0.4 * (SITE % 2) + rng.normal(size=N)
+        assert found(np.column_stack([cause, y + 2 * rng.normal(size=N)]), y) == []
+
+
+def test_a_level_that_follows_that_of_y_is_harmless():
+    for seed in SEEDS:
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(N, 2))
+        within = X.sum(axis=1) + rng.normal(size=N)
+        # It follows y more steeply between the sites than within them.
+        effect = 0.6 * within + 30 * LEVEL + rng.normal(0, 0.5, N)
+        assert found(np.column_stack([X, effect]), within + 30 * LEVEL) == []

@@ -121,3 +121,44 @@ def test_weights_near_the_best_mixture_with_many_environments():
         np.hsplit(errors, 3), target, np.ones(20_000), codes, prior, rng
     )
     assert_allclose(found, np.array([16, 4, 1]) / 21, atol=0.02)
+
+
+def line_of(X, y):
+    """Fit the default model to three sites that are alike."""
+    return RobustRegressor(random_state=0).fit(X, y, np.arange(len(y)) % 3)
+
+
+@pytest.mark.parametrize("typo", [False, True])
+def test_large_values_of_a_skewed_cause_are_believed(typo):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.lognormal(0, 2, 2000), rng.normal(size=2000)])
+    X[:3, 0] = 1500, 3000, 6000
+    y = X.sum(axis=1) + rng.normal(size=2000)
+    X[3, 0] = 1e7 if typo else X[3, 0]
+    assert_allclose(line_of(X, y).predict([[2500, 0], [5000, 0]]), [2500, 5000], 0.05)
+
+
+def test_a_long_tail_that_y_does_not_follow_is_cut():
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(0, 2, (2000, 1))
+    X[:3, 0] = 1500, 3000, 6000
+    y = np.minimum(X[:, 0], 200) + rng.normal(size=2000)
+    assert_allclose(line_of(X, y).predict([[2500], [9000]]), 200, rtol=0.3)
+
+
+def test_a_trend_carries_on_beside_a_column_that_was_constant():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.uniform(0, 5, 600), np.zeros(600)])
+    model = line_of(X, 2 * X[:, 0] + 0.1 * rng.normal(size=600))
+    assert_allclose(model.predict([[10, 0], [15, 7]]), [20, 30], rtol=0.1)
+
+
+def test_columns_that_move_together_are_not_torn_apart():
+    rng = np.random.default_rng(0)
+    start = rng.uniform(0, 100, 900)
+    X = np.column_stack([start, start + rng.uniform(0, 5, 900)])
+    model = line_of(X, X[:, 1] - X[:, 0] + 0.1 * rng.normal(size=900))
+    starts = np.linspace(100, 600, 200)
+    predicted = model.predict(np.column_stack([starts, starts + 3]))
+    assert_allclose(predicted[starts < 390], 3, atol=0.5)
+    assert_allclose(predicted, 3, atol=3)

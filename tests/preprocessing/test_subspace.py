@@ -195,3 +195,33 @@ def test_degenerate_data_pass_through(flat):
     cleaned = InvariantSubspace().fit(X, y, site).transform(X)
     assert np.isfinite(cleaned).all()
     assert flat == "y" or np.array_equal(cleaned, X)
+
+
+@pytest.mark.parametrize("n_columns", [5, 100])
+def test_the_level_holds_for_repeated_rows_given_subjects(n_columns):
+    rng, person = np.random.default_rng(0), np.repeat(np.arange(45), 6)
+    n_false = {"rows": 0, "subjects": 0}
+    for _ in range(60):
+        y = rng.normal(size=45)[person] + 0.5 * rng.normal(size=270)
+        X = rng.normal(size=(45, n_columns))[person] + y[:, None]
+        X += 0.5 * rng.normal(size=X.shape)
+        for name, subjects in ("rows", None), ("subjects", person):
+            step = InvariantSubspace("significant", random_state=rng)
+            n_false[name] += step.fit(X, y, person % 3, subjects).n_directions_ > 0
+    assert n_false["rows"] > 40
+    assert n_false["subjects"] <= 7
+
+
+def test_a_shortcut_is_removed_given_subjects():
+    X, y, site = planted([1, 3, 5])
+    assert InvariantSubspace().fit(X, y, site, np.arange(1500) // 5).n_directions_ == 1
+
+
+@pytest.mark.parametrize(("spread", "n_removed"), [(0.15, 0), (1, 1)])
+def test_a_direction_goes_only_if_its_harm_exceeds_its_price(spread, n_removed):
+    rng = np.random.default_rng(0)
+    site, cause = np.repeat(np.arange(8), 500), rng.normal(size=4000)
+    y = cause + rng.normal(size=4000)
+    effect = y + spread * np.linspace(-1.5, 1.5, 8)[site] + rng.normal(0, 0.3, 4000)
+    subspace = InvariantSubspace().fit(np.column_stack([cause, effect]), y, site)
+    assert (subspace.n_significant_, subspace.n_directions_) == (1, n_removed)
