@@ -13,6 +13,10 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from skcausalrobust import ICPSelector, RobustRegressor, compare, find_shortcuts
+from skcausalrobust._core.data import Dataset
+from skcausalrobust._core.environments import encode_labels
+from skcausalrobust._core.targets import read_target
+from skcausalrobust._invariance.shortcuts import Audit
 from skcausalrobust.datasets import make_hospitals, make_shifted_child, make_two_bit
 
 SEEDS = range(6)
@@ -386,3 +390,19 @@ def test_a_level_that_follows_that_of_y_is_harmless():
         # It follows y more steeply between the sites than within them.
         effect = 0.6 * within + 30 * LEVEL + rng.normal(0, 0.5, N)
         assert found(np.column_stack([X, effect]), within + 30 * LEVEL) == []
+
+
+def test_a_column_that_shifts_and_says_nothing_of_y_is_no_suspect():
+    rng, X, y = untidy_sites(0)
+    X["idle"] = 3 * LEVEL + (0.3 + LEVEL) * rng.normal(size=N)
+    data = Dataset.of(X, y, read_target(y, "continuous"), encode_labels(SITE))
+    audit = Audit(data)
+    assert X.shape[1] - 1 not in audit.columns(audit.shortcuts + audit.cleared)
+
+
+def test_sites_that_agree_only_on_a_constant_make_no_clear_case():
+    rng = np.random.default_rng(0)
+    year = np.tile(np.arange(20.0), N // 20)
+    index = year + 20 * LEVEL + rng.normal(size=N)
+    table = find_shortcuts(None, index[:, None], year + rng.random(N), SITE).table
+    assert table["verdict"].tolist() == ["possible shortcut"]

@@ -26,6 +26,7 @@ from .prices import Hidden
 from .roles import CAUSE, EFFECT
 from .signals import read_signals
 from .stakes import MAX_SHIFT, plausible_shift
+from .suspects import find_suspects
 
 ALPHA = 0.001
 
@@ -117,12 +118,9 @@ class Audit:
         evidence = self.evidence
         self.cleared = [
             replace(each, verdict=self._unless_it_pays(each))
-            for each in evidence.suspects(self._is_kept)
+            for each in find_suspects(evidence, self._is_kept)
         ]
-        sure = [each for each in self._effects() if each.role.is_beyond_doubt]
-        found = self._riskiest(sure, self._reach())
-        if found and evidence.leaves_a_model(found):
-            self._name(found, is_clear=True)
+        self._name(self._riskiest(is_clear=True), is_clear=True)
 
         free = [s for s in self.cleared if not self._is_kept[s.members].any()]
         free = [each for each in free if each.role.name != CAUSE]
@@ -130,7 +128,7 @@ class Audit:
             pays = found[0].stakes.gain(self._reach(_RANGE_OF_SPOILER)) > 0
             self._name(found, is_clear=pays and evidence.leaves_a_model(found))
 
-        self._name(self._riskiest(self._effects(), self.max_shift), is_clear=False)
+        self._name(self._riskiest(is_clear=False), is_clear=False)
 
     def _unless_it_pays(self, suspect: SignalGroup) -> str:
         """Return why a suspect stays, if nothing below makes it a shortcut."""
@@ -140,14 +138,16 @@ class Audit:
             return ALL_WEAKEN
         return KEPT_ON_REQUEST if self._is_kept[suspect.members[0]] else TOO_COSTLY
 
-    def _effects(self) -> list[SignalGroup]:
-        return [each for each in self.cleared if each.verdict == TOO_COSTLY]
-
-    def _riskiest(self, effects: list[SignalGroup], shift: float) -> list[SignalGroup]:
-        """Return as many of these as save the most at this shift."""
-        weigh = self.evidence.scales(self._effects())
-        ranked = sorted(effects, key=lambda each: -weigh([each]).gain(shift))
-        sets = [ranked[: size + 1] for size in range(len(ranked))]
+    def _riskiest(self, *, is_clear: bool) -> list[SignalGroup]:
+        """Return as many of the effects of y as it saves the most to do without."""
+        effects = [each for each in self.cleared if each.verdict == TOO_COSTLY]
+        weigh, shift = self.evidence.scales(effects), self.max_shift
+        if is_clear:
+            effects = [each for each in effects if each.role.is_beyond_doubt]
+            shift = self._reach()
+        effects.sort(key=lambda each: -weigh([each]).gain(shift))
+        sets = [effects[: size + 1] for size in range(len(effects))]
+        sets = list(filter(self.evidence.leaves_a_model, sets)) if is_clear else sets
         best = max(sets, key=lambda each: weigh(each).gain(shift), default=[])
         if not best or (stakes := weigh(best)).gain(shift) <= 0:
             return []

@@ -5,19 +5,17 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from ..._core.aliases import Floats, Indices, Masks
 from ..._core.families import Family
 from ..by_site import SiteEffects, compare_slopes, fit_by_site
 from ..sites import TINY, Sites
 from .relations import LEVEL, SLOPE, Relations, best_curve
-from .roles import EFFECT, Others, Role
+from .roles import Others, Role
 from .signals import Signals
 from .stakes import USEFUL, Line, Stakes
 
-_FAINT, _NEAR_COPY, _SAME_PATTERN, _IN_STEP = 0.5, 0.7, 0.7, 0.9
-_MAX_SUSPECTS, _MAX_PREDICTORS = 60, 60
+_FAINT, _MAX_PREDICTORS = 0.5, 60
 # Sites do differ in the noise of y, and with this many rows one can show that.
 _TRUSTED_DF = 20
 _UNWEIGHED = Stakes(np.nan, np.nan, np.nan)
@@ -53,73 +51,7 @@ class Evidence:
         self.others = Others(self.relations, sites)
         self.in_play = np.ones(len(signals.columns), dtype=bool)
         self.filled = self.relations.filled(sites)
-        self._patterns = self.relations.patterns(sites)
-
-    def suspects(self, is_kept: Masks) -> list[SignalGroup]:
-        """Return the groups whose relation to y varies, the most harmful first."""
-        found: list[SignalGroup] = []
-        free = self.in_play.copy()
-        for anchor in self._varying():
-            if not free[anchor] or len(found) == _MAX_SUSPECTS:
-                continue
-            eligible = free & (is_kept == is_kept[anchor])
-            suspect = self.suspect(self._companions(anchor, eligible))
-            if suspect.role.name != EFFECT and len(suspect.members) > 1:
-                suspect = self.suspect(np.array([anchor]))  # a cause may have joined
-            free[suspect.members] = False
-            found.append(suspect)
-        return self._merged(found, is_kept)
-
-    def _varying(self) -> Indices:
-        relations = self.relations
-        varies = relations.pvalues < self.level
-        # A column that says nothing of y anywhere is no shortcut, however it shifts.
-        varies &= relations.informs | varies[SLOPE]
-        spread = np.maximum(np.mean(relations.within**2, axis=0), TINY)
-        used = np.mean(relations.explained**2, axis=0) / spread
-        order = np.argsort(
-            -used * (relations.risks * varies).sum(axis=0), kind="stable"
-        )
-        return order[varies[:, order].any(axis=0)]
-
-    def _merged(self, found: list[SignalGroup], is_kept: Masks) -> list[SignalGroup]:
-        """Join the effects that vary in step: dropping one would leave the others."""
-        if len(found) < 2:
-            return found
-        patterns = np.hstack([each.relations.patterns(self.sites) for each in found])
-        patterns *= [e.role.name == EFFECT and not is_kept[e.members[0]] for e in found]
-        labels = connected_components(np.abs(patterns.T @ patterns) > _IN_STEP)[1]
-        merged = []
-        for label in np.unique(labels):
-            own = [found[i] for i in np.flatnonzero(labels == label)]
-            if len(own) > 1:
-                whole = self.suspect(np.concatenate([each.members for each in own]))
-                own = [whole] if whole.role.is_beyond_doubt else own
-            merged += own
-        return merged
-
-    def _companions(self, anchor: int, eligible: Masks) -> Indices:
-        """Return the anchor, its near copies, and what shares its noise and pattern."""
-        ties, by_chance = self.others.ties(self.relations.residuals[:, [anchor]])
-        alike = np.sign(ties) * (self._patterns[:, anchor] @ self._patterns)
-        joined = (np.abs(ties) > by_chance) & (alike > _SAME_PATTERN)
-        joined &= self.relations.pvalues.min(axis=0) < 0.01
-        joined |= np.abs(ties) > _NEAR_COPY
-        # Copies of one thing err together. Two causes, given y, make up for each other.
-        slopes = self.relations.slopes.by_site
-        joined &= ties * (slopes[:, anchor] @ slopes) > 0
-        joined = (joined | self._other_levels(anchor)) & eligible
-        joined[anchor] = False
-        return np.append(anchor, np.flatnonzero(joined))
-
-    def _other_levels(self, anchor: int) -> Masks:
-        """Tell the other one-hot columns of a category, by their excluding it."""
-        values = self.signals.values
-        is_high = values == values.max(axis=0)
-        is_flag = (is_high | (values == values.min(axis=0))).all(axis=0)
-        by_chance = is_high[:, anchor].mean() * is_high.sum(axis=0)
-        excluded = ~is_high[is_high[:, anchor]].any(axis=0) & (by_chance > 10)
-        return is_flag & is_flag[anchor] & excluded
+        self.patterns = self.relations.patterns(sites)
 
     def suspect(self, members: Indices) -> SignalGroup:
         within = self.relations.within[:, members]
@@ -193,15 +125,10 @@ class Evidence:
         )[1]
 
     def shows_from_y(self, suspect: SignalGroup) -> bool:
-        """Tell if y's slope on the suspect varies too, unless only its level does.
-
-        A cause whose spread varies follows y differently, but y follows it alike. Its
-        slope beside effects of y varies with theirs, so there it is read alone.
-        """
-        ways = [False, True] if suspect.role.is_oriented else [False]
-        return suspect.aspect == LEVEL or any(
-            self.effects(suspect, adjusted=way).pvalue < 0.05 for way in ways
-        )
+        """A cause whose spread varies follows y differently, but y follows it alike."""
+        if suspect.aspect == LEVEL:
+            return True
+        return bool(self.effects(suspect, adjusted=False).pvalue < 0.05)
 
     def all_weaken(self, suspect: SignalGroup) -> bool:
         """Tell if the other columns follow y less closely where the suspect does."""

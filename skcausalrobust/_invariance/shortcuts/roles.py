@@ -21,7 +21,7 @@ _N_FOLDS = 5
 # The chance of finding a tie to another column where there is none.
 _TIE_LEVEL = 0.005
 # With very many rows, a tie this slight must not clear an effect of y.
-_SLIGHT_TIE, _SLIGHT_GAP = 0.02, 0.15
+_SLIGHT_TIE = 0.02
 # Given y, real columns are commonly tied by more. About 400 rows can rule this out.
 _HIDDEN_TIE = 0.12
 
@@ -42,14 +42,12 @@ class Role:
         low, high = self.carried - 2 * self.error, self.carried + 2 * self.error
         if high < 1 and (low < 0 or self.carried < 1 / 3):
             return CAUSE
-        is_whole = abs(self.carried - 1) < max(3 * self.error, _SLIGHT_GAP)
-        return EFFECT if is_whole and low > 0 and not self.is_tied else UNCLEAR
+        return EFFECT if low > 0 and not self.is_tied else UNCLEAR
 
     @property
     def is_beyond_doubt(self) -> bool:
         """Few rows find no tie in any column, so they must rule one out."""
-        is_nearer = self.carried - 2 * self.error > 1 / 2
-        return self.name == EFFECT and is_nearer and self.rules_out_ties
+        return self.name == EFFECT and self.rules_out_ties
 
 
 class Others:
