@@ -29,7 +29,7 @@ print("Most predictive:", best.get_feature_names_out())
 # ----------------------------
 # A feature is ``causal`` if every invariant set holds it. A cause that the hospitals
 # shift too little may stay unidentified, but it is still in the ``stable`` set, which
-# holds every feature but the shortcuts.
+# holds every feature but the clear shortcuts.
 
 icp = ICPSelector(select="stable").fit(X[seen], y[seen], groups=hospital[seen])
 print(icp.summary().round(3).to_string())

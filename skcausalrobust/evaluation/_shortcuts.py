@@ -49,7 +49,8 @@ def find_shortcuts(
     environments. The column is to blame: it behaves like an effect of ``y``, or without
     it ``y`` given the other columns is the same everywhere. And dropping it would pay
     in an environment that differs ``max_shift`` times as much as these do. Each
-    environment may have its own offset, noise and overall strength.
+    environment may have its own offset, noise and overall strength. A real effect of
+    ``y`` may yet go on working, so the report says how clear each case is.
 
     Parameters
     ----------
@@ -90,7 +91,7 @@ def find_shortcuts(
 
     See Also
     --------
-    skcausalrobust.meta.RobustClassifier : Train without the shortcuts.
+    skcausalrobust.meta.RobustClassifier : Drop, hedge or keep the shortcuts.
 
     Examples
     --------

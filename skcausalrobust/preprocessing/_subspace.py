@@ -45,9 +45,10 @@ class InvariantSubspace(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     n_directions : {"auto", "significant"} or int, default="auto"
         How many directions to remove. "significant" takes all that the test finds,
         causes that merely shift among them. "auto" takes them only if that costs a
-        linear model next to nothing, or removes most of the difference in ``y``
-        given ``X``. It may take just those whose slope on ``y`` differs. A number
-        takes the strongest without a test, and 0 leaves ``X`` as it is.
+        linear model next to nothing, or if it removes the difference in ``y`` given
+        ``X`` and costs less than they could in a new environment. It may take just
+        those whose slope on ``y`` differs. A number takes the strongest without a
+        test, and 0 leaves ``X`` as it is.
     alpha : float, default=0.05
         The chance of removing something when nothing differs. From 0.001 to 0.5.
     target_type : {"auto", "continuous", "classes"}, default="auto"
@@ -77,9 +78,8 @@ class InvariantSubspace(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     Notes
     -----
-    Only directions in which a mean differs are found, and the rows must be
-    independent. A shortcut of :math:`k` dimensions needs more than :math:`k`
-    environments. Memory grows with the square of the environments times the classes.
+    Only directions in which a mean differs are found. A shortcut of :math:`k`
+    dimensions needs more than :math:`k` environments.
 
     References
     ----------

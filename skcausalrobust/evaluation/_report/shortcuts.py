@@ -7,10 +7,13 @@ import numpy as np
 import pandas as pd
 
 from ..._core.wording import Scale, label, place
+from ..._invariance.shortcuts.audit import CLEAR, LIKELY, POSSIBLE
 from .html import fragment, picture
 from .layout import Cell, Table
 from .plot_shortcuts import ShortcutDisplay
 from .text import bullets, paragraphs, section
+
+_ANSWERS = {CLEAR: "yes", LIKELY: "likely", POSSIBLE: "possibly"}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -28,9 +31,11 @@ class ShortcutReport:
         that carry one shortcut share a row, and ``columns`` lists them. ``varies`` is
         "slope", "noise" or "level", and ``p_value`` is its test, corrected for the
         number of columns. ``role`` is "effect of y", "cause of varying strength" or
-        "unclear". ``price`` is the squared error that dropping the suspect adds in
-        environments like these, with the other shortcuts gone; NaN if the model refused
-        the trial. ``verdict`` gives the reason for ``shortcut``.
+        "unclear". ``harm`` is the squared error that one standard deviation of its
+        variation adds to a linear model. ``price`` is what dropping it adds to the
+        given model in environments like these, with the other shortcuts gone; NaN if
+        the model refused the trial. ``verdict`` is "shortcut" for a clear case, "likely
+        shortcut", "possible shortcut", or the reason why it is none.
     effects : DataFrame
         By suspect and environment. ``effect``, with ``low`` and ``high``, is the change
         in y, or in its log odds, for one standard deviation of the suspect, with the
@@ -107,15 +112,32 @@ class ShortcutReport:
         for name, row in self.table.iterrows():
             part = "level" if row["varies"] == "level" else "effect"
             ends = _extremes(self.effects.xs(name)[part].dropna())
-            price = row["price"] / self.loss if self.loss else np.nan
-            cost = Cell(f"{price:+z.0%}" if np.isfinite(price) else "n/a")
-            answer = Cell("yes" if row["shortcut"] else "no")
+            shares = row[["harm", "price"]].astype(float) / (self.loss or np.nan)
+            costs = [Cell(f"{x:+z.0%}" if np.isfinite(x) else "n/a") for x in shares]
+            answer = Cell(_ANSWERS.get(row["verdict"], "no"))
             rows.append(
-                [Cell(label(name)), answer, Cell(row["role"]), Cell(part), *ends, cost]
+                [
+                    Cell(label(name)),
+                    answer,
+                    Cell(row["role"]),
+                    Cell(part),
+                    *ends,
+                    *costs,
+                ]
             )
-        header = ["", "shortcut", "looks like", "its", "runs from", "to", "price"]
+        header = [
+            "",
+            "shortcut",
+            "looks like",
+            "its",
+            "runs from",
+            "to",
+            "harm",
+            "price",
+        ]
         footnote = (
-            "The price is the squared error that dropping it adds at these sites."
+            "The harm is the squared error that its variation adds at a typical site, "
+            "and the price is what dropping it adds."
         )
         return Table("Suspects", header, rows, footnote)
 

@@ -207,10 +207,10 @@ def _in_mechanism(found: Mechanism | None, names: list[Any], alpha: float) -> Sh
 
 def _with_shortcuts(rest: Shift, table: pd.DataFrame, effects: pd.DataFrame) -> Shift:
     """Name the shortcuts, and what differs apart from them."""
-    first, verb = table.iloc[0], "are shortcuts; the first one's"
+    first, verb = table.iloc[0], "look like shortcuts; the first one's"
     if len(table) == 1:
         verb = "is a" if len(first["columns"]) == 1 else "carry one"
-        verb += " shortcut, whose"
+        verb += f" {first['verdict']}, whose"
     part = "level" if first["varies"] == "level" else "effect"
     if (values := effects.xs(first.name)[part].dropna()).empty:
         part, values = "level", effects.xs(first.name)["level"].dropna()

@@ -124,7 +124,7 @@ class ICPSelector(SelectorMixin, BaseEstimator):
     causal_set_ : tuple of int
         The columns in every accepted set. If none is accepted, ``always_include``.
     stable_set_ : tuple of int
-        Every column that varies, less the shortcuts that
+        Every column that varies, less the clear shortcuts that
         :func:`~skcausalrobust.find_shortcuts` would name at its default settings. It
         is never empty, need not be causal, and does not depend on the tests of sets.
     pvalues_ : ndarray of shape (n_features,)

@@ -28,8 +28,9 @@ from .hedge import Hedge
 
 _SHARED_DOC = """
     From the training environments alone, it looks for *shortcuts* by the rule of
-    :func:`~skcausalrobust.find_shortcuts`, and trains the model without them. If it
-    finds none, the model is trained on all the columns.
+    :func:`~skcausalrobust.find_shortcuts`. It trains the model without a clear one.
+    For a likely one it averages two models, with and without it, at a cost of at most
+    5% of the squared error. Otherwise the model is trained on all the columns.
 
     Parameters
     ----------
@@ -56,22 +57,24 @@ _SHARED_DOC = """
 
     Attributes
     ----------
-    choice_ : {"pooled", "subset"}
-        Whether the model sees all the columns.
+    choice_ : {"pooled", "subset", "hedge"}
+        Whether the model sees all the columns, sees fewer, or is such an average.
     reason_ : str
-        Why, in words. It also names the suspects that were kept.
+        Why, in words, with the price of doing without a shortcut and the possible harm
+        of keeping it. It also names the suspects that were kept.
     report_ : DataFrame
-        A row for each set of columns weighed. ``loss`` is the squared error on held-out
-        rows (of probabilities, for classes), ``discrepancy`` the part of it that an
-        offset and a slope for each environment would save, and ``pvalue`` its test.
-        ``objection`` says why a set was passed over. The default model adds a row for
-        each member, with its ``weight`` and its ``unseen_loss`` in held-out
-        environments.
+        A row for each set of columns weighed, with its ``share`` of the prediction.
+        ``loss`` is the squared error on held-out rows (of probabilities, for classes),
+        ``discrepancy`` the part of it that an offset and a slope for each environment
+        would save, and ``pvalue`` its test. ``objection`` says why a set was passed
+        over. The default model adds a row for each member, with its ``weight`` and its
+        ``unseen_loss`` in held-out environments.
     ignored_features_ : ndarray of str
         The features that the model does not see. One whose missingness alone is a
         shortcut is not among them: its gaps are filled, and its values are used.
     estimator_ : estimator
         The fitted model. It takes every column, and holds the ignored ones constant.
+        A hedge has its two models in ``estimators_``.
     n_features_in_ : int
         Number of features seen in ``fit``.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -140,7 +143,7 @@ class _Robust(Wrapper):
         subjects: Any = None,
         sample_weight: Any = None,
     ) -> Self:
-        """Look for shortcuts, and fit the model without them.
+        """Look for shortcuts, weigh them, and fit the model.
 
         Parameters
         ----------
