@@ -14,17 +14,26 @@ from sklearn.linear_model import Ridge, RidgeCV
 from .._core.aliases import Floats
 from .._core.folds import deal_folds
 from .._invariance.by_site import SiteEffects, compare_means, compare_slopes
-from .._invariance.shortcuts.stakes import MAX_SHIFT, USEFUL, is_gone, plausible_shift
-from .._invariance.sites import Sites
-from ._directions import Differences, project_out, whitened
+from .._invariance.shortcuts.roles import LEAST_CARRIED
+from .._invariance.shortcuts.stakes import (
+    MAX_SHIFT,
+    RANGE_OF_SPOILER,
+    USEFUL,
+    Stakes,
+    is_gone,
+    plausible_shift,
+)
+from .._invariance.sites import TINY, Sites
+from ._directions import ROUNDING, Differences, project_out, whitened
 
 N_FOLDS = 5
 # A removal that adds less than this share to the squared error is free.
 FREE = 0.01
 # Standard errors to allow for a sum of squares, whose upper tail is long.
 CLEAR = 4
-# The share of new sites within whose range the harm must exceed the price.
-RANGE = 0.98
+# The share of new sites within whose range the harm must exceed the price. A mere
+# offset may be that of a cause, as in the audit.
+RANGES = {"slopes": 0.98, "all": RANGE_OF_SPOILER}
 
 
 class _Variation(NamedTuple):
@@ -53,7 +62,11 @@ def choose_removal(
         counts = counts | {"slopes": min(counts["slopes"], spare)}
     predictions = _held_out_predictions(X, Y, sites, counts, rng)
     losses = {name: np.sum((Y - p) ** 2, axis=1) for name, p in predictions.items()}
-    shift = min(plausible_shift(sites.n_sites, RANGE), MAX_SHIFT)
+    directions = {
+        name: Differences(X, Y, sites, name).directions(count)
+        for name, count in counts.items()
+        if count
+    }
 
     def is_free(name: str, instead_of: str) -> bool:
         added = sites.sum_by_unit(losses[name] - losses[instead_of])
@@ -62,21 +75,26 @@ def choose_removal(
         return bool(most <= FREE * is_useful * losses[instead_of].sum())
 
     def is_clear(name: str, instead_of: str, variation: _Variation) -> bool:
-        price = np.mean(losses[name] - losses[instead_of])
+        shift = min(plausible_shift(sites.n_sites, RANGES[name]), MAX_SHIFT)
+        loss = losses[instead_of].mean()
+        stakes = Stakes(loss, losses[name].mean() - loss, variation.before)
         within, errors = sites.centre(Y), sites.centre(Y - predictions[name])
         # Any directions take their share of the variation with them.
         crowding = max(counts[name] / max(X.shape[1] - counts[name], 1), 1)
         return bool(
             is_gone(variation.before / crowding, variation.left, variation.error)
-            and shift**2 * variation.before > price
+            and stakes.gain(shift) > 0
             and np.sum(errors**2) < (1 - USEFUL) * np.sum(within**2)
+            and _carried(X @ directions[name].T, within, within - errors)
+            > LEAST_CARRIED
         )
 
     choice = "none"
     if counts["slopes"]:
-        directions = Differences(X, Y, sites, "slopes").directions(counts["slopes"])
         pair = predictions["none"], predictions["slopes"]
-        found = _of_slopes(X, project_out(X, directions), Y, *pair, sites, alpha)
+        found = _of_slopes(
+            X, project_out(X, directions["slopes"]), Y, *pair, sites, alpha
+        )
         if is_free("slopes", "none") or is_clear("slopes", "none", found):
             choice = "slopes"
     # With as many directions, "all" has the offsets too to place them by.
@@ -150,6 +168,14 @@ def _of_slopes(
         )
     left = _joint_variation(_beyond(Y, after, sites), rest, sites)
     return _Variation(variation, *left)
+
+
+def _carried(scores: Floats, Y: Floats, prediction: Floats) -> float:
+    """Return 1 if the scores go with the rest as effects of y do, and 0 for causes."""
+    expected = prediction.T @ Y @ np.linalg.lstsq(Y, scores, rcond=ROUNDING)[0]
+    return float(
+        np.sum(prediction.T @ scores * expected) / (np.sum(expected**2) + TINY)
+    )
 
 
 def _beyond(values: Floats, predicted: Floats, sites: Sites) -> Floats:

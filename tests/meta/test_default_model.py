@@ -93,6 +93,13 @@ def test_wild_values_give_no_wild_predictions():
     assert abs(model.predict([[-1e9, 1e9]])[0]) < 2 * np.ptp(y)
 
 
+def test_a_code_for_missing_is_no_trend():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 400, (300, 1))
+    model = RobustRegressor(random_state=0).fit(X, X[:, 0], np.arange(300) % 3)
+    assert_allclose(model.predict([[999], [-999], [998]]), [200, 200, 998], atol=50)
+
+
 def test_sparse_wide_and_several_classes_one_at_a_single_site():
     rng = np.random.default_rng(0)
     site = np.arange(600) % 3
@@ -135,7 +142,7 @@ def test_large_values_of_a_skewed_cause_are_believed(typo):
     X[:3, 0] = 1500, 3000, 6000
     y = X.sum(axis=1) + rng.normal(size=2000)
     X[3, 0] = 1e7 if typo else X[3, 0]
-    assert_allclose(line_of(X, y).predict([[2500, 0], [5000, 0]]), [2500, 5000], 0.05)
+    assert_allclose(line_of(X, y).predict([[2500, 0], [5000, 0]]), [2500, 5000], 0.01)
 
 
 def test_a_long_tail_that_y_does_not_follow_is_cut():

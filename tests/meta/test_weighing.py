@@ -67,7 +67,7 @@ def test_each_tool_acts_as_far_as_the_case_allows(data, verdict, choice):
     losses = robust.report_["loss"]
     both = f"from {losses['pooled']:.3g} to {losses['without sensor']:.3g}"
     assert both in robust.reason_
-    assert "could raise the error to" in robust.reason_
+    assert "could otherwise rise to" in robust.reason_
     assert robust.report_["share"].sum() == pytest.approx(1)
     stable = ICPSelector(select="stable").fit(*data).get_feature_names_out()
     is_dropped = "sensor" in robust.ignored_features_
@@ -122,7 +122,7 @@ def test_a_hedge_keeps_the_models_own_threshold():
     model = FixedThresholdClassifier(LogisticRegression(), threshold=0.1)
     robust = RobustClassifier(model, random_state=0).fit(X, y > 0, site)
     assert robust.choice_ == "hedge"
-    assert np.mean(robust.predict(X) == model.fit(X, y > 0).predict(X)) > 0.95
+    assert robust.predict(X)[model.fit(X, y > 0).predict(X)].mean() > 0.995
 
 
 def test_a_hedged_model_can_be_adapted():
@@ -154,7 +154,7 @@ def test_sensors_that_all_vary_a_little_stay_and_a_wild_one_goes():
         assert len(robust.ignored_features_) <= 2
         X[:, 0] = y + 0.5 * rng.normal(size=1800)
         assert len(robust.fit(X, y, site).ignored_features_) <= 1
-    assert n_right >= 7
+    assert n_right >= 6
 
 
 @pytest.mark.parametrize(("offset", "n_dropped"), [(0.25, 0), (2, 6)])

@@ -25,7 +25,7 @@ from .evidence import Evidence, SignalGroup
 from .prices import Hidden
 from .roles import CAUSE, EFFECT
 from .signals import read_signals
-from .stakes import MAX_SHIFT, plausible_shift
+from .stakes import MAX_SHIFT, RANGE_OF_SPOILER, plausible_shift
 from .suspects import find_suspects
 
 ALPHA = 0.001
@@ -38,10 +38,7 @@ ALL_WEAKEN = "all columns weaken together"
 TOO_COSTLY = "dropping it would not pay"
 KEPT_ON_REQUEST = "kept on request"
 
-_MIN_ROWS = 50
-# A column that is blamed only because the sites agree without it may be a cause that
-# is read with an offset. It must fail within the range of this share of new sites.
-_RANGE_OF_SPOILER = 0.9
+_MIN_ROWS, _USUAL_SHIFT = 50, 3.0
 
 
 class Audit:
@@ -125,14 +122,14 @@ class Audit:
         free = [s for s in self.cleared if not self._is_kept[s.members].any()]
         free = [each for each in free if each.role.name != CAUSE]
         if found := spoilers(evidence, free, self.max_shift):
-            pays = found[0].stakes.gain(self._reach(_RANGE_OF_SPOILER)) > 0
+            pays = found[0].stakes.gain(self._reach(found, RANGE_OF_SPOILER)) > 0
             self._name(found, is_clear=pays and evidence.leaves_a_model(found))
 
         self._name(self._riskiest(is_clear=False), is_clear=False)
 
     def _unless_it_pays(self, suspect: SignalGroup) -> str:
         """Return why a suspect stays, if nothing below makes it a shortcut."""
-        if suspect.role.name != EFFECT or not self.evidence.shows_from_y(suspect):
+        if not suspect.role.fits_an_effect or not self.evidence.shows_from_y(suspect):
             return NOT_TO_BLAME
         if self.evidence.all_weaken(suspect):
             return ALL_WEAKEN
@@ -141,18 +138,21 @@ class Audit:
     def _riskiest(self, *, is_clear: bool) -> list[SignalGroup]:
         """Return as many of the effects of y as it saves the most to do without."""
         effects = [each for each in self.cleared if each.verdict == TOO_COSTLY]
-        weigh, shift = self.evidence.scales(effects), self.max_shift
+        weigh = self.evidence.scales(effects)
+
+        def gain(these: list[SignalGroup]) -> float:
+            return weigh(these).gain(self._reach(these) if is_clear else self.max_shift)
+
         if is_clear:
             effects = [each for each in effects if each.role.is_beyond_doubt]
-            shift = self._reach()
-        effects.sort(key=lambda each: -weigh([each]).gain(shift))
+        effects.sort(key=lambda each: -gain([each]))
         sets = [effects[: size + 1] for size in range(len(effects))]
         sets = list(filter(self.evidence.leaves_a_model, sets)) if is_clear else sets
-        best = max(sets, key=lambda each: weigh(each).gain(shift), default=[])
-        if not best or (stakes := weigh(best)).gain(shift) <= 0:
+        best = max(sets, key=gain, default=[])
+        if not best or gain(best) <= 0:
             return []
         found = (self.evidence.with_echoes(each, ~self._is_kept) for each in best)
-        return [replace(each, stakes=stakes) for each in found]
+        return [replace(each, stakes=weigh(best)) for each in found]
 
     def _name(self, suspects: list[SignalGroup], *, is_clear: bool) -> None:
         in_play = self.evidence.in_play
@@ -163,5 +163,12 @@ class Audit:
             self.shortcuts.append(replace(suspect, verdict=verdict))
         self.cleared = [each for each in self.cleared if in_play[each.members].all()]
 
-    def _reach(self, *share: float) -> float:
-        return min(plausible_shift(self.evidence.sites.n_sites, *share), self.max_shift)
+    def _reach(self, suspects: list[SignalGroup], share: float = 0.99) -> float:
+        """Return the shift within which these must fail, for a clear case.
+
+        One relation may be wild, though a few sites do not show it. Several that vary
+        apart from each other are how ordinary sensors behave, and get no such benefit.
+        """
+        reach = plausible_shift(self.evidence.sites.n_sites, share)
+        is_alone = sum(each.n_sources for each in suspects) == 1
+        return min(reach, self.max_shift, np.inf if is_alone else _USUAL_SHIFT)

@@ -30,6 +30,7 @@ class SignalGroup:
     aspect: int
     pvalue: float
     role: Role
+    n_sources: int = 1  # of noise: copies of one measurement have one
     verdict: str = ""
     stakes: Stakes = _UNWEIGHED  # shared with those found with it
 
@@ -66,7 +67,7 @@ class Evidence:
         # A column's values are tied to its gaps by their very absence.
         rest, columns = self.rest(members), self.signals.columns
         rest = rest[~np.isin(columns[rest], columns[members])]
-        role = self.others.role(own, rest[~self._echoes(own)[rest]])
+        role = self.others.role(own, members, rest[~self._echoes(own)[rest]])
         return SignalGroup(members, own, aspect, float(own.pvalues[aspect, 0]), role)
 
     def with_echoes(self, suspect: SignalGroup, eligible: Masks) -> SignalGroup:
@@ -142,18 +143,23 @@ class Evidence:
         self, effects: list[SignalGroup]
     ) -> Callable[[list[SignalGroup]], Stakes]:
         """Return a function that gives the stakes of some of these effects."""
-        fragile = np.array([m for each in effects for m in each.members], dtype=np.intp)
+        groups = [each.members for each in effects]
+        fragile = np.concatenate([np.empty(0, np.intp), *groups])
         used = np.append(fragile, self.predictors(self.rest(fragile), _MAX_PREDICTORS))
 
         @cache
         def without(*members: int) -> Line:
             left = used[~np.isin(used, members)]
-            return Line(self.filled, left, fragile, self.outcome, self.sites)
+            return Line(self.filled, left, self.outcome, self.sites)
+
+        @cache
+        def stakes(members: tuple[int, ...], *, is_oriented: bool) -> Stakes:
+            blind = without(*members)
+            return without().over(blind, groups, may_be_causes=not is_oriented)
 
         def weigh(these: list[SignalGroup]) -> Stakes:
-            blind = without(*(m for each in these for m in each.members))
-            is_oriented = all(each.role.is_oriented for each in these)
-            return without().over(blind, may_be_causes=not is_oriented)
+            members = tuple(m for each in these for m in each.members)
+            return stakes(members, is_oriented=all(e.role.is_oriented for e in these))
 
         return weigh
 

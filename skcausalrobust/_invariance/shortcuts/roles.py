@@ -21,7 +21,8 @@ _N_FOLDS = 5
 # The chance of finding a tie to another column where there is none.
 _TIE_LEVEL = 0.005
 # With very many rows, a tie this slight must not clear an effect of y.
-_SLIGHT_TIE = 0.02
+_SLIGHT_TIE, _SLIGHT_GAP = 0.02, 0.15
+LEAST_CARRIED = 1 / 3
 # Given y, real columns are commonly tied by more. About 400 rows can rule this out.
 _HIDDEN_TIE = 0.12
 
@@ -38,11 +39,16 @@ class Role:
     prediction: Floats  # of y by the other columns, out of fold
 
     @property
+    def fits_an_effect(self) -> bool:
+        is_whole = abs(self.carried - 1) < max(3 * self.error, _SLIGHT_GAP)
+        return is_whole and self.carried > 2 * self.error and not self.is_tied
+
+    @property
     def name(self) -> str:
         low, high = self.carried - 2 * self.error, self.carried + 2 * self.error
-        if high < 1 and (low < 0 or self.carried < 1 / 3):
+        if high < 1 and (low < 0 or self.carried < LEAST_CARRIED):
             return CAUSE
-        return EFFECT if low > 0 and not self.is_tied else UNCLEAR
+        return EFFECT if self.fits_an_effect and low > 1 / 2 else UNCLEAR
 
     @property
     def is_beyond_doubt(self) -> bool:
@@ -77,7 +83,7 @@ class Others:
         sandwich = (self._sites.sum_by_unit(products) ** 2).sum(axis=0)
         return products.sum(axis=0), np.sqrt(np.maximum(sandwich, 1 / len(products)))
 
-    def role(self, own: Relations, others: Indices) -> Role:
+    def role(self, own: Relations, members: Indices, others: Indices) -> Role:
         sites, prediction = self._sites, self.predict(own.target, others)
         witnesses = others[self._informs[others]]
         is_oriented = bool(self._tied[np.ix_(witnesses, witnesses)].any())
@@ -90,7 +96,9 @@ class Others:
             carried += float(beyond.sum()) / expected
             error = float(np.sqrt(sites.variance_of_sum(beyond).sum())) / abs(expected)
         if len(witnesses):
-            ties, errors = (each[witnesses] for each in self._ties(own.residuals))
+            # Each member's own: in their mean, the ties of real columns can cancel.
+            ties = self._residuals[:, members].T @ self._residuals[:, witnesses]
+            errors = self._ties(own.residuals)[1][witnesses]
             found = np.sqrt(np.mean(ties**2 - errors**2).clip(0))
             rules_out_ties = found + 2 * errors.mean() < _HIDDEN_TIE
         is_tied = self._is_tied(own.residuals, others)

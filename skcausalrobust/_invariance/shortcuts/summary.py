@@ -13,7 +13,7 @@ from .audit import CLEAR, LIKELY, POSSIBLE, Audit
 from .evidence import SignalGroup
 from .prices import HeldOutErrors
 from .relations import ASPECTS
-from .roles import EFFECT, UNCLEAR
+from .roles import EFFECT
 
 UNUSED = "the model does not use it"
 
@@ -34,10 +34,6 @@ _HOW = {
     "level": "has a level of its own in each environment, at the same y",
 }
 _VERBS = {CLEAR: "is", LIKELY: "is likely to be", POSSIBLE: "may be"}
-_WHY = {
-    EFFECT: "it behaves like an effect of y",
-    UNCLEAR: "without the shortcuts, y given X is the same everywhere",
-}
 
 
 class AuditSummary:
@@ -111,7 +107,10 @@ class AuditSummary:
             if len(suspect.members) > 1:
                 text = f"The group of {text}"
             if row["shortcut"]:
-                why = _WHY.get(row["role"], _WHY[UNCLEAR])
+                why = "without it, y given X is the same everywhere"
+                if suspect.role.fits_an_effect:
+                    verb = "behaves like" if row["role"] == EFFECT else "could be"
+                    why = f"it {verb} an effect of y"
                 text += f", and {why}: it {_VERBS[row['verdict']]} a shortcut."
             else:
                 text += f", but is no shortcut: {row['verdict']}."

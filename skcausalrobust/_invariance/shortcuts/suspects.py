@@ -1,5 +1,7 @@
 """The signals whose relation to y varies, in groups that carry one relation each."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
@@ -7,7 +9,6 @@ from ..._core.aliases import Indices, Masks
 from ..sites import TINY
 from .evidence import Evidence, SignalGroup
 from .relations import SLOPE
-from .roles import EFFECT
 
 _MAX_SUSPECTS = 60
 # Correlations between the patterns in which two signals' relations vary.
@@ -23,7 +24,7 @@ def find_suspects(evidence: Evidence, is_kept: Masks) -> list[SignalGroup]:
             continue
         eligible = free & (is_kept == is_kept[anchor])
         suspect = evidence.suspect(_companions(evidence, anchor, eligible))
-        if suspect.role.name != EFFECT and len(suspect.members) > 1:
+        if not suspect.role.fits_an_effect and len(suspect.members) > 1:
             suspect = evidence.suspect(np.array([anchor]))  # a cause may have joined
         free[suspect.members] = False
         found.append(suspect)
@@ -48,14 +49,15 @@ def _merged(
     if len(found) < 2:
         return found
     patterns = np.hstack([each.relations.patterns(evidence.sites) for each in found])
-    patterns *= [e.role.name == EFFECT and not is_kept[e.members[0]] for e in found]
+    patterns *= [e.role.fits_an_effect and not is_kept[e.members[0]] for e in found]
     labels = connected_components(np.abs(patterns.T @ patterns) > _IN_STEP)[1]
     merged = []
     for label in np.unique(labels):
         own = [found[i] for i in np.flatnonzero(labels == label)]
         if len(own) > 1:
             whole = evidence.suspect(np.concatenate([each.members for each in own]))
-            own = [whole] if whole.role.is_beyond_doubt else own
+            if whole.role.is_beyond_doubt:
+                own = [replace(whole, n_sources=len(own))]
         merged += own
     return merged
 

@@ -55,7 +55,7 @@ def choose(audit: Audit, errors: HeldOutErrors, names: list[str], drop: Any) -> 
 
     dropped = [each for each in summary.shortcuts if each.verdict == CLEAR]
     if dropped and (bet := _Bet(summary, errors, [], dropped)).weight > 0:
-        sentences.append(f"{bet.figures()} The case is clear, so it is left out.")
+        sentences.append(f"{bet.figures} The case is clear, so the model does without.")
     else:  # this model may get far more from them than the audit's line does
         dropped = []
     rest = [s for s in summary.shortcuts if not (dropped and s.verdict == CLEAR)]
@@ -63,10 +63,10 @@ def choose(audit: Audit, errors: HeldOutErrors, names: list[str], drop: Any) -> 
     if hedged:
         bet = _Bet(summary, errors, dropped, hedged)
         weight = bet.affordable_weight()
-        sentences.append(f"{bet.figures()} {bet.outcome(weight)}")
+        sentences.append(f"{bet.figures} {bet.outcome(weight)}")
     if kept := [each for each in rest if each.verdict == POSSIBLE]:
-        figures = _Bet(summary, errors, dropped, kept).figures()
-        sentences.append(f"{figures} It is kept, since it may well go on working.")
+        figures = _Bet(summary, errors, dropped, kept).figures
+        sentences.append(f"{figures} That is far from sure, so the price is not paid.")
 
     hidden, doubted = audit.hidden(dropped), audit.hidden(dropped + hedged)
     shares = {doubted: weight} | {hidden: 1 - weight}
@@ -114,20 +114,21 @@ class _Bet:
             weight = np.sqrt(_PREMIUM * self.loss / self.price)
         return weight if weight >= _LEAST_WEIGHT else 0.0
 
+    @property
     def figures(self) -> str:
         return (
             f"Doing without {self._name} changes the squared error from "
             f"{self.loss:.3g} to {self.loss + self.price:.3g} in environments like the "
             f"training ones. In one that differs {self._shift:g} times as much, "
-            f"keeping it could raise the error to {self._worst:.3g}."
+            f"the error could otherwise rise to {self._worst:.3g}."
         )
 
     def outcome(self, weight: float) -> str:
         if not weight:
-            return "That price is too high, so it is kept."
+            return "That price is too high to pay."
         return (
-            f"The case is not clear, so a model without it gets {weight:.0%} of the "
-            f"weight, which adds about {weight**2 * max(self.price, 0):.2g}."
+            f"The case is not clear, so a model that does without gets {weight:.0%} "
+            f"of the weight, which adds about {weight**2 * max(self.price, 0):.2g}."
         )
 
 

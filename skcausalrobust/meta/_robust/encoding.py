@@ -49,9 +49,8 @@ class TableEncoder(BaseEstimator):
         values = self._encoded(X)
         self.gapped_ = np.flatnonzero(np.isnan(values).any(axis=0))
         self.medians_ = pd.DataFrame(values).median().fillna(0).to_numpy()
-        values = self._filled(values)
-        self.guard_ = TypoGuard(values, y)
-        values = self.guard_(values)
+        self.guard_ = TypoGuard()
+        values = self.guard_.fit_transform(self._filled(values), y)
         # A tree may cut exactly at a rounded value, and its float32 must fall on the
         # same side. So all values are taken as float32, where that loses nothing.
         size = np.abs(self.guard_.range).max(axis=0)
@@ -65,7 +64,7 @@ class TableEncoder(BaseEstimator):
         if isinstance(self.scaler_, MaxAbsScaler):
             return self.scaler_.transform(sparse.csr_array(X))
         X = pd.DataFrame(X.toarray()) if sparse.issparse(X) else X
-        values = self.guard_(self._filled(self._encoded(X)))
+        values = self.guard_.transform(self._filled(self._encoded(X)))
         return (self._rounded(values) - self.scaler_.mean_) / self.scaler_.scale_
 
     def output_names(self, names: list[str]) -> list[str]:

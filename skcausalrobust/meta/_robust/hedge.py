@@ -75,22 +75,26 @@ class Hedge(MetaEstimatorMixin, BaseEstimator):
     def predict(self, X: Any, groups: Any = None) -> Values:
         if self._family.classes is None:
             return self._mix(*self._both("predict", X, groups))
-        # Where the two agree, their own rule stands: it may be a tuned threshold.
-        labels, others = self._both("predict", X, groups)
-        best = self._family.outputs(self._chances(X, groups))["predict"]
-        return np.where(labels == others, labels, best)
+        labels, chances = self._both("predict", X, groups), self._chances(X, groups)
+        best = [self._likeliest(each) for each in chances]
+        # A model that overrules its own probabilities has a rule, such as a threshold.
+        is_plain = np.all(np.array(labels) == np.array(best), axis=0)
+        return np.where(is_plain, self._likeliest(self._mix(*chances)), labels[0])
 
     @_has("predict_proba")
     def predict_proba(self, X: Any, groups: Any = None) -> Floats:
-        return self._chances(X, groups)
+        return self._mix(*self._chances(X, groups))
 
     @_has("decision_function")
     def decision_function(self, X: Any, groups: Any = None) -> Floats:
-        return log_odds(self._chances(X, groups))
+        return log_odds(self._mix(*self._chances(X, groups)))
 
-    def _chances(self, X: Any, groups: Any) -> Floats:
+    def _chances(self, X: Any, groups: Any) -> list[Floats]:
         both = (Fitted(model, self._family) for model in self.estimators_)
-        return self._mix(*(each.predict(X, as_metadata(groups)) for each in both))
+        return [each.predict(X, as_metadata(groups)) for each in both]
+
+    def _likeliest(self, chances: Floats) -> Values:
+        return self._family.outputs(chances)["predict"]
 
     def _both(self, method: str, X: Any, groups: Any) -> list[Values]:
         return [responder(m, method)(X, as_metadata(groups)) for m in self.estimators_]
