@@ -17,6 +17,7 @@ from skcausalrobust._core.data import Dataset
 from skcausalrobust._core.environments import encode_labels
 from skcausalrobust._core.targets import read_target
 from skcausalrobust._invariance.shortcuts import Audit
+from skcausalrobust._invariance.shortcuts.roles import Role
 from skcausalrobust.datasets import make_hospitals, make_shifted_child, make_two_bit
 
 SEEDS = range(6)
@@ -406,3 +407,37 @@ def test_sites_that_agree_only_on_a_constant_make_no_clear_case():
     index = year + 20 * LEVEL + rng.normal(size=N)
     table = find_shortcuts(None, index[:, None], year + rng.random(N), SITE).table
     assert table["verdict"].tolist() == ["possible shortcut"]
+
+
+def test_a_sure_effect_need_not_vary_from_the_side_of_y():
+    # Its slope and noise vary so that y's slope on it is 1/2 at every site.
+    slope = 0.3 + 1.4 * LEVEL
+    for seed in SEEDS:
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(N, 3))
+        y = (X.sum(axis=1) + rng.normal(size=N)) / 2
+        effect = slope * y + np.sqrt(2 * slope - slope**2) * rng.normal(size=N)
+        assert found(np.column_stack([X, effect]), y + 0.5 * (SITE % 2)) == ["x3"]
+
+
+@pytest.mark.parametrize(
+    ("carried", "error", "name"),
+    [
+        (1.0, 0.05, "effect of y"),
+        (1.0, 0.3, "unclear"),
+        (2.0, 0.1, "unclear"),
+        (0.0, 0.1, "cause of varying strength"),
+    ],
+)
+def test_a_role_is_named_only_on_evidence(carried, error, name):
+    assert Role(carried, error, False, True, True, np.zeros(1)).name == name
+
+
+def test_columns_whose_ties_cancel_in_their_mean_are_no_clear_case():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(N, 3))
+    y = (X.sum(axis=1) + rng.normal(size=N)) / 2
+    shared = (0.3 + 1.2 * LEVEL) * y + rng.normal(0, 0.5, N)
+    twins = shared[:, None] + 0.1 * np.outer(X[:, 0] - X[:, 1], [1, -1])
+    table = find_shortcuts(None, np.hstack([X, twins]), y + SITE % 2, SITE).table
+    assert table["verdict"][table["shortcut"]].tolist() == ["possible shortcut"]

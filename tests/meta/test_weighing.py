@@ -172,3 +172,16 @@ def test_a_cause_goes_only_if_it_is_read_far_off(offset, n_dropped):
 def test_compare_does_not_advise_to_drop():
     steps = " ".join(compare(LinearRegression(), *sensor(MILD)).next_steps)
     assert "weighs the price of doing without sensor" in steps
+
+
+def test_a_few_sites_do_not_make_ordinary_sensors_a_clear_case():
+    site, n_costly = np.repeat(np.arange(14), 400), 0
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        y, gains = rng.normal(size=len(site)), rng.normal(1, 0.15, (14, 5))
+        X = y[:, None] * gains[site] + 0.5 * rng.normal(size=(len(site), 5))
+        train, new = (X[:1600], y[:1600]), (X[1600:], y[1600:])
+        robust = RobustRegressor(LinearRegression()).fit(*train, site[:1600])
+        ratio = error(robust, *new) / error(LinearRegression().fit(*train), *new)
+        n_costly += ratio > 1.25
+    assert n_costly <= 1

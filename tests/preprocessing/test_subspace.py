@@ -225,3 +225,14 @@ def test_a_direction_goes_only_if_its_harm_exceeds_its_price(spread, n_removed):
     effect = y + spread * np.linspace(-1.5, 1.5, 8)[site] + rng.normal(0, 0.3, 4000)
     subspace = InvariantSubspace().fit(np.column_stack([cause, effect]), y, site)
     assert (subspace.n_significant_, subspace.n_directions_) == (1, n_removed)
+
+
+@pytest.mark.parametrize(("related", "offset"), [(0, 1.0), (1, 0.15)])
+def test_a_cause_that_is_read_with_an_offset_stays(related, offset):
+    site = np.repeat([0, 1, 2], 500)
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(1500, 3)) + related * rng.normal(size=(1500, 1))
+        y = X @ [2, 1, 0.5] + 0.5 * rng.normal(size=1500)
+        X[:, 0] += offset * (site - 1)
+        assert InvariantSubspace().fit(X, y, site).n_directions_ == 0

@@ -18,6 +18,7 @@ from .stakes import USEFUL, Line, Stakes
 _FAINT, _MAX_PREDICTORS = 0.5, 60
 # Sites do differ in the noise of y, and with this many rows one can show that.
 _TRUSTED_DF = 20
+_SURE_ROLE = 0.1  # an effect and a cause are then ten standard errors apart
 _UNWEIGHED = Stakes(np.nan, np.nan, np.nan)
 
 
@@ -126,8 +127,12 @@ class Evidence:
         )[1]
 
     def shows_from_y(self, suspect: SignalGroup) -> bool:
-        """A cause whose spread varies follows y differently, but y follows it alike."""
-        if suspect.aspect == LEVEL:
+        """A cause whose spread varies follows y differently, but y follows it alike.
+
+        This test is weak in small sites, and needless if the suspect can be no cause.
+        """
+        role = suspect.role
+        if suspect.aspect == LEVEL or (role.is_oriented and role.error < _SURE_ROLE):
             return True
         return bool(self.effects(suspect, adjusted=False).pvalue < 0.05)
 
