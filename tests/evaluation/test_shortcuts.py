@@ -146,6 +146,9 @@ def test_a_cause_of_varying_strength_is_named_and_kept(is_classes):
     report = find_shortcuts(None, X, y > 0 if is_classes else y, site)
     assert report.shortcuts == []
     assert report.table.loc["x0", "role"] == "cause of varying strength"
+    # The slope's variance, times that of the probability's gradient for classes.
+    expected = (1.2 * LEVEL).var() * (0.19**2 if is_classes else 1)
+    assert report.table.loc["x0", "harm"] == pytest.approx(expected, rel=0.35)
 
 
 @pytest.mark.parametrize("mechanism", ["linear", "nonlinear"])

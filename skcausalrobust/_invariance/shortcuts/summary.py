@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from ..._core.wording import label, listing
 from ..mechanism import MEAN
-from .audit import CLEAR, LIKELY, POSSIBLE, Audit
+from .audit import CLEAR, LIKELY, NOT_TO_BLAME, POSSIBLE, Audit
 from .evidence import SignalGroup
 from .prices import HeldOutErrors
 from .relations import ASPECTS
@@ -60,12 +60,9 @@ class AuditSummary:
                 price = errors.loss(blind) - errors.loss(seeing)
                 if is_shortcut and price == 0:
                     verdict, is_shortcut = UNUSED, False
-            stakes = suspect.stakes
             if is_shortcut:
                 self.shortcuts.append(suspect)
-            elif price_cleared:
-                stakes = audit.evidence.scales([suspect])([suspect])
-            harm = audit.unit**2 * stakes.harm(1)
+            harm = audit.unit**2 * _harm(audit, suspect) if price_cleared else np.nan
             pvalue = min(suspect.pvalue * len(audit.evidence.in_play), 1.0)
             facts = ASPECTS[suspect.aspect], pvalue, suspect.role.name, harm, price
             rows.append((is_shortcut, *facts, verdict, self.column_names([suspect])))
@@ -146,6 +143,14 @@ class AuditSummary:
         )
         values = np.vstack(frames) if frames else np.empty((0, len(_EFFECTS)))
         return pd.DataFrame(values, index, _EFFECTS).astype({"n_rows": int})
+
+
+def _harm(audit: Audit, suspect: SignalGroup) -> float:
+    if suspect.verdict in _VERBS:
+        return suspect.stakes.harm(1)
+    if suspect.verdict == NOT_TO_BLAME:  # a cause harms by y's slope on it
+        return float(audit.evidence.effects(suspect).excess.sum())
+    return audit.evidence.scales([suspect])([suspect]).harm(1)
 
 
 def _as_words(pvalue: float) -> str:
