@@ -17,7 +17,9 @@ from skcausalrobust._core.data import Dataset
 from skcausalrobust._core.environments import encode_labels
 from skcausalrobust._core.targets import read_target
 from skcausalrobust._invariance.shortcuts import Audit
+from skcausalrobust._invariance.shortcuts.relations import Relations
 from skcausalrobust._invariance.shortcuts.roles import Role
+from skcausalrobust._invariance.sites import Sites
 from skcausalrobust.datasets import make_hospitals, make_shifted_child, make_two_bit
 
 SEEDS = range(6)
@@ -444,3 +446,12 @@ def test_columns_whose_ties_cancel_in_their_mean_are_no_clear_case():
     twins = shared[:, None] + 0.1 * np.outer(X[:, 0] - X[:, 1], [1, -1])
     table = find_shortcuts(None, np.hstack([X, twins]), y + SITE % 2, SITE).table
     assert table["verdict"][table["shortcut"]].tolist() == ["possible shortcut"]
+
+
+def test_the_noise_of_a_steady_flag_is_tested_at_its_level():
+    rng = np.random.default_rng(0)
+    y = rng.choice([-1.0, 1.0], (N, 1))
+    flags = np.where(rng.random((N, 1000)) < 0.8, y, -y) + rng.normal(0, 0.3, (N, 1000))
+    sites = Sites(SITE, None, None)
+    pvalues = Relations(flags, np.ones_like(flags), y, sites).noise.pvalue
+    assert 0.02 < np.mean(pvalues < 0.05) < 0.08

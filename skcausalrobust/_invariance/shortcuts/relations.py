@@ -43,7 +43,7 @@ class Relations:
         variances = levels.variances + slopes.common_variance * distances**2
         self.levels = levels = replace(levels, variances=variances)
 
-        self.noise = noise = _compare_noise(self.residuals, bends, weights, sites)
+        self.noise = noise = _compare_noise(self.residuals, t, bends, weights, sites)
 
         self.pvalues = np.array([slopes.pvalue, noise.pvalue, levels.pvalue])
         # For normal noise, the variance is pi / 2 times the squared mean size.
@@ -76,11 +76,17 @@ def _beyond_bends(
 
 
 def _compare_noise(
-    residuals: Floats, bends: Floats, weights: Floats, sites: Sites
+    residuals: Floats, t: Floats, bends: Floats, weights: Floats, sites: Sites
 ) -> SiteEffects:
     counts = sites.sum(np.sign(weights))
     measurable = weights * (counts >= _MIN_ROWS_FOR_NOISE)[sites.codes]
-    sizes = np.abs(residuals) * np.sqrt(counts / np.maximum(counts - 3, 1))[sites.codes]
+    # With skewed noise, as a flag's, an error in a site's line moves the mean size too.
+    # This part sums to zero in the site, and gives each row its whole influence.
+    signs = np.sign(residuals)
+    tilt = sites.means(signs * t, weights) / (sites.means(t**2, weights) + TINY)
+    through_line = sites.means(signs, weights)[sites.codes] + tilt[sites.codes] * t
+    sizes = np.abs(residuals) - sites.centre(through_line * residuals, weights)
+    sizes *= np.sqrt(counts / np.maximum(counts - 3, 1))[sites.codes]
     # A flag is noisier in one class than in the other, and base rates differ.
     sizes = residualize(
         sizes, np.pad(bends, [(0, 0), (1, 0)], constant_values=1), measurable
