@@ -185,3 +185,11 @@ def test_a_few_sites_do_not_make_ordinary_sensors_a_clear_case():
         ratio = error(robust, *new) / error(LinearRegression().fit(*train), *new)
         n_costly += ratio > 1.25
     assert n_costly <= 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_typo_that_ruins_the_trials_does_not_set_the_price(seed):
+    X, y, site = sensor(WILD, seed=seed)
+    X.loc[0, "a"] = 99999
+    robust = RobustRegressor(LinearRegression(), random_state=seed).fit(X, y, site)
+    assert robust.ignored_features_.tolist() == ["sensor"]

@@ -95,7 +95,10 @@ class _Bet:
         self._name, self._shift = listing(map(summary.name, suspects)), audit.max_shift
         self.loss = errors.loss(audit.hidden(gone))
         self.price = errors.loss(audit.hidden(gone + suspects)) - self.loss
-        if np.isnan(self.price):  # the model refused the trials: go by the audit's line
+        # If the model refused the trials, or a typo made it far worse than a constant
+        # in them, go by the audit's line.
+        variance = audit.data.target.response.var(axis=0).sum()
+        if not self.loss + max(self.price, 0) < 2 * variance:
             self.loss = audit.unit**2 * stakes[0].loss
             self.price = audit.unit**2 * sum(each.price for each in stakes)
         harm = audit.unit**2 * sum(each.harm(audit.max_shift) for each in stakes)
