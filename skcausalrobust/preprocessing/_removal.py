@@ -6,6 +6,8 @@ removing a cause does not. A transformer cannot hedge, so a removal must be free
 clear a case as the audit's. All is judged on ridge predictions for held-out rows.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -89,19 +91,23 @@ def choose_removal(
             > LEAST_CARRIED
         )
 
+    def is_due(name: str, instead_of: str, measure: Callable[..., _Variation]) -> bool:
+        pair = predictions[instead_of], predictions[name]
+        return is_free(name, instead_of) or is_clear(
+            name, instead_of, measure(Y, *pair, sites, alpha)
+        )
+
     choice = "none"
     if counts["slopes"]:
-        pair = predictions["none"], predictions["slopes"]
-        found = _of_slopes(
-            X, project_out(X, directions["slopes"]), Y, *pair, sites, alpha
+        rest = project_out(X, directions["slopes"])
+        choice = (
+            "slopes"
+            if is_due("slopes", choice, partial(_of_slopes, X, rest))
+            else choice
         )
-        if is_free("slopes", "none") or is_clear("slopes", "none", found):
-            choice = "slopes"
     # With as many directions, "all" has the offsets too to place them by.
-    if counts["all"] >= counts.get(choice, 1):
-        found = _of_offsets(Y, predictions[choice], predictions["all"], sites, alpha)
-        if is_free("all", choice) or is_clear("all", choice, found):
-            choice = "all"
+    if counts["all"] >= counts.get(choice, 1) and is_due("all", choice, _of_offsets):
+        choice = "all"
     return choice, counts.get(choice, 0)
 
 

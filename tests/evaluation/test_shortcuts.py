@@ -372,6 +372,15 @@ def test_a_holiday_is_no_effect_of_y():
     assert "effect of y" not in table["role"].tolist()
 
 
+def test_a_month_that_predicts_the_other_columns_is_no_effect_of_y():
+    rng = np.random.default_rng(0)
+    month = rng.integers(12, size=N) - 5.5
+    y = (0.1 + 0.5 * LEVEL) * month / 3.5 + rng.normal(size=N)
+    listings = 0.1 * y + 0.015 * month + rng.normal(size=N)
+    table = find_shortcuts(None, np.column_stack([month, listings]), y, SITE).table
+    assert table.loc["x0", "role"] == "unclear"
+
+
 def test_a_lone_cause_whose_spread_varies_is_no_shortcut():
     for seed in SEEDS:
         rng = np.random.default_rng(seed)

@@ -21,11 +21,8 @@ def spoilers(
     """Return the suspects without which y given the rest is the same everywhere."""
     if not suspects:
         return []
-    sites, outcome, suspects = (
-        evidence.sites,
-        evidence.outcome,
-        suspects[:_MAX_SUSPECTS],
-    )
+    sites, outcome = evidence.sites, evidence.outcome
+    suspects = suspects[:_MAX_SUSPECTS]
     rest = evidence.rest(np.concatenate([each.members for each in suspects]))
     kept = evidence.filled[:, evidence.predictors(rest, _MAX_KEPT)]
     suspected = np.hstack([each.relations.filled(sites) for each in suspects])

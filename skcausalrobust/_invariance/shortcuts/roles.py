@@ -48,7 +48,9 @@ class Role:
         low, high = self.carried - 2 * self.error, self.carried + 2 * self.error
         if high < 1 and (low < 0 or self.carried < LEAST_CARRIED):
             return CAUSE
-        return EFFECT if self.fits_an_effect and low > 1 / 2 else UNCLEAR
+        # More than y could carry is no further evidence of an effect.
+        is_sure = min(self.carried, 1) - 2 * self.error > 1 / 2
+        return EFFECT if self.fits_an_effect and is_sure else UNCLEAR
 
     @property
     def is_beyond_doubt(self) -> bool:

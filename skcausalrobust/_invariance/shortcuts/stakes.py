@@ -58,10 +58,8 @@ class Line:
     ) -> None:
         self._used, self._outcome, self._sites = used, outcome, sites
         self._X, self._df = values[:, used], sites.n_sites - 1
-        X, folds = (
-            np.pad(self._X, [(0, 0), (0, 1)], constant_values=1),
-            sites.codes % _N_FOLDS,
-        )
+        X = np.pad(self._X, [(0, 0), (0, 1)], constant_values=1)
+        folds = sites.codes % _N_FOLDS
         weighted, both = X * sites.weights, np.hstack([X, outcome])
         held = [folds == fold for fold in range(folds.max() + 1)]
         parts = [weighted[rows].T @ both[rows] for rows in held]
@@ -85,10 +83,8 @@ class Line:
         leans = [at for each in groups if (at := np.isin(self._used, each)).any()]
         if not leans:
             return np.zeros(len(ASPECTS) + 1)
-        part, sites = (
-            np.hstack([self._X[:, at] @ self._slopes[at] for at in leans]),
-            self._sites,
-        )
+        part = np.hstack([self._X[:, at] @ self._slopes[at] for at in leans])
+        sites = self._sites
         scale = np.maximum(part.std(axis=0), TINY)
         own = Relations(part / scale, sites.weights + 0 * part, self._outcome, sites)
         risks = own.risks * (1 + 1 / self._df)

@@ -61,11 +61,8 @@ def _verdicts(
     that it fits still better with a typical value.
     """
     is_far = (values != clipped).any(axis=1)
-    followed, refuted, is_stray = (
-        np.zeros_like(is_far),
-        is_far.copy(),
-        np.zeros_like(is_far),
-    )
+    followed, is_stray = np.zeros((2, len(values)), dtype=bool)
+    refuted = is_far.copy()
     usual = np.flatnonzero(~is_far)
     usual = usual[:: len(usual) // _MAX_ROWS + 1]
     if response is None or not is_far.any() or len(usual) < 2:
