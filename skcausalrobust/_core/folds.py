@@ -1,10 +1,12 @@
 """Choosing rows: folds for cross-fitting, and samples."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import PredefinedSplit
 
-from .aliases import Indices, Split
+from .aliases import Floats, Indices, Split
 
 
 def deal_folds(
@@ -55,6 +57,19 @@ def held_out_splits(
         for side in (False, True)
     ]
     return halves if all(len(train) for train, _ in halves) else splits
+
+
+def forward_splits(times: Floats, n_folds: int, length: int) -> list[Split]:
+    """Test on each of the last stretches of ``length`` periods, after all before it."""
+    periods, codes = np.unique(times, return_inverse=True)
+    edges = np.unique((len(periods) - length * np.arange(n_folds + 1)).clip(1))
+    return [
+        (
+            np.flatnonzero(codes < start),
+            np.flatnonzero((codes >= start) & (codes < end)),
+        )
+        for start, end in pairwise(edges)
+    ]
 
 
 def thinned_rows(n_rows: int, limit: int) -> Indices:

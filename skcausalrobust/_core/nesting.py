@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import InputTags, get_tags
 
@@ -24,6 +25,21 @@ def parts(estimator: Any) -> Iterator[Any]:
     for member in members:
         if not isinstance(member, str | int | float | None):
             yield from parts(member)
+
+
+def with_forward(estimator: Any, forward: bool, *, overrule: bool = False) -> Any:
+    """Return a clone in which ``forward`` is set wherever it was left to "auto".
+
+    With ``overrule``, it is also set where it was True.
+    """
+    estimator = clone(estimator, safe=False)
+    for part in parts(estimator):
+        setting = getattr(part, "forward", None)
+        if hasattr(part, "fit") and (
+            setting == "auto" or (overrule and setting is True)
+        ):
+            part.forward = forward
+    return estimator
 
 
 def input_tags(estimator: Any) -> InputTags:

@@ -5,6 +5,7 @@ from scipy import sparse
 
 from .._core.aliases import Floats, Indices, Values
 from .._core.data import Dataset
+from .._core.environments import Calendar
 
 TINY = 1e-12
 
@@ -16,11 +17,16 @@ def membership(codes: Indices) -> sparse.csc_array:
 
 
 class Sites:
-    """The environment, subject and weight of each row."""
+    """The environment, subject and weight of each row, and its time in a period."""
 
     def __init__(
-        self, codes: Indices, subjects: Indices | None, weights: Floats | None
+        self,
+        codes: Indices,
+        subjects: Indices | None,
+        weights: Floats | None,
+        times: Floats | None = None,
     ) -> None:
+        self.times = times
         self.codes, self.n_rows, self.n_sites = codes, len(codes), codes.max() + 1
         self.weights = np.ones((len(codes), 1))
         if weights is not None:
@@ -39,8 +45,10 @@ class Sites:
             self._units_by_site = membership(codes[first_rows])
 
     @classmethod
-    def of(cls, data: Dataset) -> "Sites":
-        return cls(data.environments.codes, data.subjects, data.weights)
+    def of(cls, data: Dataset, *, forward: bool = False) -> "Sites":
+        periods = data.environments
+        times = Calendar.of(periods).steps(periods, len(data)) if forward else None
+        return cls(periods.codes, data.subjects, data.weights, times)
 
     def sum(self, values: Values) -> Floats:
         return self._by_site @ values

@@ -9,6 +9,7 @@ import pandas as pd
 
 from .._core.aliases import Indices, Split
 from .._core.cross_fitting import Fitted
+from .._core.nesting import with_forward
 from .._core.seeds import RandomStateLike, draw_seeds, seeded
 from ..meta import AdaptiveClassifier, AdaptiveRegressor
 from ..meta._adaptive import adapter_for, rehearsal_splits
@@ -118,7 +119,8 @@ def adaptation_curve(
     is_scored = spare >= counts[-1]
     n_repeats = n_repeats or ceil(_DRAWS_PER_POINT / is_scored.sum())
     model_seed, *seeds = draw_seeds(random_state, 1 + len(splits))
-    shared = seeded(estimator, model_seed), data, metric, counts, n_repeats
+    model = seeded(with_forward(estimator, False), model_seed)
+    shared = model, data, metric, counts, n_repeats
     jobs = [
         (_score_fold, *shared, split, seed)
         for split, seed, size in zip(splits, seeds, sizes, strict=True)

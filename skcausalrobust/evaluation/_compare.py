@@ -12,13 +12,13 @@ import pandas as pd
 from sklearn.exceptions import FitFailedWarning
 from sklearn.pipeline import Pipeline
 
+from .._core.nesting import with_forward
 from .._core.routing import check_takes_weights
 from .._core.seeds import RandomStateLike, draw_seeds, seeded
 from .._core.sklearn_private import HasMethods, Interval
 from .._core.wording import label, listing, place
-from ..model_selection import LeaveDatasetsOut
 from ._engine.data import Data, check_data, check_parameters
-from ._engine.designs import is_time, splits_of
+from ._engine.designs import choose_design, in_order_of
 from ._engine.fitting import run_jobs
 from ._engine.predicted import calibration_tables
 from ._engine.scoring import choose_metrics
@@ -98,8 +98,9 @@ def compare(
         several outputs, or if most environments hold one class only.
     cv : int, splitter or iterable of (train, test), default=None
         Which rows to hold out; a number deals the environments into that many folds.
-        By default each environment in turn; but if the labels
-        are dates, periods or calendar years, only earlier ones are trained on. Scores
+        By default each environment in turn; but if the labels are dates, periods,
+        calendar years or an ordered categorical, only earlier ones are trained on.
+        Estimators with ``forward="auto"`` go forward exactly if these splits do. Scores
         are still by environment, and averaged where several splits test one.
     title : str, default=None
         The heading of the report.
@@ -174,31 +175,38 @@ def compare(
     named[constant] = data.family.constant_model(metrics[0].meaning.wants_median)
     descriptions[constant] = "The same prediction for every row, whatever its features"
 
-    is_ordered = is_time(data.environments.labels)
-    runs_forward = cv is None and is_ordered
+    design, codes = choose_design(data, cv), data.environments.codes
     model_seed, split_seed, shift_seed, sampling_seed = draw_seeds(random_state, 4)
     sampling = Sampling.of(data, sampling_seed)
-    held_out = splits_of(data, LeaveDatasetsOut(forward=True) if runs_forward else cv)
     shuffled = data.splits(np.arange(len(data)), n_splits, split_seed)
-    models = {name: seeded(estimator, model_seed) for name, estimator in named.items()}
-    inputs, bare = dict.fromkeys(named, data), replace(data, X=np.empty((len(data), 0)))
+    models = {
+        name: seeded(with_forward(estimator, design.runs_forward), model_seed)
+        for name, estimator in named.items()
+    }
+    inputs = dict.fromkeys(named, in_order_of(cv, data))
+    bare = replace(data, X=np.empty((len(data), 0)))
     # Copying the features for the constant would take as long as a quick model's fit.
     if not any(metric.custom for metric in metrics):
         inputs[constant] = bare
-    splits = [(s, False) for s in held_out] + [(s, True) for s in shuffled]
+    splits = [(s, False) for s in design.splits] + [(s, True) for s in shuffled]
+    later = design.later_periods(codes) + [()] * len(shuffled)
     jobs = [
         (run_split, models[name], inputs[name], metrics, sampling, number, *split)
+        + (later[number],) * (name != constant)
         for number, split in enumerate(splits)
         for name in named
     ]
     outcomes = run_jobs(jobs, "compare", n_jobs, verbose)
-    parts = {
-        name: [part for own in outcomes[position :: len(named)] for part in own]
-        for position, name in enumerate(named)
-    }
+    parts, aged = {}, {}
+    for position, name in enumerate(named):
+        found_parts = [part for own in outcomes[position :: len(named)] for part in own]
+        parts[name] = [part for part in found_parts if part.age == 1]
+        if len(parts[name]) < len(found_parts):
+            aged[name] = [part for part in found_parts if part.age > 1]
 
-    study = Study(bare, parts, sampling, baseline, constant, 1 - confidence_level)
-    if runs_forward:
+    alpha, early = 1 - confidence_level, design.early_periods(codes)
+    study = Study(bare, parts, sampling, baseline, constant, alpha, aged, early)
+    if design.runs_forward:
         study = study.after_early_failures()
     predicted = (fold.as_frame() for fold in study.folds(baseline, metrics[0]))
     found = (
@@ -209,9 +217,11 @@ def compare(
         "feature_shifts": found.feature_shifts,
         "shortcut_effects": found.effects,
     }
-    notes += _on_design(study, data, runs_forward)
+    notes += _on_design(study, data, design.runs_forward and cv is None)
     frames |= calibration_tables(study)
-    context = Context(title, descriptions, notes, is_ordered, frames, found.shortcuts)
+    context = Context(
+        title, descriptions, notes, design.is_ordered, frames, found.shortcuts
+    )
     kept = [metric.for_keeping() for metric in metrics]
     report = RobustnessReport._write(study, context, metrics, kept)
     _warn_of_failures(report.problems)
@@ -235,6 +245,11 @@ def _on_design(study: Study, data: Data, runs_forward: bool) -> list[str]:
         notes.append(
             "The environments are times, so each was tested on a model trained only on "
             "earlier ones. To train on all the others, pass cv=LeaveDatasetsOut()."
+        )
+    if len(early := np.intersect1d(study.early, study.tested)):
+        notes.append(
+            f"The models tested on {listing(labels[early])} had too short a past to "
+            "stand for the final one. Their scores are shown, but do not count."
         )
     if len(untested := labels.delete(study.tested)):
         where = listing(map(place, untested))

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.aliases import Indices
+from .._core.nesting import with_forward
 from .._core.seeds import RandomStateLike, draw_seeds, seeded
 from .._core.sklearn_private import Interval
 from ._engine.data import Data, check_data, check_parameters
@@ -108,7 +109,7 @@ def diversity_curve(
     environments = data.environments.rows()
     n_repeats = n_repeats or _default_repeats(len(environments), len(pool) - 1)
     model_seed, *seeds = draw_seeds(random_state, 1 + len(environments))
-    model = seeded(estimator, model_seed)
+    model = seeded(with_forward(estimator, False), model_seed)
     jobs = []
     for held_out, seed in enumerate(seeds):
         rng = np.random.default_rng(seed)

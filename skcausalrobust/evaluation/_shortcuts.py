@@ -141,4 +141,5 @@ def find_shortcuts(
         loss=loss,
         effect_unit="y" if target.family.classes is None else "log odds",
         confidence_level=confidence_level,
+        is_ordered=audit.forward,
     )

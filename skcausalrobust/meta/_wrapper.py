@@ -13,14 +13,22 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._core.aliases import Values
 from .._core.columns import check_table
 from .._core.data import Dataset, Metadata
-from .._core.environments import read_environments
+from .._core.environments import Calendar, are_periods, read_environments
 from .._core.nesting import input_tags
 from .._core.routing import Relay
-from .._core.sklearn_private import HasMethods, Interval, _num_samples
+from .._core.sklearn_private import HasMethods, Interval, StrOptions, _num_samples
 from .._core.tabulating import is_table
 from .._core.targets import read_target_for
 
 _TWINS = {"classifier": "Regressor", "regressor": "Classifier"}
+
+
+FORWARD_DOC = """
+    forward : bool or "auto", default="auto"
+        Whether the environments are periods, of which the next is wanted. "auto" is
+        True for dates, calendar years and ordered categoricals, as in
+        :func:`~skcausalrobust.compare`. True also takes numbers, and names such as
+        "wave 9". Periods need not be evenly spaced."""
 
 
 def as_metadata(groups: Any) -> Metadata:
@@ -43,7 +51,8 @@ class PredictMixin:
         X : array-like of shape (n_samples, ...)
             Rows from any environment, or once adapted to one, from that.
         groups : array-like of shape (n_samples,), default=None
-            Their environments, which only a model that asks for them needs.
+            Their environments, for a model that asks for them. With ``forward``, their
+            periods or one for all; by default the period after the last.
 
         Returns
         -------
@@ -66,7 +75,8 @@ class PredictMixin:
         sample_weight : array-like of shape (n_samples,), default=None
             The weight of each row.
         groups : array-like of shape (n_samples,), default=None
-            Their environments, which only a model that asks for them needs.
+            Their environments, for a model that asks for them. With ``forward``, their
+            periods or one for all; by default the period after the last.
 
         Returns
         -------
@@ -98,7 +108,8 @@ class ProbabilityMixin(PredictMixin):
         X : array-like of shape (n_samples, ...)
             Rows from any environment, or once adapted to one, from that.
         groups : array-like of shape (n_samples,), default=None
-            Their environments, which only a model that asks for them needs.
+            Their environments, for a model that asks for them. With ``forward``, their
+            periods or one for all; by default the period after the last.
 
         Returns
         -------
@@ -114,10 +125,12 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):
     __metadata_request__fit = {"groups": True, "subjects": True}
 
     estimator: Any
+    forward: bool | str
     n_blocks: int | None
 
     _parameter_constraints: dict[str, list[Any]] = {
         "estimator": [HasMethods(["fit"]), None],
+        "forward": [StrOptions({"auto"}), "boolean"],
         "n_blocks": [Interval(Integral, 2, None, closed="left"), None],
         "random_state": ["random_state", np.random.Generator],
         "n_jobs": [Integral, None],
@@ -138,6 +151,10 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):
         target = read_target_for([self], y)
         self._classes = target.family.classes
         sites = read_environments(X, y, groups, owner=owner, n_blocks=self.n_blocks)
+        self.forward_ = bool(
+            are_periods(sites) if self.forward == "auto" else self.forward
+        )
+        self._calendar = Calendar.of(sites) if self.forward_ else None
         y = y if getattr(y, "ndim", None) == 1 else target.values
         return Dataset.of(X, y, target, sites, groups=groups, **labels)
 

@@ -8,10 +8,14 @@ from .index import (
     without_environments,
 )
 from .labels import Environments, encode_labels
+from .periods import SAME_TIME, Calendar, are_periods
 from .reading import read_environments, read_subjects, with_environments
 
 __all__ = [
+    "SAME_TIME",
+    "Calendar",
     "Environments",
+    "are_periods",
     "carries_environments",
     "check_one_per_row",
     "check_row_order",

@@ -1,5 +1,6 @@
 """Labels of one column or several, as codes."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,8 @@ import pandas as pd
 from ..aliases import Indices
 from ..columns import column_kind
 from ..frames import as_pandas
+from ..tables.spelling import UnreadableError
+from .times import as_years
 
 # Fewer labels than this are not taken for identifiers, however few rows each has.
 _MIN_IDENTIFIERS = 10
@@ -25,11 +28,12 @@ class Environments:
     """Row ``i`` belongs to the environment ``labels[codes[i]]``.
 
     The labels are sorted, and each has at least one row. Labels from several
-    columns are tuples.
+    columns are tuples. ``scale`` is their dtype, if they were an ordered categorical.
     """
 
     codes: Indices
     labels: pd.Index
+    scale: pd.CategoricalDtype | None = None
 
     @property
     def n_environments(self) -> int:
@@ -48,7 +52,12 @@ class Environments:
         """Return the environments of some rows, less those left empty."""
         codes = self.codes[rows]
         present = np.bincount(codes, minlength=self.n_environments) > 0
-        return Environments((np.cumsum(present) - 1)[codes], self.labels[present])
+        codes = (np.cumsum(present) - 1)[codes]
+        return Environments(codes, self.labels[present], self.scale)
+
+    def by_row(self) -> pd.Index:
+        labels = self.labels if self.scale is None else self.labels.astype(self.scale)
+        return labels[self.codes]
 
     def for_model(self, given: Any) -> Any:
         """Return one column of labels: ``given``, if they were read from that."""
@@ -56,7 +65,7 @@ class Environments:
             given = ()
         if len(given) == len(self.codes) and len(getattr(given, "shape", [0])) == 1:
             return given
-        return self.labels[self.codes].to_numpy()
+        return self.by_row().to_numpy() if self.scale is None else self.by_row().array
 
     @property
     def are_mostly_alone(self) -> bool:
@@ -92,7 +101,9 @@ def encode_labels(groups: Any, *, name: str = "groups") -> Environments:
     # A plain index, since a categorical one would keep labels that no row has.
     levels = [pd.Index(np.asarray(level), tupleize_cols=False) for _, level in encoded]
     if len(levels) == 1:
-        return Environments(codes[:, 0], levels[0])
+        if getattr(columns[0].dtype, "ordered", False):
+            return Environments(codes[:, 0], levels[0], columns[0].dtype)
+        return _in_time_order(Environments(codes[:, 0], levels[0]))
     combinations, joint_codes = np.unique(codes, axis=0, return_inverse=True)
     labels = pd.MultiIndex(levels=levels, codes=combinations.T).to_flat_index()
     categorical = [
@@ -105,6 +116,18 @@ def encode_labels(groups: Any, *, name: str = "groups") -> Environments:
         for label in labels:
             label.categorical = categorical
     return Environments(joint_codes.ravel(), labels)
+
+
+def _in_time_order(environments: Environments) -> Environments:
+    """Sort dates that are written as text by time, and not by their letters."""
+    labels, years = environments.labels, None
+    if len(labels) and isinstance(labels[0], str):
+        with suppress(UnreadableError):
+            years = as_years(labels)
+    if years is None:
+        return environments
+    order = np.argsort(years, kind="stable")
+    return Environments(np.argsort(order)[environments.codes], labels[order])
 
 
 def label_columns(groups: Any) -> list[pd.Series]:

@@ -155,7 +155,7 @@ def with_environments(y: Any, groups: Any) -> pd.Series | pd.DataFrame:
         for position, level_name in enumerate(index.names)
         if level_name != ENVIRONMENT_LEVEL
     ]
-    levels.append(environments.labels[environments.codes].rename(ENVIRONMENT_LEVEL))
+    levels.append(environments.by_row().rename(ENVIRONMENT_LEVEL))
     return target.set_axis(pd.MultiIndex.from_arrays(levels))
 
 

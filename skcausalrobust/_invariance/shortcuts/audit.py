@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.data import Dataset
+from ..._core.environments import are_periods
 from ..mechanism import Mechanism, compare_mechanisms
 from ..samples import evidence_rows, read_outcome
 from ..sites import Sites
@@ -45,6 +46,7 @@ class Audit:
     """Weighs every column of ``data.X``. No model of the user's enters, and no seed.
 
     Columns in ``keep`` are never shortcuts, and those in ``drop`` are not looked at.
+    ``forward`` says if the environments are periods; by default their labels do.
     """
 
     def __init__(
@@ -54,9 +56,11 @@ class Audit:
         max_shift: float = MAX_SHIFT,
         keep: Any = (),
         drop: Any = (),
+        forward: bool | None = None,
     ) -> None:
         self.data = data = evidence_rows(data)
         self.alpha, self.max_shift = alpha, max_shift
+        self.forward = are_periods(data.environments) if forward is None else forward
         self._dropped = set(map(int, drop))
         self.shortcuts: list[SignalGroup] = []
         self.cleared: list[SignalGroup] = []
@@ -64,7 +68,7 @@ class Audit:
         self.is_tested = len(data) >= _MIN_ROWS and bool(outcome.any())
         if not self.is_tested:
             return
-        sites = Sites.of(data)
+        sites = Sites.of(data, forward=self.forward)
         signals = read_signals(data.X, outcome, sites)
         self.is_tested = bool(len(signals.columns))
         if self.is_tested:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._core.aliases import Floats
+from ..._core.aliases import Floats, Values
 from ..by_site import SiteEffects, compare_means, compare_slopes
 from ..sites import TINY, Sites
 
@@ -37,11 +37,18 @@ class Relations:
         bends = hinge_basis(outcome)
         self.residuals = _beyond_bends(x - self.explained, bends, weights, sites)
 
-        levels = compare_means(values - slopes.common * target, sites, weights)
+        at_equal_y = values - slopes.common * target
+        levels = compare_means(at_equal_y, sites, weights)
         # A site's level is read off the common line, whose slope is itself unsure.
         distances = sites.means(target, weights) - target.mean(axis=0)
         variances = levels.variances + slopes.common_variance * distances**2
         self.levels = levels = replace(levels, variances=variances)
+        if (
+            sites.times is not None
+        ):  # a trend is no shortcut, so only the rest is tested
+            rest = residualize(at_equal_y, _trend_basis(sites.times), weights)
+            levels = replace(levels, estimates=sites.means(rest, weights))
+        self._tested_levels = levels
 
         self.noise = noise = _compare_noise(self.residuals, t, bends, weights, sites)
 
@@ -60,10 +67,20 @@ class Relations:
     def patterns(self, sites: Sites) -> Floats:
         """Return unit vectors of how each signal's relation departs, site by site."""
         root = np.sqrt(sites.sum(self.weights))
-        parts = [root * (c.by_site - c.common) for c in (self.slopes, self.levels)]
+        parts = [
+            root * (c.by_site - c.common) for c in (self.slopes, self._tested_levels)
+        ]
         parts.append(root * self.noise.by_site * np.sign(self.slopes.common))
         stacked = np.vstack(parts)
         return stacked / np.maximum(np.linalg.norm(stacked, axis=0), TINY)
+
+
+def _trend_basis(times: Floats) -> Values:
+    """Return a line, which may bend once for every five periods, up to three times."""
+    degree = 1 + min(len(np.unique(times)) // 5, 3)
+    return np.polynomial.legendre.legvander(
+        1 + 2 * times / max(np.ptp(times), 1), degree
+    )
 
 
 def _beyond_bends(

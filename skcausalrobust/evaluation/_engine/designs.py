@@ -1,6 +1,8 @@
 """Which rows a comparison trains on, and which it holds out."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import compress
 from numbers import Integral
 from typing import Any
 
@@ -8,27 +10,100 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupKFold
 
-from ..._core.aliases import Indices, Split
+from ..._core.aliases import Indices, Masks, Split
 from ..._core.columns import column_kind
+from ..._core.environments import are_periods, without_environments
+from ...model_selection import LeaveDatasetsOut
 from .data import Data
 
-_YEARS = (1800, 2200)
-_ISO_DATE = r"(18|19|20|21)\d\d(-\d\d(-\d\d)?|-?[QW]\d\d?)?"
 MAX_SPLITS = 10_000
+_MAX_AGE, _MAX_AGED_PERIODS = 12, 12
 
 
-def is_time(labels: pd.Index) -> bool:
-    """Tell dates, periods and calendar years, as such or in text that sorts by time."""
-    kind = column_kind(labels)
-    if kind == "number":
-        years = labels.to_numpy(np.float64)
-        is_year = (years % 1 == 0) & (years >= _YEARS[0]) & (years <= _YEARS[1])
-        return bool(is_year.all())
-    if kind == "text":
-        text = labels.astype(str)
-        is_date = text.str.fullmatch(_ISO_DATE)
-        return bool(is_date.all() and text.str.len().nunique() == 1)
-    return kind == "date"
+@dataclass(frozen=True)
+class Design:
+    """``origins`` has each split's last training period, if all splits run forward.
+
+    A split is ``early`` if its model had too short a past to stand for the final one:
+    one period, or under a third of what the last split has.
+    """
+
+    splits: list[tuple[Indices | None, Indices]]
+    is_ordered: bool
+    origins: Indices | None = None
+    early: Masks | None = None
+
+    @property
+    def runs_forward(self) -> bool:
+        return self.origins is not None
+
+    def early_periods(self, codes: Indices) -> Indices:
+        """Return the periods that only early splits test."""
+        if self.early is None:
+            return np.empty(0, dtype=np.intp)
+        tests = [np.unique(codes[test]) for _, test in self.splits]
+        counted = np.concatenate(list(compress(tests, ~self.early)))
+        return np.setdiff1d(np.concatenate(tests), counted)
+
+    def later_periods(self, codes: Indices) -> list[Indices]:
+        """Return the further periods on which each split's model shows how it ages.
+
+        They are the last ones, which models of every age up to some limit can meet.
+        """
+        later = [np.empty(0, dtype=np.intp)] * len(self.splits)
+        if self.origins is None or self.early is None:
+            return later
+        origins, tests = self.origins, (codes[test] for _, test in self.splits)
+        are_next = all(
+            (t == at + 1).all() for t, at in zip(tests, origins, strict=True)
+        )
+        if not are_next or (np.diff(origins) != 1).any():
+            return later
+        n_counted = int(np.sum(~self.early))
+        oldest = min((n_counted + 1) // 2, _MAX_AGE)
+        targets = origins[-min(n_counted - oldest + 1, _MAX_AGED_PERIODS) :] + 1
+        return [
+            targets[(targets > at + 1) & (targets <= at + oldest)] for at in origins
+        ]
+
+
+def choose_design(data: Data, cv: Any) -> Design:
+    """By default periods are tested on earlier ones, and sites on all the others."""
+    is_ordered = are_periods(data.environments) or _goes_forward(cv)
+    if cv is None and is_ordered:
+        cv = LeaveDatasetsOut(forward=True)
+    splits, codes = splits_of(data, cv), data.environments.codes
+    if not is_ordered:
+        return Design(splits, is_ordered)
+    origins, lengths = [], []
+    for train, test in splits:
+        past = np.unique(np.delete(codes, test) if train is None else codes[train])
+        if past[-1] > codes[test].min():
+            return Design(splits, is_ordered)
+        origins.append(past[-1])
+        lengths.append(len(past))
+    least = min(max(max(lengths) / 3, 2), max(lengths))
+    return Design(splits, is_ordered, np.array(origins), np.array(lengths) < least)
+
+
+def in_order_of(cv: Any, data: Data) -> Data:
+    """Let the models see the order in which a forward splitter takes mere names."""
+    periods = data.environments
+    if (
+        not _goes_forward(cv)
+        or column_kind(periods.labels) == "number"
+        or are_periods(periods)
+    ):
+        return data
+    groups = pd.Categorical.from_codes(
+        periods.codes, list(map(str, periods.labels)), True
+    )
+    metadata = data.metadata | {"groups": groups}
+    return replace(data, y=without_environments(data.y), metadata=metadata)
+
+
+def _goes_forward(cv: Any) -> bool:
+    return isinstance(cv, LeaveDatasetsOut) and bool(cv.forward)
 
 
 def splits_of(data: Data, cv: Any) -> list[tuple[Indices | None, Indices]]:

@@ -1,5 +1,6 @@
 """The fits of a comparison, of which only the predictions and scores are kept."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -42,6 +43,7 @@ class Part:
     responses: dict[str, Values]
     error: str
     fit_time: float
+    age: int = 1  # above 1 for a later period, which only shows how the model ages
     outcomes: dict[str, HeldOut] = field(default_factory=dict)
 
 
@@ -65,7 +67,7 @@ class Sampling:
         score, rows = metric.score(predictions, data, part.rows), part.rows
         most = 500 if metric.weighted else 300 // data.environments.n_environments
         n_resamples = max(min(most, 2_000_000 // len(data)), 25)
-        if score.status != OK or part.environment == SHUFFLED:
+        if score.status != OK or part.environment == SHUFFLED or part.age > 1:
             return HeldOut(score, part.fit_time, np.full(n_resamples, np.nan))
         units = self.units_of(rows)
         batches = bootstrap_weights(units, n_resamples, self.seeds[part.environment])
@@ -89,20 +91,28 @@ def run_split(
     number: int,
     split: tuple[Indices | None, Indices],
     is_shuffled: bool,
+    later: Iterable[int] = (),
 ) -> list[Part]:
     """Fit once, and score each environment tested while the model lives."""
     train, test = split
     train = np.delete(np.arange(len(data)), test) if train is None else train
     fit, parts = fit_on(estimator, data, train), []
     codes = np.where(is_shuffled, SHUFFLED, data.environments.codes[test])
-    for code, own in pd.Series(codes).groupby(codes).indices.items():
-        rows = test[own]
+    tested = [
+        (c, test[at], 1) for c, at in pd.Series(codes).groupby(codes).indices.items()
+    ]
+    for code in later:
+        rows = np.flatnonzero(data.environments.codes == code)
+        tested.append((code, rows, int(code - codes[0] + 1)))
+    for code, rows, age in tested:
         predictions = fit.predictions(data, rows)
         if not fit.error:
             for method in predictions.methods if data.values.ndim == 1 else ["predict"]:
                 with suppress(PredictionError):  # a score that needs it will say why
                     predictions.get(method)
-        part = Part(number, int(code), rows, predictions.stored, fit.error, fit.seconds)
+        part = Part(
+            number, int(code), rows, predictions.stored, fit.error, fit.seconds, age
+        )
         for metric in metrics:
             outcome = sampling.assess(metric, predictions, data, part)
             part.outcomes[metric.label] = outcome
@@ -120,6 +130,8 @@ class Study:
     baseline: Any
     constant: str
     alpha: float
+    later: dict[Any, list[Part]]
+    early: Indices  # the periods whose models had too short a past to count
 
     @property
     def tested(self) -> Indices:
@@ -149,7 +161,7 @@ class Study:
         """Return each environment's outcome: the mean, if several splits test it."""
         found = []
         for parts in self.by_environment(name).values():
-            outcomes = [self._outcome(name, metric, part) for part in parts]
+            outcomes = [self.outcome(name, metric, part) for part in parts]
             defined = [each for each in outcomes if each.score.status == OK] or outcomes
             rows = np.concatenate([part.rows for part in parts])
             overlap = len(rows) / len(np.unique(rows)) if len(parts) > 1 else 1
@@ -166,7 +178,7 @@ class Study:
 
     def folds(self, name: Any, metric: Metric) -> list[ShuffledFold]:
         return [
-            ShuffledFold(p.rows, self._outcome(name, metric, p).score, p.responses)
+            ShuffledFold(p.rows, self.outcome(name, metric, p).score, p.responses)
             for p in self.parts[name]
             if p.environment == SHUFFLED
         ]
@@ -174,7 +186,7 @@ class Study:
     def seen(self, name: Any, metric: Metric, folds: list[ShuffledFold]) -> Floats:
         return scores_when_seen(self._like(name), self.data, metric, folds)[self.tested]
 
-    def _outcome(self, name: Any, metric: Metric, part: Part) -> HeldOut:
+    def outcome(self, name: Any, metric: Metric, part: Part) -> HeldOut:
         if metric.label in part.outcomes and metric.is_recorded:
             return part.outcomes[metric.label]
         predictions = join([part.responses], self._like(name), self.data.family)

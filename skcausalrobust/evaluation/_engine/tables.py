@@ -25,6 +25,8 @@ class Results:
         self.metric, self.data, self.alpha = metric, study.data, study.alpha
         self.baseline, self.constant = study.baseline, study.constant
         self.tested = study.tested
+        self.is_early = np.isin(self.tested, study.early)
+        self.is_early &= not self.is_early.all()
         self.labels = self.data.environments.labels[self.tested]
         self.held_out = {name: study.held_out(name, metric) for name in study.parts}
         own = [name for name in study.parts if name != study.constant]
@@ -38,7 +40,10 @@ class Results:
     def too_small(self) -> Masks:
         """The environments that count in neither the mean nor the worst score."""
         scores = self.bootstrapped(self.baseline)
-        return pooling.too_small(scores, self.metric.meaning.by_class, self.alpha)
+        marked, late = np.zeros_like(self.is_early), ~self.is_early
+        by_class = self.metric.meaning.by_class
+        marked[late] = pooling.too_small(scores.take(late), by_class, self.alpha)
+        return marked
 
     def bootstrapped(self, name: str) -> BootstrappedScores:
         outcomes = self.held_out[name]
@@ -86,6 +91,8 @@ def _columns(name: str, estimate: Estimate) -> dict[str, float]:
 def _summary(results: Results, name: str) -> dict[str, Any]:
     scores, alpha = results.bootstrapped(name), results.alpha
     defined = np.isfinite(scores.values)
+    if (defined & ~results.is_early).any():
+        defined &= ~results.is_early
     counted = defined & ~results.too_small
     counted = counted if counted.any() else defined
     mean = worst = UNKNOWN
@@ -117,7 +124,7 @@ def _summary(results: Results, name: str) -> dict[str, Any]:
 
 def _difference(results: Results, name: str) -> dict[str, Any]:
     ours, theirs = results.bootstrapped(name), results.bootstrapped(results.baseline)
-    both = np.isfinite(ours.values - theirs.values)
+    both = np.isfinite(ours.values - theirs.values) & ~results.is_early
     ours, theirs = ours.take(both), theirs.take(both)
     # Two ways to compute one model differ by rounding, often all in one direction.
     tie = 1e-6 * np.abs(theirs.values).min(initial=np.inf)
@@ -185,7 +192,7 @@ def _scores(results: Results) -> pd.DataFrame:
 def other_scores(results: Results, too_small: Masks) -> tuple[list[float], Floats]:
     """Return each estimator's mean and all the scores, as further columns."""
     values = np.array([results.bootstrapped(name).values for name in results.held_out])
-    means = pd.DataFrame(values[:, ~too_small]).mean(axis=1)
+    means = pd.DataFrame(values[:, ~(too_small | results.is_early)]).mean(axis=1)
     failed = [results.status(name) != OK for name in results.held_out]
     return means.mask(failed).tolist(), values.ravel()
 

@@ -1,24 +1,30 @@
 """What the calibration of a model's held-out predictions comes to, in plain words."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from ..._core.aliases import Masks
 from ..._core.wording import Scale, label, place
 from .._engine.predicted import outcomes_and_expectations
 from .._engine.study import Study
 from .._engine.weighted_scores import roc_auc
+from .findings import at_new
 
 # Smaller errors, even if beyond chance, would hardly change a decision.
 _RATIO, _SLOPE, _BIAS_IN_ERRORS = 1.25, 1.4, 0.3
 _RANKS_WELL, _FOLLOWS_WELL = 0.65, 0.3
 
 
-def on_calibration(study: Study, name: Any, figures: pd.DataFrame) -> str:
+def on_calibration(
+    study: Study, name: Any, figures: pd.DataFrame, counted: Masks, where: str
+) -> str:
     """Return a sentence if some environment's level or slope is clearly off."""
-    found = outcomes_and_expectations(study, name)
+    found = list(compress(outcomes_and_expectations(study, name), counted))
+    figures = figures[counted]
     pairs = [each[1:] for each in found if each is not None]
     if len(pairs) < len(found):
         return ""
@@ -60,7 +66,7 @@ def on_calibration(study: Study, name: Any, figures: pd.DataFrame) -> str:
     tool = f"Adaptive{study.data.family.task}"
     return (
         f'"{label(name)}" {opening} miscalibrated: {", and ".join(faults)}. Its {what} '
-        f"need correcting at a new site, which {tool} does from a few labelled rows."
+        f"need correcting {at_new(where)}, which {tool} does from a few labelled rows."
     )
 
 

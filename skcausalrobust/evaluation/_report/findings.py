@@ -20,6 +20,7 @@ class Findings:
     calibration: pd.DataFrame
     calibration_curves: pd.DataFrame
     net_benefit: pd.DataFrame
+    staleness: pd.DataFrame
     problems: pd.DataFrame
     verdict: str
     notes: tuple[str, ...]
@@ -35,3 +36,16 @@ class Findings:
     event: str
     is_classes: bool
     is_ordered: bool
+    n_early: int
+
+    @property
+    def place(self) -> str:
+        return place_word(self.is_ordered)
+
+
+def place_word(is_ordered: bool) -> str:
+    return "period" if is_ordered else "site"
+
+
+def at_new(where: str) -> str:
+    return f"{'in' if where == 'period' else 'at'} a new {where}"

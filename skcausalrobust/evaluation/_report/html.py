@@ -58,8 +58,8 @@ _HOW_TO_READ = (
     "it. The shuffled score is what a cross-validation that ignores environments "
     "reports. The intervals of single scores, and of the worst, are for these "
     "environments only. That of the mean is for new environments like these, so it is "
-    "wide when there are few. The range for the next site is where the true score of "
-    "one more such environment should lie, with sampling noise taken out.",
+    "wide when there are few. The range for the next {place} is where the true score "
+    "of one more such environment should lie, with sampling noise taken out.",
     "Calibration asks whether the predictions can be taken at face value: whether 30% "
     "of the cases that are given a risk of 30% turn out so. Net benefit counts the "
     "true cases that a model finds, less its false alarms, at the risk from which one "
@@ -76,9 +76,12 @@ def as_page(layout: ReportLayout) -> str:
         layout.models(),
         layout.differences(),
         _tag("h2", "Environment by environment"),
-        _picture(layout, "environments"),
+        _picture(layout, "time" if report.is_ordered else "environments"),
         layout.environments(brief=False, intervals=True),
     ]
+    if not report.staleness.empty:
+        heading = _tag("h2", "How fast does a model go stale?")
+        details += [heading, _picture(layout, "staleness")]
     for name in report.summary.index[:-1]:
         if table := layout.calibration(name, brief=False):
             details += [table, _picture(layout, "calibration", name)]
@@ -90,7 +93,8 @@ def as_page(layout: ReportLayout) -> str:
         *details,
         layout.shifts(),
         _list("Notes", report.notes),
-        _tag("h2", "How to read this") + "".join(_tag("p", p) for p in _HOW_TO_READ),
+        _tag("h2", "How to read this")
+        + "".join(_tag("p", p.format(place=report.place)) for p in _HOW_TO_READ),
         _list("What to do next", report.next_steps),
     )
     return _PAGE.format(title=_tag("title", layout.title()), body=body)

@@ -87,7 +87,8 @@ class ReportLayout:
             cells = [Cell(self.scale(row["shuffled"])), mean, worst, upcoming]
             cells += [Cell(write(row[column])) for column, write in others.items()]
             rows.append([Cell(label(name)), *cells, Cell(_duration(row["fit_time"]))])
-        header = ["", "shuffled", "held-out mean", "held-out worst", "next site"]
+        header = ["", "shuffled", "held-out mean", "held-out worst"]
+        header.append(f"next {self.report.place}")
         for column, scoring in self.report.other_scoring.items():
             header.append(others[column].name if column == scoring else label(column))
         return Table("Scores", [*header, "fit"], rows)

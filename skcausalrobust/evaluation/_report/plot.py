@@ -25,8 +25,11 @@ from .display import display_docs
 from .findings import Findings
 from .layout import environment_order
 from .plot_calibration import draw_calibration, draw_net_benefit
+from .plot_time import draw_staleness, draw_time
 
 _MAX_NAMED_ROWS = 80
+_KINDS = ["estimators", "environments", "calibration", "net_benefit"]
+_KINDS += ["time", "staleness"]
 
 
 @display_docs
@@ -56,7 +59,7 @@ class RobustnessDisplay:
         self.report = report
 
     def plot(
-        self, ax: Any = None, *, kind: str = "estimators", estimator: Any = None
+        self, ax: Any = None, *, kind: str | None = None, estimator: Any = None
     ) -> Self:
         """Draw the held-out results.
 
@@ -64,7 +67,7 @@ class RobustnessDisplay:
         ----------
         ax : matplotlib Axes, default=None
             Where to draw; by default in a new figure.
-        kind : str, default="estimators"
+        kind : str, default=None
             What to draw, as in :meth:`RobustnessReport.plot`.
         estimator : str, default=None
             Whose calibration to draw; by default the baseline's.
@@ -74,18 +77,20 @@ class RobustnessDisplay:
         display : RobustnessDisplay
             This display.
         """
-        kinds = ["estimators", "environments", "calibration", "net_benefit"]
-        if kind not in kinds:
-            raise ValueError(f"kind must be one of {kinds}, but it is {kind!r}.")
         report = self.report
+        kind = kind or ("time" if report.is_ordered else "estimators")
+        if kind not in _KINDS:
+            raise ValueError(f"kind must be one of {_KINDS}, but it is {kind!r}.")
+        scale = Scale(report.scoring, report.scores["score"])
         ax = axes(ax, figure_size(report, kind))
         if kind == "calibration":
             name = report.baseline if estimator is None else estimator
             draw_calibration(ax, report, name)
         elif kind == "net_benefit":
             draw_net_benefit(ax, report)
+        elif kind in ("time", "staleness"):
+            (draw_time if kind == "time" else draw_staleness)(ax, report, scale)
         else:
-            scale = Scale(report.scoring, report.scores["score"])
             draw = _by_estimator if kind == "estimators" else _by_environment
             draw(ax, report, scale)
             ax.set_xlabel(axis_title(scale))
@@ -98,6 +103,8 @@ def figure_size(report: Findings, kind: str) -> tuple[float, float]:
     n_estimators = len(report.summary) - 1
     if kind == "estimators":
         return 8.5, 1.15 + 0.9 * n_estimators
+    if kind == "time":
+        return 8.5, 4.2
     if kind != "environments":
         return 6.5, 4.2
     n_rows = len(report.environments)
@@ -113,7 +120,8 @@ def _grid(report: Findings, column: str, scale: Scale) -> NDArray:
 
 def _by_estimator(ax: Any, report: Findings, scale: Scale) -> None:
     scores, summary = _grid(report, "score", scale)[:-1], report.summary.iloc[:-1]
-    sizes = report.environments["n_rows"].to_numpy()
+    sizes = report.environments["n_rows"].to_numpy()[report.n_early :]
+    scores = scores[:, report.n_early :]
     shuffled = scale.sign * summary["shuffled"].to_numpy()
     constant = scale.sign * report.summary["mean"].iloc[-1]
     left, right = _limits(np.append(scores, shuffled), constant)
@@ -207,7 +215,7 @@ def _by_environment(ax: Any, report: Findings, scale: Scale) -> None:
 
     ticks = rows if is_named else rows[:: -(-len(rows) // 20)]
     names = map(literal, report.environments.index[order][ticks])
-    ax.set_yticks([*ticks, pooled_row], [*names, "pooled; next site"])
+    ax.set_yticks([*ticks, pooled_row], [*names, f"pooled; next {report.place}"])
     ax.get_yticklabels()[-1].set_fontweight("bold")
     legend_above(ax, 4)
 

@@ -23,6 +23,8 @@ class ShortcutDisplay:
         What the effects are measured in.
     confidence_level : float
         The level of the intervals.
+    is_ordered : bool, default=False
+        Whether the environments are periods, which are drawn in their order.
 
     {attributes}
     """
@@ -33,8 +35,9 @@ class ShortcutDisplay:
         effects: pd.DataFrame,
         effect_unit: str,
         confidence_level: float,
+        is_ordered: bool = False,
     ) -> None:
-        self.table, self.effects = table, effects
+        self.table, self.effects, self.is_ordered = table, effects, is_ordered
         self.effect_unit, self.confidence_level = effect_unit, confidence_level
 
     def figure_size(self) -> tuple[float, float]:
@@ -74,7 +77,8 @@ class ShortcutDisplay:
         top, ticks, shown = 0.0, [], []
         names: list[str] = []
         for name, row in table.iterrows():
-            own = self.effects.xs(name).sort_values(kind)
+            own = self.effects.xs(name)
+            own = own if self.is_ordered else own.sort_values(kind)
             colour = RED if row["shortcut"] else BLUE
             title = f"{literal(name, 50)}: {row['verdict']}"
             ax.axhspan(top - 0.6, top + 0.6, color=FAINT, linewidth=0)
@@ -84,9 +88,10 @@ class ShortcutDisplay:
             low, high = own[ends].to_numpy().T
             ax.hlines(rows, low, high, colour, alpha=0.55, linewidth=1.3 * step**0.5)
             ax.plot(own[kind], rows, "o", color=colour, markersize=2 + 2.5 * step)
-            if step == 1:
-                ticks += list(rows)
-                names += map(literal, own.index)
+            if step == 1 or self.is_ordered:
+                every = int(np.ceil(1 / step))
+                ticks += list(rows[::every])
+                names += map(literal, own.index[::every])
             top = rows[-1] + 1.6
             shown.append(own[[kind, *ends]].to_numpy())
 
@@ -98,7 +103,7 @@ class ShortcutDisplay:
         margin = 0.03 * (high - low) or 1
         ax.set(xlim=(low - margin, high + margin), ylim=(top - 0.8, -0.6))
         ax.set_yticks(ticks, names, fontsize="small")
-        ax.set_ylabel("" if ticks else "Environments, in order")
+        ax.set_ylabel("" if ticks else f"Environments, sorted by their {kind}")
         ax.axvline(0, color=GREY, linewidth=0.8, zorder=0.9)
         what = f"Change in {self.effect_unit} for one standard deviation"
         if kind == "level":

@@ -34,6 +34,8 @@ class RobustnessReport(Findings):
         One row per estimator. ``mean`` and ``worst`` are over held-out environments,
         each with ``_low`` and ``_high``; ``worst_environment`` names the worst.
         An environment so small that its score is mostly chance counts in neither.
+        Going forward, no figure counts a period whose model was trained on one period,
+        or on under a third as many as the last.
         ``pooled`` is the random-effects estimate of the typical score, and
         ``next_low`` and ``next_high`` bound the true score of one more environment.
         Each further score of ``scoring`` adds a column with its mean.
@@ -76,6 +78,9 @@ class RobustnessReport(Findings):
         The ``expected`` and ``observed`` means in up to ten bins of each environment.
     net_benefit : DataFrame
         For two classes: by risk threshold, for each estimator and for treating all.
+    staleness : DataFrame
+        Each estimator's mean score by ``periods_ahead`` of its training, always in the
+        same last periods. Empty unless five or more periods were taken forward.
     predictions : DataFrame
         By estimator and row position: the ``environment``, the ``split`` that held it
         out, ``y_true``, ``y_pred``, and the ``probability`` and ``decision`` of the
@@ -153,7 +158,7 @@ class RobustnessReport(Findings):
         return self._write(self._study, self._context, metrics, self._metrics)
 
     def plot(
-        self, ax: Any = None, *, kind: str = "estimators", estimator: Any = None
+        self, ax: Any = None, *, kind: str | None = None, estimator: Any = None
     ) -> RobustnessDisplay:
         """Draw the held-out results.
 
@@ -161,12 +166,13 @@ class RobustnessReport(Findings):
         ----------
         ax : matplotlib Axes, default=None
             Where to draw; by default in a new figure.
-        kind : {"estimators", "environments", "calibration", "net_benefit"}
-            "estimators", the default, sets the held-out scores beside the shuffled
-            split's claim. "environments" is a forest plot: each score's interval, the
-            pooled score with its interval, and the range for the next site.
-            "calibration" draws a curve for each environment, and "net_benefit" the
-            decision curve.
+        kind : str, default=None
+            "estimators", the default for sites, sets the held-out scores beside the
+            shuffled split's claim. "time", the default for periods, draws them in
+            order, and "staleness" against the model's age. "environments" is a forest
+            plot: each score's interval, the pooled score with its interval, and the
+            range for the next one. "calibration" draws a curve for each environment,
+            and "net_benefit" the decision curve.
         estimator : str, default=None
             Whose calibration to draw; by default the baseline's.
 

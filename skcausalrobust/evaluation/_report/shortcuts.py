@@ -50,6 +50,8 @@ class ShortcutReport:
         What the effects are measured in.
     confidence_level : float
         The level of the intervals.
+    is_ordered : bool
+        Whether the environments are periods. A trend in level is then no shortcut.
 
     Examples
     --------
@@ -70,6 +72,7 @@ class ShortcutReport:
     loss: float
     effect_unit: str
     confidence_level: float
+    is_ordered: bool
 
     def plot(self, ax: Any = None, *, kind: str | None = None) -> ShortcutDisplay:
         """Draw each suspect's effect in every environment.
@@ -91,7 +94,11 @@ class ShortcutReport:
 
     def _display(self) -> ShortcutDisplay:
         return ShortcutDisplay(
-            self.table, self.effects, self.effect_unit, self.confidence_level
+            self.table,
+            self.effects,
+            self.effect_unit,
+            self.confidence_level,
+            self.is_ordered,
         )
 
     def __repr__(self) -> str:
@@ -136,8 +143,8 @@ class ShortcutReport:
             "price",
         ]
         footnote = (
-            "The harm is the squared error that its variation adds at a typical site, "
-            "and the price is what dropping it adds."
+            "The harm is the squared error that its variation adds in a typical "
+            "environment, and the price is what dropping it adds."
         )
         return Table("Suspects", header, rows, footnote)
 

@@ -9,17 +9,21 @@ import pandas as pd
 from ..._core.wording import Scale, label, listing, place
 from .._engine.scoring import FAILED, OK, UNDEFINED
 from .._engine.tables import BETTER, NO_EVIDENCE, NOT_COMPARED, WORSE, Results
+from .findings import at_new
 
 
 class Verdict:
     """``best`` is the estimator that the advice is for: a winner, or the baseline."""
 
-    def __init__(self, results: Results, tables: dict[str, Any]) -> None:
+    def __init__(self, results: Results, tables: dict[str, Any], where: str) -> None:
+        self.where, self.staleness = where, tables["staleness"]
         self.results, self.summary = results, tables["summary"]
         self.scale = Scale(results.metric.name, tables["scores"]["score"])
         self.rivals = tables["differences"].loc[results.rivals]
         self.rivals["everywhere"] = [
-            _everywhere(tables["scores"].loc[name], self.rivals.loc[name])
+            _everywhere(
+                tables["scores"].loc[name][~results.is_early], self.rivals.loc[name]
+            )
             for name in results.rivals
         ]
         self.advice, self.best = self._advise()
@@ -27,7 +31,7 @@ class Verdict:
     def text(self, faults: list[str]) -> str:
         """Return lines on the baseline, calibration and each rival, and the advice."""
         rivals = map(self._on_rival, self.results.rivals)
-        lines = [self._on_baseline(), *faults, *rivals, self.advice]
+        lines = [self._on_baseline(), self._on_age(), *faults, *rivals, self.advice]
         return "\n".join(filter(None, lines))
 
     def next_steps(
@@ -35,23 +39,27 @@ class Verdict:
     ) -> tuple[str, ...]:
         row, best, steps = self.summary.loc[self.best], _quoted(self.best), []
         task, scale = self.results.data.family.task, self.scale
+        where, there = self.where, at_new(self.where)
         if row["status"] != OK:
             return (f"Mend the failures of {best} that the notes list.",)
         if not row["mean"] > self.summary.loc[self.results.constant, "mean"]:
-            steps.append(
-                "Do not use this at a new site as it is: a constant does as well."
-            )
+            steps.append(f"Do not use this {there} as it is: a constant does as well.")
         elif np.isfinite(row["next_low"] + row["next_high"]):
             steps.append(
-                f"At a new site like these, plan for {best} to have {scale.name} "
-                f"{scale.interval(row['next_low'], row['next_high'])}."
+                f"{there.capitalize()} like these, plan for {best} to have "
+                f"{scale.name} {scale.interval(row['next_low'], row['next_high'])}."
             )
         if shortcuts and self.best == self.results.baseline:
             steps.append(
                 f"Compare Robust{task}, which weighs the price of doing without "
                 f"{listing(shortcuts)} against the harm if it fails."
             )
-        if is_miscalibrated:
+        if is_miscalibrated and where == "period":
+            steps.append(
+                f"Wrap the model in Adaptive{task}, and pass each period's labels to "
+                "adapt as they come."
+            )
+        elif is_miscalibrated:
             steps.append(
                 "Collect a few labelled rows at the new site, and correct the model "
                 f"with Adaptive{task}. adaptation_curve says how many are worth having."
@@ -59,9 +67,9 @@ class Verdict:
         if row["n_scored"] < 5:
             steps.append(
                 f"Get data from more environments: {row['n_scored']} say little about "
-                "how much sites differ."
+                f"how much {where}s differ."
             )
-        check = "check the new site's features with describe_shifts(..., X_new=)"
+        check = f"check the new {where}'s features with describe_shifts(..., X_new=)"
         return (*steps, f"Before use, {check}.")
 
     def _on_baseline(self) -> str:
@@ -85,6 +93,17 @@ class Verdict:
             where = listing(map(place, beaten))
             return f"{text} In {where}, a constant prediction beats it."
         return text
+
+    def _on_age(self) -> str:
+        name, scale = self.results.baseline, self.scale
+        if self.staleness.empty or self.staleness[name].isna().any():
+            return ""
+        scores = self.staleness[name]
+        return (
+            f"Without retraining, {_quoted(name)} goes from {scale.name} "
+            f"{scale(scores.iloc[0])} in the next period to {scale(scores.iloc[-1])} "
+            f"after {scores.index[-1]} periods."
+        )
 
     def _on_rival(self, name: str) -> str:
         own, row, scale = self.summary.loc[name], self.rivals.loc[name], self.scale
@@ -189,10 +208,12 @@ def _beaten_by_constant(results: Results, name: str) -> list[Any]:
     scores = results.bootstrapped(name)
     _, high = scores.bounds(results.alpha / len(scores.values))
     beaten = high < results.bootstrapped(results.constant).values
-    return results.labels[beaten].tolist()
+    return results.labels[beaten & ~results.is_early].tolist()
 
 
-def write_notes(results: Results, tables: dict[str, Any]) -> tuple[str, ...]:
+def write_notes(
+    results: Results, tables: dict[str, Any], where: str
+) -> tuple[str, ...]:
     """Return what failed, what is undefined, and what limits the findings."""
     problems = tables["problems"]
     notes = describe_failures(problems) + _on_undefined(problems, results)
@@ -200,8 +221,8 @@ def write_notes(results: Results, tables: dict[str, Any]) -> tuple[str, ...]:
     if small := listing(map(place, results.labels[results.too_small])):
         notes.append(
             f"With so few rows, the score in {small} is mostly chance. It is left out "
-            "of the mean and the worst, and counts towards the range for the next site "
-            "by its precision."
+            "of the mean and the worst, and counts towards the range for the next "
+            f"{where} by its precision."
         )
     n_scored = tables["summary"]["n_scored"].max()
     if results.rivals and 2 <= n_scored <= 3:

@@ -7,9 +7,11 @@ import pandas as pd
 
 from ..._core.wording import label
 from .._engine.scoring import Metric
+from .._engine.staleness import staleness_table
 from .._engine.study import Study
 from .._engine.tables import Results, other_scores, report_tables
 from .calibration_verdict import on_calibration
+from .findings import place_word
 from .verdict import Verdict, write_notes
 
 
@@ -35,9 +37,13 @@ def write_findings(
         tables["summary"][metric.label] = means
         tables["scores"][metric.label] = scores
 
-    verdict, figures = Verdict(results, tables), context.frames["calibration"]
+    tables["staleness"], where = (
+        staleness_table(study, metrics[0]),
+        place_word(context.is_ordered),
+    )
+    verdict, figures = Verdict(results, tables, where), context.frames["calibration"]
     faults = {
-        name: on_calibration(study, name, figures.xs(name))
+        name: on_calibration(study, name, figures.xs(name), ~results.is_early, where)
         for name in dict.fromkeys([study.baseline, verdict.best])
     }
     data = study.data
@@ -45,7 +51,7 @@ def write_findings(
         **tables,
         **context.frames,
         "verdict": verdict.text(list(faults.values())),
-        "notes": (*write_notes(results, tables), *context.notes),
+        "notes": (*write_notes(results, tables, where), *context.notes),
         "next_steps": verdict.next_steps(bool(faults[verdict.best]), context.shortcuts),
         "scoring": metrics[0].name,
         "other_scoring": {metric.label: metric.name for metric in metrics[1:]},
@@ -58,6 +64,7 @@ def write_findings(
         "event": _event(study),
         "is_classes": data.family.task == "Classifier",
         "is_ordered": context.is_ordered,
+        "n_early": int(results.is_early.sum()),
     }
 
 

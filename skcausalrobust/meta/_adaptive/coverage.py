@@ -25,25 +25,38 @@ class UnseenErrors:
     degrees_of_freedom: float
 
     @classmethod
-    def of(cls, deviances: list[Floats], weights: list[Floats], shared: float) -> Self:
+    def of(
+        cls,
+        deviances: list[Floats],
+        weights: list[Floats],
+        shared: float,
+        importance: Floats | None = None,
+    ) -> Self:
         """``shared`` is the part of the mean deviance that a site's rows share.
 
-        Sites count equally. The degrees of freedom are Satterthwaite's: what a site's
-        rows share is seen once for each site, however many rows there are.
+        Sites count equally, or by ``importance``. The degrees of freedom are those of
+        Satterthwaite: what a site's rows share is seen once, however many they are.
         """
+        shares = np.ones(len(weights)) if importance is None else importance
+        shares = shares / shares.sum()
         weights = [each / each.sum() for each in weights]
         means = np.array([d @ w for d, w in zip(deviances, weights, strict=True)])
         quantiles = np.quantile(
             np.sqrt(np.concatenate(deviances)),
             _LEVELS,
-            weights=np.concatenate(weights),
+            weights=np.concatenate(
+                [s * w for s, w in zip(shares, weights, strict=True)]
+            ),
             method="inverted_cdf",
         )
-        unsure = max(shared**2, means.var(ddof=1) / 2, np.finfo(float).tiny)
-        n_rows = sum(map(len, deviances))
+        mean, n_sites = shares @ means, 1 / (shares @ shares)
+        spare = max(n_sites - 1, 1)
+        scatter = shares @ (means - mean) ** 2 * n_sites / spare
+        unsure = max(shared**2, scatter / 2, np.finfo(float).tiny)
         with np.errstate(over="ignore"):
-            per_site = max(means.mean() ** 2 / unsure, 1)
-            return cls(quantiles, float(min((len(means) - 1) * per_site, n_rows)))
+            per_site = max(mean**2 / unsure, 1)
+            n_rows = sum(map(len, deviances))
+            return cls(quantiles, float(min(spare * per_site, n_rows)))
 
     def bound(self, coverage: float) -> float:
         """Widen the quantile as Student's t widens the normal's."""

@@ -75,15 +75,15 @@ class Departure:
         # The classes share one slope: it says how overconfident the model is.
         slots = np.arange(n_columns * n_terms).reshape(n_columns, n_terms)
         slots[:, SLOPE] = SLOPE
-        distinct, self._slots = np.unique(slots.ravel(), return_inverse=True)
-        self._tie = np.eye(len(distinct))[self._slots]
+        distinct, self.slots = np.unique(slots.ravel(), return_inverse=True)
+        self._tie = np.eye(len(distinct))[self.slots]
         self.kinds = np.minimum(distinct % n_terms, FEATURES)
         self.values = np.zeros(len(distinct)) if start is None else start
         self._curvature: Floats | None = None
 
     @property
     def effects(self) -> Floats:
-        return self.values[self._slots].reshape(self.rows.terms.shape[1:])
+        return self.values[self.slots].reshape(self.rows.terms.shape[1:])
 
     def deviance(self) -> float:
         return float(self.rows.deviances(self.rows.moved(self.effects)).sum())
@@ -104,6 +104,15 @@ class Departure:
         prior, curvature = variances[self.kinds], self._derivatives()[1] / self.noise
         volume = np.linalg.slogdet(np.eye(len(prior)) + curvature * prior)[1]
         return float(self._loss(prior) + len(self.rows) * np.log(self.noise) + volume)
+
+    def quadratic(self, ridge: Floats) -> tuple[Floats, Floats]:
+        """Return H and b, where half the deviance is about v'Hv/2 - b'v for values v.
+
+        ``ridge``, by kind, adds curvature around the mode, where rows give none.
+        """
+        gradient, curvature = self._derivatives()
+        curvature = curvature + np.diag(ridge[self.kinds])
+        return curvature, gradient + curvature @ self.values
 
     def _loss(self, prior: Floats) -> float:
         return self.deviance() / self.noise + float(self.values**2 @ (1 / prior))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -14,36 +15,46 @@ from ..._core.aliases import Floats, Indices, Masks, Values
 from ..._core.cross_fitting import fit_rows
 from ..._core.data import Dataset
 from ..._core.docstrings import fill_docstring
-from ..._core.environments import check_row_order, encode_labels
+from ..._core.environments import (
+    check_row_order,
+    encode_labels,
+    has_environments,
+    read_environments,
+)
 from ..._core.frames import take_rows
-from ..._core.nesting import parts
+from ..._core.nesting import parts, with_forward
 from ..._core.routing import check_takes_weights
 from ..._core.seeds import RandomStateLike, draw_seeds, seeded
 from ..._core.sklearn_private import StrOptions, _num_samples, fit_context
 from ..._core.targets import read_target_for
-from .._robust import RobustClassifier, RobustRegressor
-from .._wrapper import PredictMixin, ProbabilityMixin, Wrapper, as_metadata
+from .._robust import RobustClassifier, RobustRegressor, follows_time
+from .._wrapper import FORWARD_DOC, PredictMixin, ProbabilityMixin, Wrapper, as_metadata
 from .alignment import Aligner, Verdict, judge, measurement_columns, refit_may_pay
 from .departures import Rows
 from .features import SiteFeatures
-from .moves import describe_moves, moves_table
+from .forward import rehearse_forward
+from .moves import describe_moves, describe_tracking, moves_table
 from .rehearsal import held_out_expectations, refit_last, with_choices_made
-from .sites import MAX_LABELS, Site
+from .sites import MAX_LABELS, Link, Site, weighted_members
 from .stages import Stages
+from .tracking import Tracker
 
 _INTRODUCTION = """
     ``fit`` trains the model, and then meets each training environment as if it were
     new. That shows how far sites depart from the model, and so how far to trust a few
     labelled rows in :meth:`adapt`. Until adapted, it predicts as the model does.
 
+    If the environments are periods, it tracks the departures from one to the next
+    instead. It starts from where training ended, and :meth:`adapt` moves it on.
+
     Parameters
     ----------
     estimator : estimator or None, default=None
         The model to train, on any input that it takes; a Pipeline works. By default,
         :class:`RobustClassifier` or :class:`RobustRegressor`. It is fitted once on all
-        rows, and once for each of up to five folds of environments."""
+        rows, and on up to five folds of environments, or seven of periods."""
 
-_SHARED = """
+_SHARED = f"""{FORWARD_DOC}
     n_blocks : int or None, default=None
         Without labels, take this many consecutive blocks of rows as environments.
     random_state : int, RandomState, Generator or None, default=None
@@ -63,6 +74,8 @@ _SHARED = """
         The ``change`` in the offset, in the slope on the model's score, and in the
         slope on each standardised feature, in units of y or of log odds. ``usual`` is
         the standard deviation of that change among the training environments.
+    forward_ : bool
+        Whether the environments were taken for periods.
     is_aligned_ : bool
         Whether it aligns the features before the model sees them.
     n_labels_ : int
@@ -96,6 +109,11 @@ _NOTES = r"""
     rows are a random sample of those to be predicted, and that leaving out a tenth of
     them changes little. With fewer labels, the two bounds are combined.
 
+    With ``forward``, :math:`a` is forecast from its past values, and :math:`b` and
+    :math:`c` are fitted with weights that fade. The bound is a quantile of the errors
+    of such forecasts, the latest counting most, and grows with the distance ahead. It
+    assumes that the coming periods surprise no more than the last ones did.
+
     References
     ----------
     Laird and Ware (1982), Random-effects models for longitudinal data. Dunn, Wasserman
@@ -110,12 +128,14 @@ class _Adaptive(Wrapper):
         self,
         estimator: Any = None,
         *,
+        forward: bool | str = "auto",
         n_blocks: int | None = None,
         random_state: RandomStateLike = None,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
         self.estimator = estimator
+        self.forward = forward
         self.n_blocks = n_blocks
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -159,8 +179,14 @@ class _Adaptive(Wrapper):
         if model is None:
             options = {"n_jobs": self.n_jobs, "verbose": self.verbose}
             model = self._default_model(random_state=model_seed, **options)
+        model = with_forward(model, self.forward_)
         if sample_weight is not None:
             check_takes_weights(model)
+            if len(weighted_members(data)) < 2:
+                raise ValueError(
+                    "sample_weight is zero outside one environment. Adapting needs two "
+                    "environments whose rows have weight."
+                )
 
         fitted = fit_rows(model, data)
         self.estimator_, self._stages = fitted.model, Stages(fitted)
@@ -174,16 +200,27 @@ class _Adaptive(Wrapper):
         table = self._stages.table(data.X, data.metadata)
         columns = measurement_columns(self._stages, table)
         refit = refit_may_pay(table, columns, data)
-        plain, *aligned = held_out_expectations(
-            model, data, refit, n_jobs=self.n_jobs, verbose=self.verbose
-        )
         n_scores = data.target.family.n_scores
         self._features = SiteFeatures(self._stages, table, n_scores, seed)
-        learn = partial(Site.learn, data=data, balanced=self._is_balanced(), seed=seed)
-        self._site, self.is_aligned_ = learn(plain, self._features(table)), False
-        self._note = "Not adapted: it predicts as the model does."
+        features, balanced = self._features(table), self._is_balanced()
+        options: dict[str, Any] = {"n_jobs": self.n_jobs, "verbose": self.verbose}
+        self._tracker: Tracker | None = None
+        if self._calendar is None:
+            tested, rows = data, np.arange(len(data))
+            plain, *aligned = held_out_expectations(model, data, refit, **options)
+            link = Link.learn(plain, data)
+        else:
+            steps = self._calendar.steps(data.environments, len(data))
+            self._tracker, rows, (plain, *aligned) = rehearse_forward(
+                model, data, steps, features, refit, balanced, seed, **options
+            )
+            tested, link = data.take(rows), self._tracker.link
+        learn = partial(Site.learn, data=tested, balanced=balanced, seed=seed)
+        self._site, self.is_aligned_ = learn(plain, features[rows], link=link), False
+        self._unadapted, self._note = (self._stages, self._site), ""
+        self._look_at_model(table, data)
 
-        verdicts = [judge(plain, each, data) for each in aligned]
+        verdicts = [judge(plain, each, tested) for each in aligned]
         if not len(columns):
             verdicts = [Verdict("the model gets no columns of measurements to align")]
         self._verdict = min(verdicts, key=lambda each: (not each.min_rows, each.ratio))
@@ -194,7 +231,9 @@ class _Adaptive(Wrapper):
         table, stages = self._aligner.each_site(table, codes), copy(self._stages)
         if best:
             stages.last = refit_last(stages, table, data)
-        self._once_aligned = stages, learn(aligned[best], self._features(table))
+        link = Link.learn(aligned[best], tested)
+        site = learn(aligned[best], self._features(table)[rows], link=link)
+        self._once_aligned = stages, site
 
     def adapt(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Return a new estimator for the site that these rows come from.
@@ -207,6 +246,10 @@ class _Adaptive(Wrapper):
         the training ones, if that clearly won in held-out training environments.
         Otherwise nothing changes. To use both kinds of row, give the unlabelled first.
 
+        With ``forward``, labels with their periods in ``groups`` move the estimator on,
+        and it then predicts the period after the latest. Any other call serves the
+        period at hand as it would a site, until the estimator is moved on.
+
         Parameters
         ----------
         X : array-like, DataFrame or sparse matrix of shape (n_samples, ...)
@@ -214,7 +257,8 @@ class _Adaptive(Wrapper):
         y : array-like of shape (n_samples,), default=None
             Their target, which may lack some classes.
         groups : array-like of shape (n_samples,), default=None
-            Their environment, which only a model that asks for it needs.
+            Their environment, for a model that asks for it. With ``forward``, their
+            periods or one for all.
 
         Returns
         -------
@@ -222,7 +266,13 @@ class _Adaptive(Wrapper):
             A fitted estimator of the same class. Its ``adaptation_`` says what moved.
         """
         X = self._read_new(X)
-        if groups is not None and (count := encode_labels(groups).n_environments) > 1:
+        groups = self._per_row(groups, X)
+        moves_on = self.forward_ and y is not None and has_environments(y, groups)
+        if moves_on:
+            options: dict[str, Any] = {"min_environments": 1, "allow_identifiers": True}
+            periods = read_environments(X, y, groups, owner="adapt", **options)
+            groups = periods.for_model(groups)
+        elif groups is not None and (count := encode_labels(groups).n_environments) > 1:
             raise ValueError(
                 f"adapt serves one site, but groups names {count}. Call it once for "
                 "each, with that site's rows."
@@ -243,12 +293,25 @@ class _Adaptive(Wrapper):
             kept = np.random.default_rng(0).choice(n_rows, MAX_LABELS, replace=False)
             X, values = take_rows(X, kept), values[kept]
             groups = None if groups is None else take_rows(groups, kept)
+        if moves_on:
+            return self._moved_on(X, groups, values, n_rows)
         return self._with_labels(self._rows(X, groups, values), n_rows)
+
+    def _moved_on(self, X: Any, groups: Any, y: Values, n_rows: int) -> Self:
+        assert self._tracker is not None
+        adapted = copy(self)
+        (adapted._stages, site), adapted.is_aligned_ = self._unadapted, False
+        link, steps = site.link, self._steps(groups, len(y))
+        rows = link.rows(*adapted._untracked(X, groups), link.family.encode(y))
+        adapted._tracker = self._tracker.updated(rows, steps, n_rows)
+        adapted._site = replace(site, unseen=adapted._tracker.unseen_errors())
+        adapted._note = ""
+        return adapted
 
     def _align(self, X: Any, groups: Any) -> None:
         reason, needed = self._verdict.reason, self._verdict.min_rows
         n_rows = _num_samples(X)
-        if needed and self.n_labels_:
+        if needed and self._site.n_labels:
             reason = "aligning would undo what the labels taught. Align first"
         elif needed and n_rows < needed:
             reason = f"aligning needs {needed} rows, and X has {n_rows}"
@@ -275,17 +338,44 @@ class _Adaptive(Wrapper):
     @property
     def n_labels_(self) -> int:
         check_is_fitted(self, "estimator_")
-        return self._site.n_labels
+        return self._site.n_labels + (self._tracker.n_labels if self._tracker else 0)
 
     @property
     def moves_(self) -> pd.DataFrame:
         check_is_fitted(self, "estimator_")
-        return moves_table(self._site, self._features)
+        return moves_table(self._site, self._features, self._tracking)
 
     @property
     def adaptation_(self) -> str:
         check_is_fitted(self, "estimator_")
-        return self._note or describe_moves(self.moves_, self._site)
+        said = [self._note]
+        if self._tracking and self._calendar:
+            said += [
+                describe_tracking(
+                    self._tracking, self._site, self._features, self._calendar
+                )
+            ]
+        if self._site.n_labels and not self._note:
+            said += [describe_moves(self._site, self._features)]
+        return (
+            " ".join(filter(None, said))
+            or "Not adapted: it predicts as the model does."
+        )
+
+    @property
+    def _tracking(self) -> Tracker | None:
+        """Aligning has already taken out what the tracker would."""
+        return None if self.is_aligned_ else self._tracker
+
+    def _per_row(self, groups: Any, X: Any) -> Any:
+        if self.forward_ and groups is not None and pd.api.types.is_scalar(groups):
+            return pd.Series([groups]).repeat(_num_samples(X)).array
+        return groups
+
+    def _steps(self, groups: Any, n_rows: int) -> Floats:
+        assert self._calendar is not None
+        assert self._tracker is not None
+        return self._calendar.steps(groups, n_rows, self._tracker.latest + 1)
 
     def _rows(self, X: Any, groups: Any, y: Values) -> Rows:
         link = self._site.link
@@ -293,8 +383,22 @@ class _Adaptive(Wrapper):
 
     def _describe(self, X: Any, groups: Any) -> tuple[Floats, Floats]:
         """Return the model's predictions, and the features that a site may weigh."""
-        table = self._table(X, groups)
-        prediction = self._stages.last.predict(table, as_metadata(groups))
+        prediction, features = self._untracked(X, groups)
+        if self._tracking:
+            steps = self._steps(groups, len(prediction))
+            prediction = self._tracking.corrected(prediction, features, steps)
+        return prediction, features
+
+    def _untracked(self, X: Any, groups: Any) -> tuple[Floats, Floats]:
+        table, last = self._table(X, groups), self._stages.last
+        if (
+            groups is None
+            and self._calendar
+            and self._tracker
+            and follows_time(last.model)
+        ):
+            groups = self._calendar.moment(self._tracker.latest + 1)
+        prediction = last.predict(table, as_metadata(groups))
         if not np.isfinite(prediction).all():
             raise ValueError("The model predicts NaN or infinity for some rows of X.")
         return prediction, self._features(table)
@@ -305,9 +409,18 @@ class _Adaptive(Wrapper):
 
     def _prediction(self, X: Any, groups: Any) -> Floats:
         X = self._read_new(X)
-        if self.n_labels_:
+        groups = self._per_row(groups, X)
+        if self._site.n_labels:
             return self._site.corrected(*self._describe(X, groups))
+        if self.forward_:
+            return self._describe(X, groups)[0]
         return self._stages.last.predict(self._table(X, groups), as_metadata(groups))
+
+    def _bound(self, coverage: float, groups: Any, n_rows: int) -> Floats:
+        bounds = np.full((n_rows, 1), self._site.bound(coverage))
+        if self._tracker:
+            bounds *= self._tracker.widening(self._steps(groups, n_rows))[:, None]
+        return bounds
 
     def _respond(self, method: str, X: Any, groups: Any) -> Values:
         prediction = self._prediction(X, groups)
@@ -315,6 +428,9 @@ class _Adaptive(Wrapper):
 
     def _is_balanced(self) -> bool:
         return False
+
+    def _look_at_model(self, table: Any, data: Dataset) -> None:
+        pass
 
 
 def adapter_for(
@@ -378,7 +494,7 @@ class AdaptiveRegressor(PredictMixin, RegressorMixin, _Adaptive):
         coverage : float, default=0.9
             The share of rows whose interval should hold their target.
         groups : array-like of shape (n_samples,), default=None
-            Their environments, which only a model that asks for them needs.
+            Their environments or periods, as in :meth:`predict`.
 
         Returns
         -------
@@ -386,7 +502,9 @@ class AdaptiveRegressor(PredictMixin, RegressorMixin, _Adaptive):
             The lower and upper ends, equally far from the prediction.
         """
         prediction = self._prediction(X, groups)
-        return self._site.intervals(prediction, coverage)
+        return self._site.intervals(
+            prediction, self._bound(coverage, groups, len(prediction))
+        )
 
 
 @fill_docstring(introduction=_INTRODUCTION, shared=_SHARED, notes=_NOTES)
@@ -434,6 +552,7 @@ class AdaptiveClassifier(ProbabilityMixin, ClassifierMixin, _Adaptive):
         estimator: Any = None,
         *,
         balanced: bool | str = "auto",
+        forward: bool | str = "auto",
         n_blocks: int | None = None,
         random_state: RandomStateLike = None,
         n_jobs: int | None = None,
@@ -441,6 +560,7 @@ class AdaptiveClassifier(ProbabilityMixin, ClassifierMixin, _Adaptive):
     ) -> None:
         super().__init__(
             estimator,
+            forward=forward,
             n_blocks=n_blocks,
             random_state=random_state,
             n_jobs=n_jobs,
@@ -449,11 +569,21 @@ class AdaptiveClassifier(ProbabilityMixin, ClassifierMixin, _Adaptive):
         self.balanced = balanced
 
     def _respond(self, method: str, X: Any, groups: Any) -> Values:
-        if method != "predict" or self.n_labels_:
+        if method != "predict" or self.n_labels_ or not self._keeps_its_rule:
             return super()._respond(method, X, groups)
-        # Until it is adapted, the model may have a threshold of its own.
+        groups = self._per_row(groups, X)
         table = self._table(self._read_new(X), groups)
         return self._stages.last.respond(method, table, as_metadata(groups))
+
+    def _look_at_model(self, table: Any, data: Dataset) -> None:
+        """Until it is adapted, a model keeps a threshold of its own."""
+        last, self._keeps_its_rule = self._stages.last, True
+        if self.forward_:
+            likeliest = last.family.outputs(last.predict(table, data.metadata))[
+                "predict"
+            ]
+            own = last.respond("predict", table, data.metadata)
+            self._keeps_its_rule = bool((own != likeliest).any())
 
     def predict_set(self, X: Any, coverage: float = 0.9, groups: Any = None) -> Masks:
         """Return sets that hold the class of a share ``coverage`` of rows.
@@ -467,7 +597,7 @@ class AdaptiveClassifier(ProbabilityMixin, ClassifierMixin, _Adaptive):
         coverage : float, default=0.9
             The share of rows whose set should hold their class.
         groups : array-like of shape (n_samples,), default=None
-            Their environments, which only a model that asks for them needs.
+            Their environments or periods, as in :meth:`predict`.
 
         Returns
         -------
@@ -476,7 +606,9 @@ class AdaptiveClassifier(ProbabilityMixin, ClassifierMixin, _Adaptive):
             always is, so a model that is right more often covers more than is asked.
         """
         prediction = self._prediction(X, groups)
-        return self._site.sets(prediction, coverage)
+        return self._site.sets(
+            prediction, self._bound(coverage, groups, len(prediction))
+        )
 
     def _is_balanced(self) -> bool:
         if self.balanced != "auto":

@@ -13,9 +13,16 @@ from ..._core.cross_fitting import Fitted, fit_rows
 from ..._core.data import Dataset
 from ..._core.environments import without_environments
 from ..._core.folds import held_out_splits
+from ..._core.nesting import with_forward
 from ..._core.progress import parallel_map
 from ..._core.warning_filters import silenced
-from .._robust import Hedge, RobustClassifier, RobustRegressor, is_fittable
+from .._robust import (
+    Hedge,
+    RobustClassifier,
+    RobustRegressor,
+    follows_time,
+    is_fittable,
+)
 from .alignment import Aligner, measurement_columns
 from .stages import Stages
 
@@ -35,15 +42,19 @@ def held_out_expectations(
     aligned, and under ``refit``, by a last step that was trained on aligned ones too.
     """
     splits = [split for split in rehearsal_splits(data) if len(split[1])]
-    parts = parallel_map(
-        _fit_and_predict,
-        [(model, data, refit, *split) for split in splits],
-        n_jobs=n_jobs,
-        description="Holding out environments",
-        verbose=verbose,
-    )
+    parts = rehearse(model, data, refit, splits, n_jobs=n_jobs, verbose=verbose)
     order = np.argsort(np.concatenate([test for _, test in splits]))
     return np.concatenate(parts, axis=1)[:, order]
+
+
+def rehearse(
+    model: Any, data: Dataset, refit: bool, splits: list[Split], **options: Any
+) -> list[Floats]:
+    """Return those predictions for each split's test rows."""
+    jobs = [(model, data, refit, *split) for split in splits]
+    return parallel_map(
+        _fit_and_predict, jobs, description="Holding out environments", **options
+    )
 
 
 def _fit_and_predict(
@@ -89,8 +100,9 @@ def _fit(model: Any, data: Dataset, train: Indices) -> Fitted:
     codes = data.environments.codes[train]
     if not is_fittable(data.target, train):
         model = data.target.family.constant_model()
-    elif (codes == codes[0]).all():
+    elif (codes == codes[0]).all() and not follows_time(model):
         # A model that compares environments gets two halves, which differ by chance.
+        model = with_forward(model, False, overrule=True)
         units = np.arange(len(data)) if data.subjects is None else data.subjects
         ranks = np.unique(units[train], return_inverse=True)[1]
         halves = np.zeros(len(data), dtype=np.intp)

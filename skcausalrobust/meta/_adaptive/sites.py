@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from sklearn.utils import gen_batches
 
-from ..._core.aliases import Floats, Masks, Values
+from ..._core.aliases import Floats, Indices, Masks, Values
 from ..._core.data import Dataset
 from ..._core.families import Family
 from ..._core.targets import EDGE
@@ -31,6 +31,16 @@ class Link:
     family: Family
     unit: float = 1.0
     centre: Floats | float = 0.0
+
+    @classmethod
+    def learn(cls, expected: Floats, data: Dataset) -> Self:
+        """Take the unit and the centre from predictions for rows that were held out."""
+        link, target = cls(data.target.family), data.target
+        if target.family.has_dispersion:
+            errors = target.residuals(expected)[:, 0]
+            noise = _noise(errors, weighted_members(data), target.encoded.std())
+            link = replace(link, unit=noise)
+        return replace(link, centre=link.scores(expected, target.encoded).mean(axis=0))
 
     def scores(self, prediction: Floats, y: Values | None = None) -> Floats:
         return self.family.link(self.family.expected(prediction, y), EDGE) / self.unit
@@ -67,33 +77,25 @@ class Site:
         expected: Floats,
         features: Floats,
         data: Dataset,
+        link: Link,
         balanced: bool,
         seed: int,
     ) -> Self:
         """Learn from predictions for environments that were held out."""
         target, rng = data.target, np.random.default_rng(seed)
         weights = np.ones(len(data)) if data.weights is None else data.weights
-        members = [rows[weights[rows] > 0] for rows in data.environments.rows()]
-        members = [rows for rows in members if len(rows)]
-        if len(members) < 2:
-            raise ValueError(
-                "sample_weight is zero outside one environment. Adapting needs two "
-                "environments whose rows have weight."
-            )
-        link, y, between = Link(target.family), target.encoded, 0.0
+        members, y, between = weighted_members(data), target.encoded, 0.0
         if target.family.has_dispersion:
             errors = target.residuals(expected)[:, 0]
-            link = replace(link, unit=_noise(errors, members, y.std()))
             offsets = np.array([errors[each].mean() for each in members]) / link.unit
             between = float(np.mean(offsets**2))
-        link = replace(link, centre=link.scores(expected, y).mean(axis=0))
         chosen = [
             rng.permutation(members[site])[:_ROWS_PER_SITE]
             for site in rng.permutation(len(members))[:_MAX_SITES]
         ]
         samples = [link.rows(expected[at], features[at], y[at]) for at in chosen]
         departures, variances = fit_departures(
-            [_with_class_shares(each) if balanced else each for each in samples],
+            [with_class_shares(each) if balanced else each for each in samples],
             _SLIGHT,
         )
         saved = max(float(np.mean([each.saving() for each in departures])), 0.0)
@@ -111,7 +113,7 @@ class Site:
     def updated(self, rows: Rows, n_new: int, *, with_errors: bool = True) -> Self:
         """Add labelled rows, which are a random sample of ``n_new``."""
         rows, n_labels = self._pooled(rows, n_new), self.n_labels + n_new
-        shown = _with_class_shares(rows) if self.balanced else rows
+        shown = with_class_shares(rows) if self.balanced else rows
         # Rows far outside the training range would give slopes of the usual size a
         # huge effect, and so be fitted exactly, noise and all.
         excess = np.maximum(rows.reach() / self.reach.clip(1e-12), 1)
@@ -160,16 +162,24 @@ class Site:
         narrowing = np.sqrt((1 + left) / (1 + self.between))
         return site_bound(self.errors, coverage, unseen * narrowing)
 
-    def intervals(self, prediction: Floats, coverage: float) -> Floats:
-        return prediction + np.array([-1, 1]) * self.bound(coverage) * self.link.unit
+    def intervals(self, prediction: Floats, bound: Floats) -> Floats:
+        return prediction + np.array([-1, 1]) * bound * self.link.unit
 
-    def sets(self, prediction: Floats, coverage: float) -> Masks:
+    def sets(self, prediction: Floats, bound: Floats) -> Masks:
         """Return the classes whose error is within bound, and the most probable."""
         chances = self.link.prediction(self.link.scores(prediction))
         # Ties are in, despite rounding.
-        sets = np.sqrt(-2 * np.log(chances)) <= self.bound(coverage) + 1e-9
+        sets = np.sqrt(-2 * np.log(chances)) <= bound + 1e-9
         sets[np.arange(len(sets)), prediction.argmax(axis=1)] = True
         return sets
+
+
+def weighted_members(data: Dataset) -> list[Indices]:
+    """Return the rows with weight, of each environment that has any."""
+    members = data.environments.rows()
+    if data.weights is not None:
+        members = [rows[data.weights[rows] > 0] for rows in members]
+    return [rows for rows in members if len(rows)]
 
 
 def _noise(errors: Floats, members: list[Values], spread: float) -> float:
@@ -192,7 +202,7 @@ def _cautious(variances: Variances, sites: list[Departure], saved: float) -> Var
     return Variances(effects, (variances.noise + 1) / 2, _STRENGTH)
 
 
-def _with_class_shares(rows: Rows) -> Rows:
+def with_class_shares(rows: Rows) -> Rows:
     """Let the classes' shares explain the labels, so that the effects need not."""
     n_outcomes = max(rows.scores.shape[1], 2)  # each gets one more row
     shares = (rows.response.sum(axis=0, keepdims=True) + 1) / (len(rows) + n_outcomes)

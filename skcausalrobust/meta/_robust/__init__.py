@@ -1,7 +1,7 @@
 """Estimators that train a model without its shortcuts, and the parts they share."""
 
 from .encoding import TableEncoder
-from .ensemble import is_fittable
+from .ensemble import follows_time, is_fittable
 from .estimators import RobustClassifier, RobustRegressor
 from .hedge import Hedge
 
@@ -10,5 +10,6 @@ __all__ = [
     "RobustClassifier",
     "RobustRegressor",
     "TableEncoder",
+    "follows_time",
     "is_fittable",
 ]

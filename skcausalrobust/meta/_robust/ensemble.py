@@ -11,17 +11,23 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from ..._core.aliases import Floats, Indices, Split, Values
 from ..._core.cross_fitting import cross_fit, fit_rows
 from ..._core.data import Dataset
-from ..._core.environments import encode_labels
-from ..._core.folds import held_out_splits
+from ..._core.environments import Calendar, Environments, encode_labels
+from ..._core.folds import forward_splits, held_out_splits
+from ..._core.nesting import parts
 from ..._core.progress import parallel_map, progress
 from ..._core.targets import Target, read_target_for
 from ..._core.warning_filters import silenced
 from ..._invariance.samples import evidence_rows
 from .encoding import TableEncoder
-from .members import make_members
+from .members import Recipes, beside, members_for_sites
+from .over_time import LEVEL, members_over_time, split_time
 from .weighting import convex_weights
 
-_MAX_FOLDS = 4
+_MAX_FOLDS, _FORWARD_FOLDS = 4, 5
+# Of forward folds, the later count for more.
+_FOLDS_TO_DOUBLE = 2.5
+# Periods are taken several at a time if there are over this many, or with fewer rows.
+_MAX_STRIDES, _ROWS_IN_STRIDE = 20, 30
 # An environment with this many rows has half the weight: its loss is largely noise.
 _HALF_WEIGHT_ROWS = 20
 _NEGLIGIBLE = 0.01
@@ -30,8 +36,13 @@ _NEGLIGIBLE = 0.01
 class Ensemble(BaseEstimator):
     """``members_`` has each member's ``weight``, and its ``unseen_loss``.
 
-    Given ``weights``, by member, it holds out no environments to find them.
+    Given ``weights``, by member, it holds out no environments to find them. With
+    ``forward`` the environments are periods, and it predicts the next or those given.
     """
+
+    __metadata_request__predict = {"groups": True}
+    __metadata_request__predict_proba = {"groups": True}
+    __metadata_request__decision_function = {"groups": True}
 
     def __init__(
         self,
@@ -39,15 +50,18 @@ class Ensemble(BaseEstimator):
         n_jobs: int | None = None,
         verbose: int = 0,
         weights: dict[str, float] | None = None,
+        forward: bool = False,
     ) -> None:
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.weights = weights
+        self.forward = forward
 
     def with_weights_kept(self) -> Self:
         """Return an unfitted copy that is quick to fit on other rows."""
-        return type(self)(self.random_state, weights=self.members_["weight"].to_dict())
+        weights = self.members_["weight"].to_dict()
+        return type(self)(self.random_state, weights=weights, forward=self.forward)
 
     @silenced()  # members are rough on purpose, and not the user's to mend
     def fit(
@@ -64,8 +78,20 @@ class Ensemble(BaseEstimator):
         X = self.encoder_.fit_transform(X, given.response)
         target = read_target_for([self], y)
         labels = {"subjects": subjects, "sample_weight": sample_weight}
-        data = Dataset.of(X, y, target, encode_labels(groups), **labels)
-        members = make_members(X, target.family, self.random_state)
+        environments = encode_labels(groups)
+        recipes = Recipes(X, target.family, self.random_state)
+        if self.forward:
+            self.calendar_, self._stride = (
+                Calendar.of(environments),
+                _stride(environments),
+            )
+            members = members_over_time(recipes, self._stride)
+        else:
+            members = members_for_sites(recipes)
+        X = self._with_time(X, environments)
+        data = Dataset.of(X, y, target, environments, **labels)
+        if self.forward:  # the members read the time in its place
+            del data.metadata["groups"]
         options: dict[str, Any] = {"n_jobs": self.n_jobs, "verbose": self.verbose}
         with config_context(transform_output="default"):
             if self.weights is None:
@@ -73,7 +99,8 @@ class Ensemble(BaseEstimator):
             else:
                 table = pd.DataFrame({"weight": self.weights}, list(members)).fillna(0)
             self.members_ = table.assign(weight=table["weight"] / table["weight"].sum())
-            used = table.index[table["weight"] > 0]
+            used = table.index[(table["weight"] > 0) | (table.index == LEVEL)]
+            used = used if is_fittable(target, np.arange(len(y))) else ["constant"]
             jobs = [(members[name], _weighted_for(name, data)) for name in used]
             fitted = parallel_map(
                 fit_rows, jobs, description="Fitting members", **options
@@ -81,7 +108,23 @@ class Ensemble(BaseEstimator):
         self.fitted_ = dict(zip(used, fitted, strict=True))
         return self
 
+    def describe_drift(self) -> str:
+        if LEVEL not in self.fitted_:
+            return ""
+        drift, subject = (
+            self.fitted_[LEVEL].model.drift_,
+            "At equal features, the level",
+        )
+        return drift.in_words(subject, self.calendar_.unit, self._family.classes)
+
+    def _with_time(self, X: Any, groups: Any) -> Any:
+        if not self.forward:
+            return X
+        return beside(X, self.calendar_.steps(groups, X.shape[0])[:, None])
+
     def _splits(self, data: Dataset) -> list[Split]:
+        if self.forward:
+            return forward_splits(split_time(data.X)[1], _FORWARD_FOLDS, self._stride)
         return held_out_splits(data.environments.codes, data.subjects, _MAX_FOLDS)
 
     def _weigh(self, members: dict[str, Any], data: Dataset) -> pd.DataFrame:
@@ -96,9 +139,10 @@ class Ensemble(BaseEstimator):
         elif splits:
             sizes = data.environments.sizes[codes] + _HALF_WEIGHT_ROWS
             row_weights = np.zeros(len(data))
-            for train, test in splits:
+            for fold, (train, test) in enumerate(splits):
                 # A model that lacked most of the rows says little of one that has them.
                 row_weights[test] = len(train) / sizes[test]
+                row_weights[test] *= 2 ** (self.forward * fold / _FOLDS_TO_DOUBLE)
             row_weights *= 1 if data.weights is None else data.weights
             rows, predictions = np.flatnonzero(row_weights), []
             tested, row_weights = target.take(rows), row_weights[rows]
@@ -120,14 +164,15 @@ class Ensemble(BaseEstimator):
         table.loc[slight, "weight"] = least * (table.index[slight] == "constant")
         return table
 
-    def _mixture(self, X: Any) -> Floats:
-        X, weights = self.encoder_.transform(X), self.members_["weight"]
+    def _mixture(self, X: Any, groups: Any) -> Floats:
+        X = self._with_time(self.encoder_.transform(X), groups)
+        weights = self.members_["weight"]
         with config_context(transform_output="default"):
-            parts = [weights[n] * m.predict(X, {}) for n, m in self.fitted_.items()]
-        return np.sum(parts, axis=0)
+            shares = [weights[n] * m.predict(X, {}) for n, m in self.fitted_.items()]
+        return np.sum(shares, axis=0)
 
-    def predict(self, X: Any) -> Values:
-        return self._family.outputs(self._mixture(X))["predict"]
+    def predict(self, X: Any, groups: Any = None) -> Values:
+        return self._family.outputs(self._mixture(X, groups))["predict"]
 
 
 class EnsembleRegressor(RegressorMixin, Ensemble):
@@ -139,11 +184,16 @@ class EnsembleClassifier(ClassifierMixin, Ensemble):
     def classes_(self) -> Any:
         return self._family.classes
 
-    def predict_proba(self, X: Any) -> Floats:
-        return self._mixture(X)
+    def predict_proba(self, X: Any, groups: Any = None) -> Floats:
+        return self._mixture(X, groups)
 
-    def decision_function(self, X: Any) -> Floats:
-        return log_odds(self.predict_proba(X))
+    def decision_function(self, X: Any, groups: Any = None) -> Floats:
+        return log_odds(self.predict_proba(X, groups))
+
+
+def follows_time(model: Any) -> bool:
+    """Tell if a model holds the default one, with periods for its environments."""
+    return any(isinstance(part, Ensemble) and part.forward for part in parts(model))
 
 
 def log_odds(probabilities: Floats) -> Floats:
@@ -153,6 +203,15 @@ def log_odds(probabilities: Floats) -> Floats:
 
 def is_fittable(target: Target, rows: Indices) -> bool:
     return len(rows) >= 4 and target.varies(rows)
+
+
+def _stride(periods: Environments) -> int:
+    """Return how many periods to take as one, in validating and in forgetting."""
+    count = periods.n_environments
+    for_rows = min(
+        _ROWS_IN_STRIDE // np.median(periods.sizes), count // _FORWARD_FOLDS - 1
+    )
+    return int(max(count // _MAX_STRIDES, for_rows, 1))
 
 
 def _weighted_for(name: str, data: Dataset) -> Dataset:

@@ -21,12 +21,12 @@ from ..._core.sklearn_private import Interval, fit_context
 from ..._core.tables import TableReader
 from ..._core.tabulating import feature_names, tabulate
 from ..._invariance.shortcuts import ALPHA, MAX_SHIFT, Audit, HeldOutErrors
-from .._wrapper import PredictMixin, ProbabilityMixin, Wrapper, as_metadata
+from .._wrapper import FORWARD_DOC, PredictMixin, ProbabilityMixin, Wrapper, as_metadata
 from .choice import choose, with_members
 from .ensemble import Ensemble, EnsembleClassifier, EnsembleRegressor
 from .hedge import Hedge
 
-_SHARED_DOC = """
+_SHARED_DOC = f"""
     From the training environments alone, it looks for *shortcuts* by the rule of
     :func:`~skcausalrobust.find_shortcuts`. It trains the model without a clear one.
     For a likely one it averages two models, with and without it, at a cost of at most
@@ -45,7 +45,7 @@ _SHARED_DOC = """
     keep : list of str or int, default=None
         Columns to keep whatever the evidence, such as known causes.
     drop : list of str or int, default=None
-        Columns to leave out whatever the evidence.
+        Columns to leave out whatever the evidence.{FORWARD_DOC}
     n_blocks : int or None, default=None
         Without labels, take this many consecutive blocks of rows as environments.
     random_state : int, RandomState, Generator or None, default=None
@@ -57,11 +57,12 @@ _SHARED_DOC = """
 
     Attributes
     ----------
-    choice_ : {"pooled", "subset", "hedge"}
+    choice_ : {{"pooled", "subset", "hedge"}}
         Whether the model sees all the columns, sees fewer, or is such an average.
     reason_ : str
         Why, in words, with the price of doing without a shortcut and the possible harm
-        of keeping it. It also names the suspects that were kept.
+        of keeping it. It also names the suspects that were kept. For periods, the
+        default model adds whether the level drifts, and how fast.
     report_ : DataFrame
         A row for each set of columns weighed, with its ``share`` of the prediction.
         ``loss`` is the squared error on held-out rows (of probabilities, for classes),
@@ -72,6 +73,8 @@ _SHARED_DOC = """
     ignored_features_ : ndarray of str
         The features that the model does not see. One whose missingness alone is a
         shortcut is not among them: its gaps are filled, and its values are used.
+    forward_ : bool
+        Whether the environments were taken for periods.
     estimator_ : estimator
         The fitted model. It takes every column, and holds the ignored ones constant.
         A hedge has its two models in ``estimators_``.
@@ -93,7 +96,8 @@ _NOTES = r"""
     fit that did not see it, and :math:`w_0` holds the weights preferred without
     evidence. :math:`L` is the log loss for classes, and half the logarithm of the
     squared error for regression. The solutions for several random reweightings of the
-    environments are averaged.
+    environments are averaged. With ``forward``, :math:`\tilde f_k` predicts the last
+    periods from earlier ones, and some members follow a drifting level or forget.
 
     References
     ----------
@@ -119,6 +123,7 @@ class _Robust(Wrapper):
         max_shift: float = MAX_SHIFT,
         keep: Any = None,
         drop: Any = None,
+        forward: bool | str = "auto",
         n_blocks: int | None = None,
         random_state: RandomStateLike = None,
         n_jobs: int | None = None,
@@ -129,6 +134,7 @@ class _Robust(Wrapper):
         self.max_shift = max_shift
         self.keep = keep
         self.drop = drop
+        self.forward = forward
         self.n_blocks = n_blocks
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -175,11 +181,13 @@ class _Robust(Wrapper):
         if model is None:
             front = [("read", TableReader().fit(data.X))]
             data = replace(data, X=front[0][1].transform(data.X))
-            model = self._default_model(model_seed, self.n_jobs, self.verbose)
+            model = self._default_model(
+                model_seed, self.n_jobs, self.verbose, forward=self.forward_
+            )
         elif sample_weight is not None:
             check_takes_weights(model)
 
-        audit = Audit(data, self.alpha, self.max_shift, keep, drop)
+        audit = Audit(data, self.alpha, self.max_shift, keep, drop, self.forward_)
         if self.estimator is None:
             priced = self._quick_model(model_seed, audit)
         errors = HeldOutErrors(
@@ -202,6 +210,7 @@ class _Robust(Wrapper):
             ensemble = fitted[-1] if isinstance(fitted, Pipeline) else fitted
             ensemble = ensemble.estimators_[0] if choice.weight else ensemble
             self.report_ = with_members(self.report_, ensemble.members_)
+            self.reason_ = f"{self.reason_} {ensemble.describe_drift()}".strip()
         self.ignored_features_ = np.array(names, dtype=object)[list(hidden.columns)]
         return self
 
@@ -270,7 +279,7 @@ class RobustClassifier(ProbabilityMixin, ClassifierMixin, _Robust):
         X : array-like of shape (n_samples, n_features)
             Rows from any environment.
         groups : array-like of shape (n_samples,), default=None
-            Their environments, which only a model that asks for them needs.
+            Their environments or periods, as in :meth:`predict`.
 
         Returns
         -------

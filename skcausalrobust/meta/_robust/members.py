@@ -1,5 +1,6 @@
 """The models that the default ensemble weighs. They err in different ways."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.compose import make_column_transformer
 from sklearn.feature_selection import SelectKBest
 from sklearn.kernel_approximation import Nystroem
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from sklearn.preprocessing import (
     FunctionTransformer,
     QuantileTransformer,
@@ -22,89 +23,116 @@ from ..._core.routing import fit_model
 
 _MAX_CURVED, _MAX_NONLINEAR = 40, 100
 # An environment's offset is shrunk as if this many more of its rows showed none.
-_PRIOR_ROWS = 4
+PRIOR_ROWS = 4
 _MAX_OFFSETS = 100
 _MAX_TREE_ROWS = 30_000
+# These give a standardised column about the spread of a basis function beside it.
+_FLAG_AMONG_SPLINES, _LINE_IN_KERNEL = 0.4, 0.25
 
 
-def make_members(X: Any, family: Family, seed: int) -> dict[str, Any]:
-    """Return the members by name, for encoded columns."""
-    n_rows, width = X.shape
-    unit = n_rows * (X.multiply(X).mean() if sparse.issparse(X) else 1.0) or 1.0
+class Recipes:
+    """Makes models that suit the size of these encoded columns."""
 
-    def ridge(strength: float) -> Any:
-        return family.linear_model(strength * unit, width)
+    def __init__(self, X: Any, family: Family, seed: int) -> None:
+        self.family, self._seed, self._is_sparse = family, seed, sparse.issparse(X)
+        self._n_rows, self.width = X.shape
+        squares = X.multiply(X).mean() if self._is_sparse else 1.0
+        self._unit = self._n_rows * squares or 1.0
 
-    def best(k: int, *steps: Any) -> Any:
-        first = [SelectKBest(family.column_scores, k=k)] * (width > k)
-        if sparse.issparse(X):
-            first += [FunctionTransformer(_dense), StandardScaler()]
-        return make_pipeline(*first, *steps)
+    def ridge(self, strength: float) -> Any:
+        return self.family.linear_model(strength * self._unit, self.width)
 
-    def splines(wrap: Any) -> Any:
+    def splines(self) -> Pipeline:
         curves = make_pipeline(
-            QuantileTransformer(n_quantiles=50, random_state=seed),
+            QuantileTransformer(n_quantiles=50, random_state=self._seed),
             SplineTransformer(5, 2),
         )
-        others = FunctionTransformer(_shrunk)
+        others = FunctionTransformer(partial(np.multiply, _FLAG_AMONG_SPLINES))
         basis = make_column_transformer((curves, _has_many_values), remainder=others)
-        line = family.linear_model(3, 5 * min(width, _MAX_CURVED))
-        return best(_MAX_CURVED, basis, wrap(line))
+        line = self.family.linear_model(3, 5 * min(self.width, _MAX_CURVED))
+        return self._on_best(_MAX_CURVED, basis, line)
 
-    def kernel(wrap: Any) -> Any:
-        basis = Nystroem(
-            gamma=0.3 / min(width, _MAX_NONLINEAR), n_components=150, random_state=seed
-        )
-        return best(_MAX_NONLINEAR, basis, wrap(family.linear_model(0.3, 150)))
+    def kernel(self, *, with_line: bool = False) -> Pipeline:
+        gamma = 0.3 / min(self.width, _MAX_NONLINEAR)
+        basis = Nystroem(gamma=gamma, n_components=150, random_state=self._seed)
+        if with_line:
+            line = FunctionTransformer(partial(np.multiply, _LINE_IN_KERNEL))
+            basis = make_union(basis, line)
+        return self._on_best(_MAX_NONLINEAR, basis, self.family.linear_model(0.3, 150))
 
-    def boosting(rounds: int, rate: float, **settings: Any) -> Any:
+    def boosting(self, rounds: int, rate: float, **settings: Any) -> Pipeline:
         # Past two classes every round grows a tree for each, so take longer steps.
-        pace = 2.5 if family.n_scores > 1 else 1
-        model = family.boosting(
+        pace = 2.5 if self.family.n_scores > 1 else 1
+        model = self.family.boosting(
             max_iter=int(rounds / pace),
             learning_rate=rate * pace,
             max_bins=63,
             early_stopping=False,
             l2_regularization=1.0,
-            random_state=seed,
+            random_state=self._seed,
             **settings,
         )
-        return best(_MAX_NONLINEAR, model)
+        return self._on_best(_MAX_NONLINEAR, model)
 
-    forest = family.forest(
-        30,
-        min_samples_leaf=3,
-        max_features=0.6 if width < 30 else 0.3,
-        random_state=seed,
-    )
-    if n_rows > _MAX_TREE_ROWS:
-        forest.set_params(bootstrap=True, max_samples=_MAX_TREE_ROWS / n_rows)
-    deep = boosting(80, 0.12, max_leaf_nodes=12, max_features=0.5, min_samples_leaf=10)
+    def shallow_boosting(self) -> Pipeline:
+        share = min(1.0, 30 / self.width)
+        return self.boosting(80, 0.15, max_depth=2, max_features=share)
+
+    def deep_boosting(self) -> Pipeline:
+        return self.boosting(
+            80, 0.12, max_leaf_nodes=12, max_features=0.5, min_samples_leaf=10
+        )
+
+    def trees(self, leaf: int = 3, share: float = 0.6) -> Pipeline:
+        forest = self.family.forest(
+            30,
+            min_samples_leaf=leaf,
+            max_features=share if self.width < 30 else 0.3,
+            random_state=self._seed,
+        )
+        if self._n_rows > _MAX_TREE_ROWS:
+            forest.set_params(bootstrap=True, max_samples=_MAX_TREE_ROWS / self._n_rows)
+        return self._on_best(_MAX_NONLINEAR, forest)
+
+    def deep_trees(self) -> Pipeline:
+        return self.trees(leaf=1, share=1.0)
+
+    def _on_best(self, k: int, *steps: Any) -> Pipeline:
+        first = [SelectKBest(self.family.column_scores, k=k)] * (self.width > k)
+        if self._is_sparse:
+            first += [FunctionTransformer(_dense), StandardScaler()]
+        return make_pipeline(*first, *steps)
+
+
+def members_for_sites(recipes: Recipes) -> dict[str, Any]:
+    """Return the members by name."""
+    family, ridge = recipes.family, recipes.ridge
+
+    def within(model: Pipeline) -> Pipeline:
+        name, line = model.steps[-1]
+        return model.set_params(**{name: WithOffsets(line)})
+
+    brief = recipes.boosting(20, 0.15, max_leaf_nodes=6, max_features=0.5)
     members = {
         "constant": family.constant_model(),
         "weak ridge": ridge(1e-5),
         "ridge within environments": WithOffsets(ridge(0.01)),
         "ridge": ridge(0.1),
-        "strong ridge": ridge(3 if width > _MAX_NONLINEAR else 1),
-        "splines": splines(lambda model: model),
-        "splines within environments": splines(WithOffsets),
-        "kernel": kernel(lambda model: model),
-        "shallow boosting": boosting(
-            80, 0.15, max_depth=2, max_features=min(1.0, 30 / width)
-        ),
-        "brief boosting": boosting(20, 0.15, max_leaf_nodes=6, max_features=0.5),
-        "boosting": deep,
-        "extra trees": best(_MAX_NONLINEAR, forest),
+        "strong ridge": ridge(3 if recipes.width > _MAX_NONLINEAR else 1),
+        "splines": recipes.splines(),
+        "splines within environments": within(recipes.splines()),
+        "kernel": recipes.kernel(),
+        "shallow boosting": recipes.shallow_boosting(),
+        "brief boosting": brief,
+        "boosting": recipes.deep_boosting(),
+        "extra trees": recipes.trees(),
     }
     if family.n_scores > 1:
         del members["boosting"], members["brief boosting"]
     if family.is_quadratic:  # so that a fit is quick, and residuals can be added
-        members["kernel within environments"] = kernel(WithOffsets)
-        share = 1.0 if width < 30 else 0.3
-        trees = clone(forest).set_params(min_samples_leaf=1, max_features=share)
-        members["ridge, then extra trees"] = OnResiduals(
-            ridge(0.001), best(_MAX_NONLINEAR, trees)
-        )
+        members["kernel within environments"] = within(recipes.kernel())
+        trees = recipes.deep_trees()
+        members["ridge, then extra trees"] = OnResiduals(ridge(0.001), trees)
     return members
 
 
@@ -120,11 +148,10 @@ class WithOffsets(BaseEstimator):
     def fit(self, X: Any, y: Any, groups: Any, sample_weight: Any = None) -> Self:
         environments = encode_labels(groups)
         largest = np.argsort(-environments.sizes, kind="stable")[:_MAX_OFFSETS]
-        penalty = self.model.alpha if hasattr(self.model, "alpha") else 4 / self.model.C
-        size = np.sqrt(penalty / _PRIOR_ROWS)
+        size = np.sqrt(penalty_of(self.model) / PRIOR_ROWS)
         offsets = size * (environments.codes[:, None] == largest)
         self.n_offsets_ = len(largest)
-        self.model_ = clone(self.model).fit(_beside(X, offsets), y, sample_weight)
+        self.model_ = clone(self.model).fit(beside(X, offsets), y, sample_weight)
         if hasattr(self.model_, "classes_"):
             self.classes_ = self.model_.classes_
         return self
@@ -136,7 +163,7 @@ class WithOffsets(BaseEstimator):
         return self.model_.predict_proba(self._at_new_site(X))
 
     def _at_new_site(self, X: Any) -> Any:
-        return _beside(X, np.zeros((X.shape[0], self.n_offsets_)))
+        return beside(X, np.zeros((X.shape[0], self.n_offsets_)))
 
 
 class OnResiduals(BaseEstimator):
@@ -158,7 +185,11 @@ class OnResiduals(BaseEstimator):
         return self.line_.predict(X) + self.trees_.predict(X)
 
 
-def _beside(X: Any, columns: Any) -> Any:
+def penalty_of(line: Any) -> float:
+    return float(line.alpha if hasattr(line, "alpha") else 4 / line.C)
+
+
+def beside(X: Any, columns: Any) -> Any:
     if sparse.issparse(X):
         return sparse.hstack([X, sparse.csr_array(columns)], format="csr")
     return np.hstack([X, columns])
@@ -166,11 +197,6 @@ def _beside(X: Any, columns: Any) -> Any:
 
 def _dense(X: Any) -> Any:
     return X.toarray()
-
-
-def _shrunk(X: Any) -> Any:
-    """Give a standardised flag about the spread of a spline's basis function."""
-    return 0.4 * X
 
 
 def _has_many_values(X: Any) -> Any:

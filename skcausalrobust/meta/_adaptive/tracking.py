@@ -1,0 +1,186 @@
+"""Follow a model's departures from period to period, and the errors of doing so."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+from sklearn.utils import gen_batches
+
+from ..._core.aliases import Floats
+from ..._core.environments import SAME_TIME
+from ..._core.folds import thinned_rows
+from .coverage import UnseenErrors
+from .departures import Rows
+from .forecast import N_WAYS, Forecast, Period
+from .sites import MAX_LABELS, Link, with_class_shares
+
+#: Older periods are forgotten.
+MAX_PERIODS = 60
+# In periods: how fast old forecasts cease to count, for the ways and for the bounds.
+_HALF_LIFE = 5.0
+# Of the scaled chi-square that a period's excess loss is taken to follow.
+_DEGREES_OF_FREEDOM = 4
+_KEPT_ERRORS, _HALF_WEIGHT_ROWS = 500, 20
+
+
+class Trial(NamedTuple):
+    """How the forecasts for one period fared."""
+
+    deviances: Floats  # of some rows, as if it had been the very next period
+    excess: Floats  # each way's mean deviance, beyond that of the period's own fit
+    shared: float  # the same for their mixture
+
+
+@dataclass(frozen=True)
+class Tracker:
+    """``bias`` is the model's usual offset, which it may have on purpose, and keeps.
+
+    More labels may come for the latest period. So ``open`` has the tracker as it was
+    before that period, and the period's rows so far.
+    """
+
+    link: Link
+    reach: Floats
+    balanced: bool
+    bias: Floats
+    periods: tuple[Period, ...] = ()
+    trials: tuple[Trial, ...] = ()
+    evidence: Floats = field(default_factory=lambda: np.zeros(1))
+    staleness: float = 0.0  # the share that a step further ahead adds to the deviance
+    n_labels: int = 0
+    open: "tuple[Tracker, Rows] | None" = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: each for name, each in vars(self).items() if name != "forecast"}
+
+    @property
+    def latest(self) -> float:
+        return self.periods[-1].time
+
+    @cached_property
+    def forecast(self) -> Forecast:
+        return Forecast.of(list(self.periods), self.reach, self.evidence)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Each way's weight: its likelihood, from its losses in the past periods."""
+        prior = np.log(np.r_[N_WAYS / 2, np.ones(N_WAYS - 1)])
+        if not self.trials:
+            return softmax(prior)
+        counts = self._importance()
+        excess = counts @ [each.excess for each in self.trials]
+        return softmax(prior - _DEGREES_OF_FREEDOM / 2 * counts.sum() * np.log(excess))
+
+    def next_effects(self) -> Floats:
+        return np.tensordot(self.weights, self.forecast.effects(self.latest + 1), 1)
+
+    def scores(self, rows: Rows, times: Floats) -> Floats:
+        codes, distinct = pd.factorize(times)
+        offsets = self.weights @ self.forecast.drift.at(distinct)
+        slopes = np.tensordot(self.weights, self.forecast.slopes, 1)
+        return rows.moved(slopes) + offsets[codes]
+
+    def corrected(self, expected: Floats, features: Floats, times: Floats) -> Floats:
+        """Move a model's predictions, in batches, since each class copies the terms."""
+        scores = [
+            self.scores(self.link.rows(expected[at], features[at], None), times[at])
+            for at in gen_batches(len(expected), MAX_LABELS)
+        ]
+        return self.link.prediction(np.concatenate(scores))
+
+    def unseen_errors(self) -> UnseenErrors:
+        deviances, counts = [each.deviances for each in self.trials], self._importance()
+        shared = np.average([each.shared for each in self.trials], weights=counts)
+        weights = [np.ones(len(each)) for each in deviances]
+        return UnseenErrors.of(deviances, weights, float(shared), counts)
+
+    def widening(self, times: Floats) -> Floats:
+        """Return the size of errors at these times, over that in the next period.
+
+        It grows as the level's forecast says, or as past models aged, if that is more.
+        """
+        if not self.trials:
+            return np.ones(len(times))
+        codes, ahead = pd.factorize(np.maximum(times - self.latest, 1))
+        variances = self.weights @ self.forecast.drift.variance(np.append(ahead, 1))
+        usual = np.average(
+            [t.deviances.mean() for t in self.trials], 0, self._importance()
+        )
+        # A score moves a deviance by at most this curvature.
+        curvature = 1 if self.link.family.is_quadratic else 1 / 4
+        added = curvature * (variances[:-1] - variances[-1]).mean(axis=1)
+        growth = np.maximum(added / max(usual, 1e-12), self.staleness * (ahead - 1))
+        return np.sqrt(1 + growth)[codes]
+
+    def started(self, rows: Rows, times: Floats) -> Self:
+        """Return a tracker with this past, which keeps what it knows of forecasting."""
+        by_time = sorted(pd.Series(times).groupby(times).indices.items())[-MAX_PERIODS:]
+        periods = (Period.of(self._shown(rows.take(at)), t)[0] for t, at in by_time)
+        return replace(self, periods=tuple(periods), open=None)
+
+    def updated(self, rows: Rows, times: Floats, n_new: int) -> "Tracker":
+        """Add labelled rows, which are a random sample of ``n_new``."""
+        tracker: Tracker = self
+        for time, at in sorted(pd.Series(times).groupby(times).indices.items()):
+            tracker = tracker._with_period(rows.take(at), time)
+        return replace(tracker, n_labels=self.n_labels + n_new)
+
+    def _with_period(self, rows: Rows, time: float) -> "Tracker":
+        if time > self.latest + SAME_TIME:
+            return self._advanced(rows, time)
+        if self.open is None:
+            return self._amended(rows, time)
+        before, so_far = self.open
+        if time < self.latest - SAME_TIME:
+            return before._amended(rows, time)._advanced(so_far, self.latest)
+        rows = so_far.join(rows)
+        return before._advanced(
+            rows.take(thinned_rows(len(rows), MAX_LABELS)), self.latest
+        )
+
+    def _advanced(self, rows: Rows, time: float) -> "Tracker":
+        """Score the forecasts for a new period, and only then learn from it."""
+        shown, times = self._shown(rows), np.full(len(rows), time)
+        period, own = Period.of(shown, time)
+        # Its own fit, less that fit's optimism, is what a perfect forecast would lose.
+        best = (own.deviance() + own.effective_df.sum()) / len(rows)
+        ways = self.forecast.effects(time)
+        effects = [*ways, np.tensordot(self.weights, ways, 1)]
+        losses = np.array(
+            [shown.deviances(shown.moved(each)).mean() for each in effects]
+        )
+        excess = losses - min(best, losses.min())
+        kept = thinned_rows(len(rows), _KEPT_ERRORS)
+        deviances = rows.deviances(self.scores(rows, times))[kept]
+        stretch = self.widening(times[:1])[0] ** 2
+        noise = (own.effective_df.sum() + 1) / len(rows)
+        trial = Trial(
+            deviances / stretch, excess[:-1] / stretch + noise, excess[-1] / stretch
+        )
+        return replace(
+            self,
+            periods=(*self.periods, period)[-MAX_PERIODS:],
+            trials=(*self.trials, trial)[-MAX_PERIODS:],
+            open=(replace(self, open=None), rows),
+        )
+
+    def _amended(self, rows: Rows, time: float) -> Self:
+        """Add labels that came late, for a period before the latest."""
+        late = Period.of(self._shown(rows), time)[0]
+        same = [each for each in self.periods if abs(each.time - time) <= SAME_TIME]
+        periods = [each for each in self.periods if abs(each.time - time) > SAME_TIME]
+        periods.append(same[0].join(late) if same else late)
+        return replace(self, periods=tuple(sorted(periods, key=lambda each: each.time)))
+
+    def _shown(self, rows: Rows) -> Rows:
+        if self.balanced:
+            return with_class_shares(rows)
+        return replace(rows, scores=rows.scores + self.bias)
+
+    def _importance(self) -> Floats:
+        sizes = np.array([len(each.deviances) for each in self.trials])
+        ages = np.arange(len(sizes))[::-1]
+        return 2 ** (-ages / _HALF_LIFE) * sizes / (sizes + _HALF_WEIGHT_ROWS)
