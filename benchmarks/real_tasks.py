@@ -139,7 +139,8 @@ def load_ordered_tasks(half="all", max_rows=4000, data=None, names=None):
     if data and "bike_sharing" in wanted:
         table = pd.read_csv(data / "bike_sharing/hour.csv.gz")
         leaks = ["instant", "dteday", "yr", "casual", "registered", "cnt"]
-        X, month = table.drop(columns=leaks), table["dteday"].str[:7]
+        month = 100 * (2011 + table["yr"]) + table["mnth"]
+        X = table.drop(columns=leaks)
         task = Task("bike_sharing", X, table["cnt"], month, False, forward=True)
         yield _thinned(task, max_rows)
 

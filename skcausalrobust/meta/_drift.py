@@ -68,9 +68,8 @@ class Drift:
         slope, error = unit * self.slope[0, at], unit * self.slope_error[0, at]
         odds = ""
         if classes is not None:
-            odds = (
-                f" in the log odds of {label(classes[at if len(classes) > 2 else 1])}"
-            )
+            name = label(classes[at if len(classes) > 2 else 1])
+            odds = f" in the log odds of class {name}"
         bayes_factor = logsumexp(self.evidence) - np.log(len(_KINDS)) - self.evidence[0]
         if bayes_factor < np.log(_CLEAR_ODDS):
             return f"{subject} shows no clear drift in {len(self.times)} periods."

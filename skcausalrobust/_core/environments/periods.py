@@ -19,7 +19,7 @@ SAME_TIME = 0.05
 _NUMBERED = r"^(\D*)(\d+)(\D*)$"
 _PRECISION = 6
 _UNITS = {"hour": 1 / 8766, "day": 1 / 365.25, "week": 7 / 365.25, "month": 1 / 12}
-_UNITS |= {"quarter": 1 / 4, "year": 1.0, "decade": 10.0}
+_UNITS |= {"quarter": 1 / 4, "year": 1.0}
 
 
 def are_periods(environments: Environments) -> bool:
@@ -82,9 +82,12 @@ class Calendar:
 
     @property
     def unit(self) -> str:
-        """The word for a step, such as "month"."""
-        names = (n for n, years in _UNITS.items() if abs(self.step / years - 1) < 0.05)
-        return next(names, "period") if self.kind == "times" else "period"
+        """The word for a step, such as "month" or "5 years"."""
+        for name, years in reversed(_UNITS.items()) if self.kind == "times" else ():
+            count = round(self.step / years)
+            if count and abs(self.step / years / count - 1) < 0.05:
+                return name if count == 1 else f"{count} {name}s"
+        return "period"
 
     def moment(self, steps: float) -> Moment:
         return Moment(self.last + steps * self.step)

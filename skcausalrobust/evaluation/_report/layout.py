@@ -42,8 +42,9 @@ class ReportLayout:
 
     def headline(self) -> str:
         sizes, name = self.report.environments["n_rows"], self.scale.name
+        places = "periods" if self.report.is_ordered else "environments"
         return (
-            f"{name[:1].upper()}{name[1:]} in {len(sizes)} held-out environments "
+            f"{name[:1].upper()}{name[1:]} in {len(sizes)} held-out {places} "
             f"({sizes.sum():,} rows)"
         )
 

@@ -56,8 +56,8 @@ class Verdict:
             )
         if is_miscalibrated and where == "period":
             steps.append(
-                f"Wrap the model in Adaptive{task}, and pass each period's labels to "
-                "adapt as they come."
+                f"Follow the drift with Adaptive{task}: pass each period's labels to "
+                "its adapt as they come."
             )
         elif is_miscalibrated:
             steps.append(
@@ -100,9 +100,9 @@ class Verdict:
             return ""
         scores = self.staleness[name]
         return (
-            f"Without retraining, {_quoted(name)} goes from {scale.name} "
-            f"{scale(scores.iloc[0])} in the next period to {scale(scores.iloc[-1])} "
-            f"after {scores.index[-1]} periods."
+            f"In the last periods, {_quoted(name)} has {scale.name} "
+            f"{scale(scores.iloc[0])} if just trained, and {scale(scores.iloc[-1])} if "
+            f"trained {scores.index[-1]} periods before."
         )
 
     def _on_rival(self, name: str) -> str:

@@ -79,9 +79,12 @@ class Tracker:
 
     def scores(self, rows: Rows, times: Floats) -> Floats:
         codes, distinct = pd.factorize(times)
-        offsets = self.weights @ self.forecast.drift.at(distinct)
+        offsets = self.forecast.drift.at(distinct)
         slopes = np.tensordot(self.weights, self.forecast.slopes, 1)
-        return rows.moved(slopes) + offsets[codes]
+        now = rows.moved(slopes) + (self.weights @ offsets)[codes]
+        # Today's slopes say little of a period long past, which keeps the model's own.
+        recency = 2 ** np.minimum(times - self.latest, 0)[:, None]
+        return recency * now + (1 - recency) * (rows.scores + offsets[codes, 0])
 
     def corrected(self, expected: Floats, features: Floats, times: Floats) -> Floats:
         """Move a model's predictions, in batches, since each class copies the terms."""

@@ -167,22 +167,20 @@ class WithOffsets(BaseEstimator):
 
 
 class OnResiduals(BaseEstimator):
-    """A line carries the trend, which trees cannot extend, and trees fit the rest."""
+    """A line carries the trend, which a curve cannot extend, and that fits the rest."""
 
-    def __init__(self, line: Any, trees: Any) -> None:
+    def __init__(self, line: Any, curve: Any) -> None:
         self.line = line
-        self.trees = trees
+        self.curve = curve
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self.line_ = clone(self.line).fit(X, y, sample_weight)
-        weights = {"sample_weight": sample_weight}
-        self.trees_ = fit_model(
-            clone(self.trees), X, y - self.line_.predict(X), weights
-        )
+        weights, residuals = {"sample_weight": sample_weight}, y - self.line_.predict(X)
+        self.curve_ = fit_model(clone(self.curve), X, residuals, weights)
         return self
 
     def predict(self, X: Any) -> Any:
-        return self.line_.predict(X) + self.trees_.predict(X)
+        return self.line_.predict(X) + self.curve_.predict(X)
 
 
 def penalty_of(line: Any) -> float:

@@ -31,20 +31,26 @@ def members_over_time(recipes: Recipes, stride: float) -> dict[str, Any]:
     ``stride`` is the number of steps that counts as one period in forgetting.
     """
     family, ridge, half_life = recipes.family, recipes.ridge, _HALF_LIFE * stride
-    # A kernel alone falls back to the mean wherever a trend takes the columns.
-    kernel = recipes.kernel(with_line=True)
+
+    def and_kernel(line: Timeless) -> Any:
+        """A kernel alone falls back to the mean wherever a trend takes the columns."""
+        if family.is_quadratic:
+            return OnResiduals(line, Timeless(recipes.kernel(), family, line.half_life))
+        return clone(line).set_params(model=recipes.kernel(with_line=True))
+
+    level, recent = (WithLevel(ridge(0.001), family, h) for h in (np.inf, half_life))
     members = {
         "constant": family.constant_model(),
         "weak ridge": Timeless(ridge(1e-5), family),
         "ridge": Timeless(ridge(0.1), family),
-        "kernel": Timeless(kernel, family),
+        "kernel": and_kernel(Timeless(ridge(0.001), family)),
         "shallow boosting": Timeless(recipes.shallow_boosting(), family),
         "recent ridge": Timeless(ridge(0.001), family, half_life),
-        LEVEL: WithLevel(ridge(0.001), family),
-        "recent ridge with a level": WithLevel(ridge(0.001), family, half_life),
+        LEVEL: level,
+        "recent ridge with a level": recent,
         "strong ridge with a level": WithLevel(ridge(0.1), family),
-        "kernel with a level": WithLevel(kernel, family),
-        "recent kernel with a level": WithLevel(kernel, family, half_life),
+        "kernel with a level": and_kernel(level),
+        "recent kernel with a level": and_kernel(recent),
         "boosting with the period": recipes.deep_boosting(),
     }
     if family.n_scores > 1:
@@ -52,10 +58,10 @@ def members_over_time(recipes: Recipes, stride: float) -> dict[str, Any]:
         members["boosting with the period"] = recipes.shallow_boosting()
     if not family.is_quadratic:
         return members | {"extra trees with the period": recipes.trees()}
-    trees, level = recipes.deep_trees(), WithLevel(ridge(1e4), family)
+    trees, bare = recipes.deep_trees(), WithLevel(ridge(1e4), family)
     return members | {
-        "a level, then extra trees": OnResiduals(level, trees),
-        f"{LEVEL}, then extra trees": OnResiduals(members[LEVEL], trees),
+        "a level, then extra trees": OnResiduals(bare, trees),
+        f"{LEVEL}, then extra trees": OnResiduals(level, trees),
     }
 
 
