@@ -119,7 +119,7 @@ def adaptation_curve(
     is_scored = spare >= counts[-1]
     n_repeats = n_repeats or ceil(_DRAWS_PER_POINT / is_scored.sum())
     model_seed, *seeds = draw_seeds(random_state, 1 + len(splits))
-    model = seeded(with_forward(estimator, False), model_seed)
+    model = seeded(with_forward(estimator, False, overrule=True), model_seed)
     shared = model, data, metric, counts, n_repeats
     jobs = [
         (_score_fold, *shared, split, seed)

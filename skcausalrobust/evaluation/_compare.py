@@ -18,7 +18,7 @@ from .._core.seeds import RandomStateLike, draw_seeds, seeded
 from .._core.sklearn_private import HasMethods, Interval
 from .._core.wording import label, listing, place
 from ._engine.data import Data, check_data, check_parameters
-from ._engine.designs import choose_design, in_order_of
+from ._engine.designs import as_periods, asks_for_forward, choose_design
 from ._engine.fitting import run_jobs
 from ._engine.predicted import calibration_tables
 from ._engine.scoring import choose_metrics
@@ -99,9 +99,10 @@ def compare(
     cv : int, splitter or iterable of (train, test), default=None
         Which rows to hold out; a number deals the environments into that many folds.
         By default each environment in turn; but if the labels are dates, periods,
-        calendar years or an ordered categorical, only earlier ones are trained on.
-        Estimators with ``forward="auto"`` go forward exactly if these splits do. Scores
-        are still by environment, and averaged where several splits test one.
+        calendar years or an ordered categorical, or an estimator has ``forward=True``,
+        only earlier ones are trained on. Those with ``forward="auto"`` go forward if
+        these splits do. Scores are still by environment, and averaged where several
+        splits test one.
     title : str, default=None
         The heading of the report.
     baseline : str, default=None
@@ -175,7 +176,9 @@ def compare(
     named[constant] = data.family.constant_model(metrics[0].meaning.wants_median)
     descriptions[constant] = "The same prediction for every row, whatever its features"
 
-    design, codes = choose_design(data, cv), data.environments.codes
+    if wants_forward := asks_for_forward(cv, named.values()):
+        data = as_periods(data)
+    design, codes = choose_design(data, cv, wants_forward), data.environments.codes
     model_seed, split_seed, shift_seed, sampling_seed = draw_seeds(random_state, 4)
     sampling = Sampling.of(data, sampling_seed)
     shuffled = data.splits(np.arange(len(data)), n_splits, split_seed)
@@ -183,7 +186,7 @@ def compare(
         name: seeded(with_forward(estimator, design.runs_forward), model_seed)
         for name, estimator in named.items()
     }
-    inputs = dict.fromkeys(named, in_order_of(cv, data))
+    inputs = dict.fromkeys(named, data)
     bare = replace(data, X=np.empty((len(data), 0)))
     # Copying the features for the constant would take as long as a quick model's fit.
     if not any(metric.custom for metric in metrics):

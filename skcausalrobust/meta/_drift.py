@@ -20,6 +20,8 @@ from .._core.wording import label
 _PASSING = (1.0, 0.95, 0.7, 0.3, 0.0)
 # Of the first slope, over the mean squared change; of its steps, over the size.
 _TRENDS = ((0.0, 0.0), (0.0, 0.0), (1.0, 0.0), (1.0, 0.03), (1.0, 0.5))
+# A trend fits one change at any size, and the other kinds only at the largest few.
+_ODDS_OF_TREND = 0.15
 _SIZES = np.geomspace(0.001, 2, 8)
 _KINDS = np.array([(share, *trend) for share, trend in product(_PASSING, _TRENDS)])
 # Student's, for the surprises: one wild period must not decide how the rest behave.
@@ -119,7 +121,8 @@ def follow(
         own.append(seen - variance * pull)
 
     fit = fit.sum(axis=-1, keepdims=True)
-    weights = softmax(fit + np.reshape(evidence, (-1, 1, 1, 1)), axis=(0, 1))
+    prior = evidence + np.log(_ODDS_OF_TREND) * _KINDS[:, 1]
+    weights = softmax(fit + prior[:, None, None, None], axis=(0, 1))
     weights = np.broadcast_to(weights, level.shape)
 
     def mean(values: Floats) -> Floats:
@@ -132,14 +135,16 @@ def follow(
         mean(of_slope + steeper**2),
         mean(bend / 3),
     ]
-    unit = np.sqrt(scale)
+    # A slope that is damped keeps its size if its steps have this variance.
+    upkeep = (1 - _DAMPING**2) * slope**2
+    fleeting, unit = bend / np.maximum(np.maximum(upkeep, bend), _TINY), np.sqrt(scale)
     return Drift(
         times,
         unit * mean(np.array(own)),
         unit * mean(level),
         unit * mean(slope),
         unit * np.sqrt(doubt[2]),
-        unit * mean(slope * (bend == _KINDS[:, 2].max() * size)),
+        unit * mean(slope * fleeting),
         scale * mean(walk),
         scale * np.array(doubt),
         logsumexp(fit[:, :, 0, 0], axis=1),

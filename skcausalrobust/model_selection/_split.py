@@ -11,7 +11,7 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_scalar
 
 from .._core.aliases import Split
-from .._core.environments import Environments, read_environments
+from .._core.environments import Environments, in_time_order, read_environments
 
 MAX_SPLITS = 10_000
 
@@ -30,9 +30,9 @@ class LeaveDatasetsOut(BaseCrossValidator):
         Train on every choice of this many of the other environments, or on all of
         them if None. ``n_train=1`` gives each ordered pair.
     forward : bool, default=False
-        Take the sorted labels as times, and train on earlier environments only: all of
-        them, or the last ``n_train``. Each run of ``n_test`` consecutive environments
-        is tested in turn, from the second environment on.
+        Take the sorted labels as times, with "wave 10" after "wave 9", and train on
+        earlier environments only: all of them, or the last ``n_train``. Each run of
+        ``n_test`` consecutive environments is tested in turn, from the second on.
 
     References
     ----------
@@ -84,7 +84,9 @@ class LeaveDatasetsOut(BaseCrossValidator):
         """
         environments = self._read(X, y, groups)
         self._count(environments.n_environments)  # refuse before the first split
-        return self._splits(environments)
+        return self._splits(
+            in_time_order(environments) if self.forward else environments
+        )
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """Return the number of splits.

@@ -21,6 +21,9 @@ SPELLINGS = {
     "zoned": DAYS.tz_localize("Asia/Tokyo"),
     "objects": list(DAYS.date),
     "polars": pl.Series(list(DAYS.date)),
+    "ends": MONTHS.end_time,
+    "month first": DAYS.strftime("%m/%Y"),
+    "year first": DAYS.strftime("%Y-%b"),
     "iso": MONTHS.astype(str),
     "named": DAYS.strftime("%b %Y"),
     "slashes": DAYS.strftime("%Y/%m/%d"),
@@ -43,9 +46,9 @@ def test_any_spelling_is_placed_by_any_other(fitted):
     assert are_periods(environments)
     assert environments.codes.tolist() == list(range(6))
     own = Calendar.of(environments)
-    assert own.unit == "month"
+    assert own.step_name == "month"
     for asked in SPELLINGS.values():
-        np.testing.assert_allclose(own.steps(asked, 6), np.arange(-5, 1), atol=0.11)
+        assert own.steps(asked, 6).tolist() == list(range(-5, 1))
 
 
 @pytest.mark.parametrize(
@@ -54,6 +57,9 @@ def test_any_spelling_is_placed_by_any_other(fitted):
         ([2000, 2005, 2010, 2020], "5 years", 2030, 2),
         (["2023Q3", "2023Q4", "2024Q1"], "quarter", "2024-Q4", 3),
         (["2023-W51", "2023-W52", "2024-W01"], "week", "2024-W03", 2),
+        (["Q4 2020", "Q1 2021"], "quarter", "2021-08-15", 2),
+        (["2010/11", "2011/12", "2012/13"], "year", "2014/15", 2),
+        (ordered([11, 12, 1, 2])[:2], "period", 1, 1),
         ([3, 5, 7], "period", 13, 3),
         (["wave 9", "wave 10", "wave 11"], "period", "Wave 13", 2),
         (ordered([11, 12, 1, 2])[:3], "period", 2, 1),
@@ -61,7 +67,7 @@ def test_any_spelling_is_placed_by_any_other(fitted):
     ],
 )
 def test_steps_follow_the_spacing(groups, unit, later, steps):
-    assert calendar(groups).unit == unit
+    assert calendar(groups).step_name == unit
     assert calendar(groups).steps(later, 1) == pytest.approx(steps, abs=0.01)
 
 

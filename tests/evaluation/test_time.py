@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import TimeSeriesSplit
 
 from skcausalrobust import (
     AdaptiveRegressor,
@@ -74,7 +75,7 @@ def test_plots_keep_the_periods_in_order(report):
     np.testing.assert_allclose(ax.lines[0].get_ydata(), -report.staleness["pooled"])
 
     y = Y - AGE
-    echo = y * np.where(AGE % 2, 1, 0.1) + X[:, 1]
+    echo = y * np.where(AGE % 2, 1, -1) + X[:, 1]
     audit = find_shortcuts(None, np.column_stack([X[:, 0], echo]), y, MONTHS[AGE])
     ticks = audit.plot(Figure().add_subplot()).ax_.get_yticklabels()
     assert [tick.get_text() for tick in ticks[:13]] == MONTHS.tolist()
@@ -88,12 +89,14 @@ def test_sites_have_no_plots_of_time():
             report.plot(Figure().add_subplot(), kind=kind)
 
 
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
 @pytest.mark.parametrize(
     ("groups", "cv", "expected"),
     [
         (MONTHS[AGE // 3], None, True),
         (MONTHS[AGE // 3], LeaveDatasetsOut(), False),
         (AGE // 3, None, False),
+        (AGE, TimeSeriesSplit(3), True),
         (AGE // 3, LeaveDatasetsOut(forward=True), True),
         (np.array(list("abcde"))[AGE // 3], LeaveDatasetsOut(forward=True), True),
         (pd.Categorical.from_codes(AGE // 3, list("edcba"), ordered=True), None, True),
@@ -104,6 +107,14 @@ def test_the_model_goes_forward_exactly_if_the_splits_do(groups, cv, expected):
     options = {"cv": cv, "shifts": False, "n_splits": 2}
     report = compare(model, X, Y, groups, scoring=went_forward, **options)
     assert (report.scores.loc["AdaptiveRegressor", "score"] == expected).all()
+
+
+def test_a_model_that_goes_forward_is_tested_forward_in_the_order_of_numbers():
+    waves = np.char.add("wave ", AGE.astype(str))
+    model = AdaptiveRegressor(LinearRegression(), forward=True)
+    report = compare(model, X, Y, waves, shifts=False, n_splits=2)
+    assert report.environments.index.tolist() == [f"wave {k}" for k in range(2, 13)]
+    assert report.summary["mean"].iloc[0] > -1.3
 
 
 def went_forward(model, X, y):

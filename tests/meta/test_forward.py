@@ -9,6 +9,7 @@ from imblearn.pipeline import make_pipeline
 from imblearn.under_sampling import RandomUnderSampler
 from scipy import sparse
 from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss, recall_score
 from sklearn.model_selection import FixedThresholdClassifier
@@ -209,7 +210,7 @@ def test_intervals_hold_at_each_distance_ahead(pace, walk):
         widths.append((high - low)[::50])
     assert (np.diff(widths) > 0).all()
     assert 0.86 < np.mean(held, axis=0)[0] < 0.95
-    assert 0.82 < np.mean(held, axis=0)[-1] < 0.98
+    assert 0.77 < np.mean(held, axis=0)[-1] < 0.98  # a walk's standard error is 0.05
 
 
 @pytest.mark.parametrize(
@@ -224,6 +225,61 @@ def test_tracking_keeps_a_lean_towards_the_rare_class(model):
     X, y, years = drifting(np.zeros(10), n=300)
     tracking = AdaptiveClassifier(model, random_state=0).fit(X, y > 2, years)
     assert recall_score(y > 2, tracking.predict(X)) > 0.65
+
+
+def test_a_threshold_applies_to_the_tracked_probabilities():
+    X, y, years = drifting(np.arange(11) / 3, n=100)
+    model = FixedThresholdClassifier(LogisticRegression(), threshold=0.2)
+    first = AdaptiveClassifier(model).fit(*until(2009, X, y > 2, years))
+    for each in first, first.adapt(*during(2010, X, y > 2, years)):
+        assert np.mean(each.predict(X) == (each.predict_proba(X)[:, 1] > 0.2)) > 0.99
+
+
+def test_a_rare_class_in_small_periods_keeps_its_rate():
+    ratios = []
+    for seed in range(6):
+        X, y, days = drifting(np.zeros(60), n=20, seed=seed, years=np.arange(60))
+        model = AdaptiveClassifier(LogisticRegression(), forward=True, random_state=0)
+        model.fit(X, y > 2.4, days)
+        ratios.append(model.predict_proba(X)[:, 1].mean() / np.mean(y > 2.4))
+    assert 0.85 < np.mean(ratios) < 1.15
+
+
+@pytest.mark.parametrize("case", ["frozen", "frozen default", "weights", "long"])
+def test_a_drift_is_not_taken_for_the_models_usual_offset(case, trend, default_model):
+    X, y, years = trend
+    model, weights = Ridge(), 2.0 ** (years - 2000) if case == "weights" else None
+    if case == "long":
+        X, y, years = drifting(np.arange(300) / 20, n=10, years=np.arange(1720, 2020))
+    elif case != "weights":
+        early = Ridge().fit(*until(2002, *trend)[:2])
+        model = FrozenEstimator(early if case == "frozen" else default_model.estimator_)
+    past = years < 2017
+    fitted = AdaptiveRegressor(model, forward=True, random_state=0)
+    fitted.fit(
+        X[past], y[past], years[past], None, None if weights is None else weights[past]
+    )
+    fitted = fitted.adapt(X[years == 2017], y[years == 2017], groups=2017)
+    X_new, y_new, _ = during(2018, X, y, years)
+    assert abs(np.mean(y_new - fitted.predict(X_new))) < 0.7
+
+
+def test_one_mistyped_label_does_not_decide_the_next_period(trend):
+    X, y, _ = during(2010, *trend)
+    model = tracked(trend).adapt(X, np.append(999, y[1:]), groups=2010)
+    assert error(model, *during(2011, *trend)) < 1.3
+
+
+def test_a_first_period_of_one_row_is_enough(trend):
+    X, y, years = (each[59:] for each in until(2002, *trend))
+    assert error(tracked((X, y, years)), *during(2003, *trend)) < 3
+
+
+def test_months_that_come_round_again_are_refused(trend):
+    X, y, years = until(2002, *trend)
+    months = pd.Categorical.from_codes(years - 2000, ["Jan", "Feb", "Mar"], True)
+    with pytest.raises(ValueError, match="come round"):
+        AdaptiveRegressor(Ridge()).fit(X, y, months).adapt(X, y, groups="Jan")
 
 
 def test_forward_is_decided_by_the_labels_unless_it_is_given(trend):

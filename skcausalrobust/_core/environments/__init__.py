@@ -8,7 +8,7 @@ from .index import (
     without_environments,
 )
 from .labels import Environments, encode_labels
-from .periods import SAME_TIME, Calendar, are_periods
+from .periods import SAME_TIME, Calendar, are_periods, in_time_order
 from .reading import read_environments, read_subjects, with_environments
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "check_row_order",
     "encode_labels",
     "has_environments",
+    "in_time_order",
     "read_environments",
     "read_subjects",
     "with_environments",

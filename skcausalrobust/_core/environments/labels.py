@@ -11,7 +11,7 @@ from ..aliases import Indices
 from ..columns import column_kind
 from ..frames import as_pandas
 from ..tables.spelling import UnreadableError
-from .times import as_years
+from .times import as_dates
 
 # Fewer labels than this are not taken for identifiers, however few rows each has.
 _MIN_IDENTIFIERS = 10
@@ -54,6 +54,12 @@ class Environments:
         present = np.bincount(codes, minlength=self.n_environments) > 0
         codes = (np.cumsum(present) - 1)[codes]
         return Environments(codes, self.labels[present], self.scale)
+
+    def sorted_by(self, keys: Any) -> "Environments":
+        order = np.argsort(keys, kind="stable")
+        return Environments(
+            np.argsort(order)[self.codes], self.labels[order], self.scale
+        )
 
     def by_row(self) -> pd.Index:
         labels = self.labels if self.scale is None else self.labels.astype(self.scale)
@@ -120,14 +126,11 @@ def encode_labels(groups: Any, *, name: str = "groups") -> Environments:
 
 def _in_time_order(environments: Environments) -> Environments:
     """Sort dates that are written as text by time, and not by their letters."""
-    labels, years = environments.labels, None
+    labels, dates = environments.labels, None
     if len(labels) and isinstance(labels[0], str):
         with suppress(UnreadableError):
-            years = as_years(labels)
-    if years is None:
-        return environments
-    order = np.argsort(years, kind="stable")
-    return Environments(np.argsort(order)[environments.codes], labels[order])
+            dates = as_dates(labels)
+    return environments if dates is None else environments.sorted_by(dates)
 
 
 def label_columns(groups: Any) -> list[pd.Series]:

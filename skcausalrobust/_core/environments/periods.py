@@ -1,7 +1,7 @@
 """Environments that are periods: the one rule that tells them, and their time axis."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,21 +12,27 @@ from ..columns import column_kind
 from ..tables.spelling import UnreadableError
 from ..wording import label
 from .labels import Environments, encode_labels
-from .times import as_years
+from .times import as_dates
 
-#: In steps. Spellings of one period, such as 2024 and "2024-01-01", are closer.
-SAME_TIME = 0.05
+#: In steps. Times that differ by less differ by rounding.
+SAME_TIME = 1e-6
 _NUMBERED = r"^(\D*)(\d+)(\D*)$"
-_PRECISION = 6
-_UNITS = {"hour": 1 / 8766, "day": 1 / 365.25, "week": 7 / 365.25, "month": 1 / 12}
-_UNITS |= {"quarter": 1 / 4, "year": 1.0}
+#: The units of the calendar by their pandas code, with their names and days.
+_UNITS = {
+    "Y": ("year", 365.25),
+    "Q": ("quarter", 91.3),
+    "M": ("month", 30.4),
+    "W": ("week", 7.0),
+    "D": ("day", 1.0),
+    "h": ("hour", 1 / 24),
+}
 
 
 def are_periods(environments: Environments) -> bool:
     """Tell times, and the levels of an ordered categorical, from the names of sites."""
     labels = environments.labels
     try:
-        if as_years(labels) is not None:
+        if as_dates(labels) is not None:
             return True
     except UnreadableError as error:
         if environments.scale is None:
@@ -36,6 +42,15 @@ def are_periods(environments: Environments) -> bool:
             )
     # The bins that pandas.cut makes of a measurement are ordered, but are no times.
     return environments.scale is not None and not isinstance(labels[0], pd.Interval)
+
+
+def in_time_order(environments: Environments) -> Environments:
+    """Sort names such as "wave 9" and "wave 10" by their numbers."""
+    try:
+        calendar = Calendar.of(environments)
+    except ValueError:  # mere names, which keep their order
+        return environments
+    return environments.sorted_by(calendar.place(environments))
 
 
 @dataclass(frozen=True)
@@ -49,31 +64,41 @@ class Moment:
 class Calendar:
     """Measures labels in steps after the last training period.
 
-    A step is the median gap between the training periods.
+    A step is the median gap between the training periods. A date counts as the year,
+    month or other ``unit`` that it lies in, if the training periods are such.
     """
 
     kind: str
     example: Any  # the last label
-    categories: pd.Index | None
+    categories: pd.Index | None = None
+    unit: str = "s"
     last: float = 0.0
     step: float = 1.0
 
     @classmethod
     def of(cls, environments: Environments) -> Self:
         labels, scale = environments.labels, environments.scale
-        categories = None if scale is None else scale.categories
-        for kind in "times", "numbers", "numbered names", "categories":
+        categories, every = None, environments
+        if scale is not None:
+            categories = scale.categories
+            every = Environments(np.arange(len(categories)), categories, scale)
+        for kind in "dates", "numbers", "numbered names", "categories":
+            calendar = cls(kind, labels[0], categories)
             try:
-                times = cls(kind, labels[0], categories)._place(environments)
+                if kind == "dates":
+                    calendar = replace(calendar, unit=_unit_of(as_dates(every.labels)))
+                times = calendar.place(every)
             except UnreadableError as error:
                 if scale is None:
                     raise ValueError(f"groups {error}.") from None
                 continue
             # A categorical's own order holds, as for a fiscal year from 7 to 6.
             if times is not None and (scale is None or (np.diff(times) > 0).all()):
+                times = times[every.labels.get_indexer(labels)]
                 gaps = np.diff(np.unique(times))
                 step = float(np.median(gaps)) if len(gaps) else 1.0
-                return cls(kind, labels[times.argmax()], categories, times.max(), step)
+                example = labels[times.argmax()]
+                return replace(calendar, example=example, last=times.max(), step=step)
         raise ValueError(
             f"forward=True needs the order of the periods, and labels such as "
             f"{label(repr(labels[0]))} do not show it. Pass dates, numbers, or "
@@ -81,16 +106,18 @@ class Calendar:
         )
 
     @property
-    def unit(self) -> str:
-        """The word for a step, such as "month" or "5 years"."""
-        for name, years in reversed(_UNITS.items()) if self.kind == "times" else ():
-            count = round(self.step / years)
-            if count and abs(self.step / years / count - 1) < 0.05:
-                return name if count == 1 else f"{count} {name}s"
-        return "period"
+    def step_name(self) -> str:
+        """Such as "month" or "5 years"."""
+        if self.unit not in _UNITS:
+            return "period"
+        name = _UNITS[self.unit][0]
+        return name if self.step == 1 else f"{self.step:g} {name}s"
 
-    def moment(self, steps: float) -> Moment:
-        return Moment(self.last + steps * self.step)
+    def label_at(self, steps: float) -> Any:
+        time = self.last + steps * self.step
+        if self.kind == "dates":
+            return pd.Period(ordinal=round(time), freq=self.unit).start_time
+        return Moment(time)
 
     def steps(self, groups: Any, n_rows: int, default: float = 1.0) -> Floats:
         """Return each row's time. One label may stand for all the rows."""
@@ -98,7 +125,7 @@ class Calendar:
             return np.full(n_rows, default)
         if isinstance(groups, Moment):
             return np.full(n_rows, (groups.time - self.last) / self.step)
-        is_one = not isinstance(groups, Environments) and pd.api.types.is_scalar(groups)
+        is_one = pd.api.types.is_scalar(groups)
         periods = encode_labels([groups] if is_one else groups)
         if not is_one and len(periods.codes) != n_rows:
             raise ValueError(
@@ -106,7 +133,7 @@ class Calendar:
                 "period of each row, or one label for all."
             )
         try:
-            times = self._place(periods)
+            times = self.place(periods)
         except UnreadableError as error:
             raise ValueError(f"groups {error}.") from None
         if times is None:
@@ -118,19 +145,20 @@ class Calendar:
                 f"cannot place labels such as {label(periods.labels[-1])} in time. "
                 f"{fix}, or if the environments are sites, fit with forward=False."
             )
-        steps = ((times - self.last) / self.step).round(_PRECISION)
-        return np.broadcast_to(steps[periods.codes], n_rows)
+        return np.broadcast_to(((times - self.last) / self.step)[periods.codes], n_rows)
 
-    def _place(self, periods: Environments) -> Floats | None:
+    def place(self, periods: Environments) -> Floats | None:
+        """Return each label's time, or None if the labels are of another kind."""
         labels, kind = periods.labels, column_kind(periods.labels)
-        if self.kind == "times":
-            return as_years(labels)
+        if self.kind == "dates":
+            dates = as_dates(labels)
+            return None if dates is None else 1.0 * dates.to_period(self.unit).asi8
         if self.kind == "numbers":
             if kind == "duration":
                 return (pd.to_timedelta(labels) / pd.Timedelta(days=1)).to_numpy()
             is_number = kind == "number" and np.isfinite(labels.astype(float)).all()
             return labels.to_numpy(np.float64) if is_number else None
-        if self.kind == "numbered names":  # such as "wave 9" and "wave 10"
+        if self.kind == "numbered names":
             names = pd.Index([str(self.example), *map(str, labels)])
             parts = names.str.casefold().str.extract(_NUMBERED)
             is_alike = (
@@ -141,7 +169,17 @@ class Calendar:
             if self.categories is not None and known is not None:
                 places = known.get_indexer([self.example, *labels])
                 if (places >= 0).all():
-                    return self.categories.get_loc(self.example) + 1.0 * (
-                        places[1:] - places[0]
-                    )
+                    start = self.categories.get_loc(self.example)
+                    return start + 1.0 * (places[1:] - places[0])
         return None
+
+
+def _unit_of(dates: pd.DatetimeIndex | None) -> str:
+    """Return the largest unit of which the gaps are whole numbers, or else seconds."""
+    if dates is not None and len(dates := dates.unique().sort_values()) > 1:
+        gaps = np.diff(dates) / np.timedelta64(1, "D")
+        for unit, (_, days) in _UNITS.items():
+            counts = np.diff(dates.to_period(unit).asi8)
+            if counts.all() and np.allclose(gaps / days, counts, rtol=0.002, atol=0.1):
+                return unit
+    return "s"

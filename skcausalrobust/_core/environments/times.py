@@ -1,5 +1,6 @@
 """Which labels are times, and when they are."""
 
+import re
 from functools import lru_cache
 
 import numpy as np
@@ -11,12 +12,21 @@ from ..tables.columns import Dates
 from ..tables.spelling import parse_date
 
 _YEARS = (1800, 2200)
-_DAYS_A_YEAR = 365.2425
-_PART_OF_YEAR = r"^(\d{4})(?:[- ]?([QW])(\d\d?))?$"
+# Ways to write a period that is no single date: how to rewrite it, and its format then.
+_PERIODS = [
+    (r"^(\d{4})$", r"\1", "%Y"),
+    (r"^(\d{4})M?(\d\d)$", r"\1-\2", "%Y-%m"),
+    (r"^(\d\d?)[-/.](\d{4})$", r"\2-\1", "%Y-%m"),
+    (r"^(\d{4})[- ]([A-Z]{3})[A-Z]*$", r"\1-\2", "%Y-%b"),
+    (r"^(\d{8})$", r"\1", "%Y%m%d"),
+    (r"^(\d{4})[- ]?W(\d\d?)$", r"\1-\2-1", "%G-%V-%u"),
+    (r"^([\d-]{10})/[\d-]{10}$", r"\1", "%Y-%m-%d"),  # a week, as pandas writes it
+]
+_QUARTER = r"^(?:(\d{4})[- ]?Q([1-4])|Q([1-4])[-/ ]?(\d{4}))$"
 
 
-def as_years(labels: pd.Index) -> Floats | None:
-    """Return the time at which each label starts, in years, if all are times.
+def as_dates(labels: pd.Index) -> pd.DatetimeIndex | None:
+    """Return a time within each label, by the local clock, if all labels are times.
 
     Those are dates and periods, as such or as text; calendar years; numbers such as
     202401; and intervals of any of these. Dates that can be read in two ways raise.
@@ -26,50 +36,50 @@ def as_years(labels: pd.Index) -> Floats | None:
         return None
     if isinstance(labels[0], pd.Interval):
         middles = pd.IntervalIndex(labels).mid
-        years = as_years(middles.round() if middles.dtype.kind == "f" else middles)
-    elif kind == "number":
-        years = _of_numbers(labels.to_numpy(np.float64))
-    elif kind == "text":
-        years = _of_text(tuple(labels))
-    else:
-        return _of_dates(labels) if kind == "date" else None
-    if years is None or not ((years > _YEARS[0] - 0.1) & (years < _YEARS[1])).all():
-        return None
-    return years
+        return as_dates(middles.round() if middles.dtype.kind == "f" else middles)
+    if kind == "number":
+        return _of_numbers(labels.to_numpy(np.float64))
+    if kind == "text":
+        return _of_text(tuple(labels))
+    return _by_the_clock(labels) if kind == "date" else None
 
 
-def _of_numbers(numbers: Floats) -> Floats | None:
-    if (numbers % 1).any():
+def _of_numbers(numbers: Floats) -> pd.DatetimeIndex | None:
+    if not (np.isfinite(numbers) & (numbers >= _YEARS[0])).all() or (numbers % 1).any():
         return None
-    if numbers.max() < 10_000:
-        return numbers
-    text = pd.Index(numbers).map("{:.0f}".format)
-    form = {6: "%Y%m", 8: "%Y%m%d"}.get(len(text[0]))
-    if form is None or text.str.len().nunique() > 1:
-        return None
-    return _of_dates(pd.to_datetime(text, format=form, errors="coerce"))
+    return _of_text(tuple(f"{number:.0f}" for number in numbers))
 
 
 @lru_cache(maxsize=8)  # one call reads its labels several times
-def _of_text(labels: tuple[str, ...]) -> Floats | None:
-    text = pd.Index([str(each).strip() for each in labels])
-    if parse_date(text[0]):
-        return _of_dates(text) if all(map(parse_date, text)) else None
-    if not text[0][:4].isdecimal():
+def _of_text(labels: tuple[str, ...]) -> pd.DatetimeIndex | None:
+    if not re.search(r"\d{4}|\d[-/]\d|\d-[a-z]", str(labels[0]), re.IGNORECASE):
         return None
-    if text.str.fullmatch(r"\d{6}|\d{8}").all():
-        return _of_numbers(text.to_numpy(np.float64))
-    year, part, count = (
-        c for _, c in text.str.upper().str.extract(_PART_OF_YEAR).items()
-    )
-    if (part == "W").all():
-        weeks = year + "-" + count + "-1"
-        return _of_dates(pd.to_datetime(weeks, format="%G-%V-%u", errors="coerce"))
-    quarters = count.astype(float).fillna(1).where(part != "W")
-    return (
-        year.astype(float) + (quarters.where(quarters.between(1, 4)) - 1) / 4
-    ).to_numpy()
+    text = pd.Series([str(each).strip().upper() for each in labels], dtype=object)
+    dates = pd.Series(pd.NaT, text.index, "datetime64[us]")
+    text = text.str.replace(_QUARTER, _first_month, regex=True)
+    if all(map(_is_season, text)) and not (len(text) == 1 and text[0] < "2012"):
+        text = text.str[:4]
+    for pattern, written, form in _PERIODS:
+        if (fits := text.str.match(pattern)).any():
+            rewritten = text[fits].str.replace(pattern, written, regex=True)
+            dates[fits] = pd.to_datetime(rewritten, format=form, errors="coerce")
+    if len(rest := text[dates.isna()]):
+        if not all(map(parse_date, rest)):
+            return None
+        dates[rest.index] = _by_the_clock(rest)
+    return pd.DatetimeIndex(dates) if dates.dt.year.between(*_YEARS).all() else None
 
 
-def _of_dates(dates: pd.Index | pd.Series) -> Floats:
-    return 1970 + Dates().floats(pd.Series(dates)) / _DAYS_A_YEAR
+def _is_season(text: str) -> bool:
+    """Such as "2012/13". One alone, up to "2011/12", may as well be a month."""
+    found = re.fullmatch(r"(\d{4})/(\d\d|\d{4})", text)
+    return bool(found and str(int(found[1]) + 1).endswith(found[2]))
+
+
+def _first_month(quarter: re.Match[str]) -> str:
+    return f"{quarter[1] or quarter[4]}{3 * int(quarter[2] or quarter[3]) - 2:02}"
+
+
+def _by_the_clock(dates: pd.Index | pd.Series) -> pd.DatetimeIndex:
+    instants, found = Dates().instants(pd.Series(dates))
+    return instants.tz_convert(found.zone).tz_localize(None).as_unit("us")

@@ -118,7 +118,7 @@ class AuditSummary:
         if found := mechanism and mechanism.difference(self.audit.alpha):
             given = "the other columns" if self.audit.shortcuts else "X"
             lines.append(f"Given {given}, {found} between environments.")
-            if found == MEAN:
+            if found == MEAN and not self.audit.forward:
                 lines[-1] += (
                     " Dropping columns does not mend that: expect a loss in a new one."
                 )

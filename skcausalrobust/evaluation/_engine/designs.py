@@ -12,7 +12,8 @@ from sklearn.model_selection import GroupKFold
 
 from ..._core.aliases import Indices, Masks, Split
 from ..._core.columns import column_kind
-from ..._core.environments import are_periods, without_environments
+from ..._core.environments import are_periods, in_time_order, without_environments
+from ..._core.nesting import parts
 from ...model_selection import LeaveDatasetsOut
 from .data import Data
 
@@ -67,13 +68,15 @@ class Design:
         ]
 
 
-def choose_design(data: Data, cv: Any) -> Design:
+def choose_design(data: Data, cv: Any, wants_forward: bool) -> Design:
     """By default periods are tested on earlier ones, and sites on all the others."""
-    is_ordered = are_periods(data.environments) or _goes_forward(cv)
+    is_ordered = wants_forward or are_periods(data.environments)
     if cv is None and is_ordered:
         cv = LeaveDatasetsOut(forward=True)
     splits, codes = splits_of(data, cv), data.environments.codes
-    if not is_ordered:
+    # Several splits do not all run up the numbers by chance.
+    are_numbers = column_kind(data.environments.labels) == "number"
+    if not (is_ordered or (are_numbers and cv is not None and len(splits) > 1)):
         return Design(splits, is_ordered)
     origins, lengths = [], []
     for train, test in splits:
@@ -83,27 +86,26 @@ def choose_design(data: Data, cv: Any) -> Design:
         origins.append(past[-1])
         lengths.append(len(past))
     least = min(max(max(lengths) / 3, 2), max(lengths))
-    return Design(splits, is_ordered, np.array(origins), np.array(lengths) < least)
+    return Design(splits, True, np.array(origins), np.array(lengths) < least)
 
 
-def in_order_of(cv: Any, data: Data) -> Data:
-    """Let the models see the order in which a forward splitter takes mere names."""
-    periods = data.environments
-    if (
-        not _goes_forward(cv)
-        or column_kind(periods.labels) == "number"
-        or are_periods(periods)
-    ):
-        return data
+def asks_for_forward(cv: Any, estimators: Iterable[Any]) -> bool:
+    """Tell if the caller has said that the environments are periods."""
+    return any(
+        getattr(part, "forward", None) is True for part in parts([cv, *estimators])
+    )
+
+
+def as_periods(data: Data) -> Data:
+    """Sort the labels by time, and show the models the order of any mere names."""
+    periods = in_time_order(data.environments)
+    if periods is not data.environments:
+        return replace(data, environments=periods)
     groups = pd.Categorical.from_codes(
         periods.codes, list(map(str, periods.labels)), True
     )
     metadata = data.metadata | {"groups": groups}
     return replace(data, y=without_environments(data.y), metadata=metadata)
-
-
-def _goes_forward(cv: Any) -> bool:
-    return isinstance(cv, LeaveDatasetsOut) and bool(cv.forward)
 
 
 def splits_of(data: Data, cv: Any) -> list[tuple[Indices | None, Indices]]:

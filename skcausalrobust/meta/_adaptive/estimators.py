@@ -302,6 +302,11 @@ class _Adaptive(Wrapper):
         adapted = copy(self)
         (adapted._stages, site), adapted.is_aligned_ = self._unadapted, False
         link, steps = site.link, self._steps(groups, len(y))
+        if self._calendar and self._calendar.kind == "categories" and steps.min() < 0:
+            raise ValueError(
+                "groups names a period from within training. If the labels come round "
+                "again, as the names of months do, use dates in fit and adapt."
+            )
         rows = link.rows(*adapted._untracked(X, groups), link.family.encode(y))
         adapted._tracker = self._tracker.updated(rows, steps, n_rows)
         adapted._site = replace(site, unseen=adapted._tracker.unseen_errors())
@@ -397,7 +402,7 @@ class _Adaptive(Wrapper):
             and self._tracker
             and follows_time(last.model)
         ):
-            groups = self._calendar.moment(self._tracker.latest + 1)
+            groups = self._calendar.label_at(self._tracker.latest + 1)
         prediction = last.predict(table, as_metadata(groups))
         if not np.isfinite(prediction).all():
             raise ValueError("The model predicts NaN or infinity for some rows of X.")
@@ -569,21 +574,29 @@ class AdaptiveClassifier(ProbabilityMixin, ClassifierMixin, _Adaptive):
         self.balanced = balanced
 
     def _respond(self, method: str, X: Any, groups: Any) -> Values:
-        if method != "predict" or self.n_labels_ or not self._keeps_its_rule:
+        if method == "predict" and self._threshold is not None:
+            is_second = self._prediction(X, groups)[:, 1] > self._threshold
+            return self.classes_[is_second.astype(np.intp)]
+        if method != "predict" or self.n_labels_ or self.forward_:
             return super()._respond(method, X, groups)
-        groups = self._per_row(groups, X)
+        # Until it is adapted, the model may have a threshold of its own.
         table = self._table(self._read_new(X), groups)
         return self._stages.last.respond(method, table, as_metadata(groups))
 
     def _look_at_model(self, table: Any, data: Dataset) -> None:
-        """Until it is adapted, a model keeps a threshold of its own."""
-        last, self._keeps_its_rule = self._stages.last, True
-        if self.forward_:
-            likeliest = last.family.outputs(last.predict(table, data.metadata))[
-                "predict"
-            ]
-            own = last.respond("predict", table, data.metadata)
-            self._keeps_its_rule = bool((own != likeliest).any())
+        """Tracking moves the probabilities at once, so find the model's threshold."""
+        last, self._threshold = self._stages.last, None
+        if self.forward_ and len(self.classes_) == 2:
+            chances = last.predict(table, data.metadata)[:, 1]
+            is_second = (
+                last.respond("predict", table, data.metadata) == self.classes_[1]
+            )
+            low, high = (
+                chances[~is_second].max(initial=0),
+                chances[is_second].min(initial=1),
+            )
+            if low < high and not low <= 0.5 <= high:
+                self._threshold = (low + high) / 2
 
     def predict_set(self, X: Any, coverage: float = 0.9, groups: Any = None) -> Masks:
         """Return sets that hold the class of a share ``coverage`` of rows.

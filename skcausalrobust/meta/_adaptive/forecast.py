@@ -20,8 +20,11 @@ _HALF_LIVES = np.array([0.7, 2.0, 6.0, np.inf])
 _PRIORS = np.array([0.01, 0.1, 1.0, 10.0])
 #: The first way leaves the slopes as they are.
 N_WAYS = 1 + len(_HALF_LIVES) * len(_PRIORS)
-# These only keep a period's own fit finite, as when all its rows are of one class.
-_WIDE, _RIDGE = np.array([9.0, 1.0, 1.0]), np.array([0.1, 0.0, 0.0])
+# A period's loss is taken as quadratic around a cautious fit, with these variances.
+# Around its best fit, periods with more events would seem more precise, and weigh more.
+_CAUTIOUS, _WIDE = np.array([0.1, 0.02, 0.1]), np.array([9.0, 1.0, 1.0])
+# This keeps the offset finite where the model is certain of every row.
+_RIDGE = np.array([0.1, 0.0, 0.0])
 
 
 @dataclass(frozen=True)
@@ -33,12 +36,20 @@ class Period:
     pull: Floats
     kinds: Indices
     slots: Indices
+    effects: Floats  # of that fit
 
     @classmethod
-    def of(cls, rows: Rows, time: float) -> tuple[Self, Departure]:
-        own = Departure(rows, noise=1.0).settle(_WIDE)
-        ridge = _RIDGE * (not rows.family.is_quadratic)
-        return cls(time, *own.quadratic(ridge), own.kinds, own.slots), own
+    def of(cls, rows: Rows, time: float, before: Self | None) -> tuple[Self, Departure]:
+        """Return it with its fit, which starts from the period ``before``."""
+        is_quadratic, start = rows.family.is_quadratic, np.zeros(rows.terms.shape[1:])
+        start = start if before is None or is_quadratic else before.effects
+        own = Departure(replace(rows, scores=rows.moved(start)), noise=1.0)
+        own.settle(_WIDE if is_quadratic else _CAUTIOUS)
+        curvature, pull = own.quadratic(_RIDGE * (not is_quadratic))
+        pull += curvature @ start.ravel()[np.unique(own.slots, return_index=True)[1]]
+        return cls(
+            time, curvature, pull, own.kinds, own.slots, start + own.effects
+        ), own
 
     def join(self, other: Self) -> Self:
         curvature, pull = self.curvature + other.curvature, self.pull + other.pull

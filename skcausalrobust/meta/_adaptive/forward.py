@@ -9,17 +9,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 
 from ..._core.aliases import Floats, Indices, Split
 from ..._core.data import Dataset
 from ..._core.folds import deal_folds, forward_splits, leave_each_out
-from .departures import OFFSET, Departure, Rows
+from .departures import Rows
 from .rehearsal import rehearse
 from .sites import Link
 from .tracking import MAX_PERIODS, Tracker
 
 _N_ORIGINS, _MAX_LENGTH = 4, 8
-_N_FOLDS, _SET_ASIDE = 3, 4
+_N_FOLDS, _SET_ASIDE, _FEWEST_ROWS = 3, 4, 8
 _ROWS_PER_PERIOD = 2000
 
 
@@ -41,24 +43,28 @@ def rehearse_forward(
     read = _rows_to_read(data, times, rng)
     cross, ahead, stretches = _splits(data, times, read, rng)
     found = rehearse(model, data, refit, cross + ahead, **options)
-    seen = np.concatenate([test for _, test in cross])
-    expected = np.concatenate([each[0] for each in found[: len(cross)]])
-    link = Link.learn(expected, data.take(seen))
+    order = np.argsort(np.concatenate([test for _, test in cross]))
+    expected = np.concatenate([each[0] for each in found[: len(cross)]])[order]
+    link = Link.learn(expected[read], data.take(read))
 
     def rows_of(at: Indices, predicted: Floats) -> Rows:
         return link.rows(predicted, features[at], data.target.encoded[at])
 
-    past = rows_of(seen, expected)
-    tracker = Tracker(link, past.reach(), balanced, _usual_offset(past))
+    past, bias = rows_of(read, expected[read]), np.zeros(link.family.n_scores)
+    # A model that was fitted elsewhere does not mean to be off in these rows.
+    if not isinstance(
+        model[-1] if isinstance(model, Pipeline) else model, FrozenEstimator
+    ):
+        bias = _usual_offset(link, expected, data)
+    tracker = Tracker(link, past.reach(), balanced, bias)
     forecasts, tested, fresh, aged = [], [], {}, []
     for (_, test), own, end in zip(ahead, found[len(cross) :], stretches, strict=True):
         rows, when, is_past = rows_of(test, own[0]), times[test], times[test] < end[0]
         before = np.flatnonzero(is_past)
         start = tracker = tracker.started(rows.take(before), when[before])
-        losses = (
-            pd.Series(rows.deviances(start.scores(rows, when))).groupby(when).mean()
-        )
-        aged += [(t, t - start.latest, loss) for t, loss in losses[end[0] :].items()]
+        losses = rows.deviances(start.scores(rows, when)) - start.added_by_level(when)
+        means = pd.Series(losses).groupby(when).mean()
+        aged += [(t, t - start.latest, loss) for t, loss in means.loc[end[0] :].items()]
         for time in end:
             at = np.flatnonzero(when == time)
             scores = tracker.scores(rows.take(at), when[at])
@@ -71,7 +77,7 @@ def rehearse_forward(
         tracker = replace(tracker, evidence=tracker.evidence + news)
     tracker = replace(tracker, staleness=_staleness(fresh, aged))
     found_rows = np.concatenate(tested)
-    return tracker.started(past, times[seen]), found_rows, np.concatenate(forecasts, 1)
+    return tracker.started(past, times[read]), found_rows, np.concatenate(forecasts, 1)
 
 
 def _rows_to_read(data: Dataset, times: Floats, rng: np.random.Generator) -> Indices:
@@ -92,27 +98,36 @@ def _splits(
 ) -> tuple[list[Split], list[Split], list[Floats]]:
     """Return folds within periods, splits that go forward, and the latter's periods."""
     every, codes = np.arange(len(data)), np.unique(times, return_inverse=True)[1]
-    units = None
-    if data.subjects is not None:
-        units = (data.subjects * (codes.max() + 1) + codes)[read]
-    strata = [codes[read], data.target.strata[read]]
-    folds = leave_each_out(deal_folds(_N_FOLDS, strata, rng, units))
-    cross = [(np.delete(every, read[test]), read[test]) for _, test in folds]
+    units = None if data.subjects is None else data.subjects * (codes.max() + 1) + codes
+    strata = [codes, data.target.strata]
+    cross = leave_each_out(deal_folds(_N_FOLDS, strata, rng, units))
 
-    is_aside = deal_folds(_SET_ASIDE, strata, rng, units) == 0
+    is_aside = deal_folds(_SET_ASIDE, strata, rng, units)[read] == 0
     length = np.clip(len(np.unique(times[read])) // 6, 1, _MAX_LENGTH)
     ahead, stretches = [], []
-    for _, stretch in forward_splits(times[read], _N_ORIGINS, length):
+    for past, stretch in forward_splits(times[read], _N_ORIGINS, length):
         stretches.append(np.unique(times[read[stretch]]))
-        test = read[is_aside | (times[read] >= stretches[-1][0])]
-        ahead.append((np.setdiff1d(every[times < stretches[-1][0]], test), test))
+        train, aside = every[times < stretches[-1][0]], read[past[is_aside[past]]]
+        if len(train) < _FEWEST_ROWS or len(aside) in (0, len(train)):
+            aside = read[past]  # too few to spare any, so they are seen
+        else:
+            train = np.setdiff1d(train, aside)
+        ahead.append((train, np.append(aside, read[times[read] >= stretches[-1][0]])))
     return cross, ahead, stretches
 
 
-def _usual_offset(rows: Rows) -> Floats:
-    variances = np.array([100, 1e-12, 1e-12])
-    plain = replace(rows, terms=rows.terms[..., :2])
-    return Departure(plain, noise=1.0).settle(variances).effects[:, OFFSET]
+def _usual_offset(link: Link, expected: Floats, data: Dataset) -> Floats:
+    """Return the offset that the model lacks, on the rows as it weighed them."""
+    rows = link.rows(expected, np.empty((len(data), 0)), data.target.encoded)
+    family, offset = link.family, np.zeros(link.family.n_scores)
+    weights = np.ones(len(data)) if data.weights is None else data.weights
+    for _ in range(1 if family.is_quadratic else 20):
+        mean = family.mean(rows.scores + offset)
+        derivatives = family.gradient(rows.response, mean), family.curvature(mean)
+        offset -= family.offset_step(
+            *(weights / weights.mean() @ d for d in derivatives)
+        )
+    return offset
 
 
 def _staleness(

@@ -41,10 +41,12 @@ def describe_tracking(
 ) -> str:
     opening, link = "It starts from where training ended:", tracker.link
     if tracker.n_labels:
-        opening = f"After {_labelled(tracker.n_labels)}, for the next {calendar.unit}"
+        opening = (
+            f"After {_labelled(tracker.n_labels)}, for the next {calendar.step_name}"
+        )
     moves = moves_table(replace(site, effects=None), features, tracker)
     drift = tracker.forecast.drift.in_words(
-        "The model's mean error", calendar.unit, link.family.classes, link.unit
+        "The model's mean error", calendar.step_name, link.family.classes, link.unit
     )
     return f"{opening} {_in_words(moves, site)} {drift}"
 

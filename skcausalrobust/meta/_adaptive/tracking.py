@@ -10,6 +10,7 @@ from scipy.special import softmax
 from sklearn.utils import gen_batches
 
 from ..._core.aliases import Floats
+from ..._core.columns import clip_outliers
 from ..._core.environments import SAME_TIME
 from ..._core.folds import thinned_rows
 from .coverage import UnseenErrors
@@ -49,7 +50,7 @@ class Tracker:
     periods: tuple[Period, ...] = ()
     trials: tuple[Trial, ...] = ()
     evidence: Floats = field(default_factory=lambda: np.zeros(1))
-    staleness: float = 0.0  # the share that a step further ahead adds to the deviance
+    staleness: float = 0.0  # the share of deviance that a step adds, beside the level
     n_labels: int = 0
     open: "tuple[Tracker, Rows] | None" = None
 
@@ -100,28 +101,30 @@ class Tracker:
         weights = [np.ones(len(each)) for each in deviances]
         return UnseenErrors.of(deviances, weights, float(shared), counts)
 
-    def widening(self, times: Floats) -> Floats:
-        """Return the size of errors at these times, over that in the next period.
-
-        It grows as the level's forecast says, or as past models aged, if that is more.
-        """
-        if not self.trials:
-            return np.ones(len(times))
+    def added_by_level(self, times: Floats) -> Floats:
+        """Return the deviance that the level's doubt adds, beyond the next period's."""
         codes, ahead = pd.factorize(np.maximum(times - self.latest, 1))
         variances = self.weights @ self.forecast.drift.variance(np.append(ahead, 1))
-        usual = np.average(
-            [t.deviances.mean() for t in self.trials], 0, self._importance()
-        )
         # A score moves a deviance by at most this curvature.
         curvature = 1 if self.link.family.is_quadratic else 1 / 4
-        added = curvature * (variances[:-1] - variances[-1]).mean(axis=1)
-        growth = np.maximum(added / max(usual, 1e-12), self.staleness * (ahead - 1))
-        return np.sqrt(1 + growth)[codes]
+        return curvature * (variances[:-1] - variances[-1]).mean(axis=1).clip(0)[codes]
+
+    def widening(self, times: Floats) -> Floats:
+        """Return the size of errors at these times, over that in the next period."""
+        if not self.trials:
+            return np.ones(len(times))
+        means = [each.deviances.mean() for each in self.trials]
+        usual = max(np.average(means, weights=self._importance()), 1e-12)
+        aged = self.staleness * np.maximum(times - self.latest - 1, 0)
+        return np.sqrt(1 + self.added_by_level(times) / usual + aged)
 
     def started(self, rows: Rows, times: Floats) -> Self:
         """Return a tracker with this past, which keeps what it knows of forecasting."""
         by_time = sorted(pd.Series(times).groupby(times).indices.items())[-MAX_PERIODS:]
-        periods = (Period.of(self._shown(rows.take(at)), t)[0] for t, at in by_time)
+        periods: list[Period] = []
+        for time, at in by_time:
+            before = periods[-1] if periods else None
+            periods.append(Period.of(self._shown(rows.take(at)), time, before)[0])
         return replace(self, periods=tuple(periods), open=None)
 
     def updated(self, rows: Rows, times: Floats, n_new: int) -> "Tracker":
@@ -147,7 +150,7 @@ class Tracker:
     def _advanced(self, rows: Rows, time: float) -> "Tracker":
         """Score the forecasts for a new period, and only then learn from it."""
         shown, times = self._shown(rows), np.full(len(rows), time)
-        period, own = Period.of(shown, time)
+        period, own = Period.of(shown, time, self.periods[-1])
         # Its own fit, less that fit's optimism, is what a perfect forecast would lose.
         best = (own.deviance() + own.effective_df.sum()) / len(rows)
         ways = self.forecast.effects(time)
@@ -157,7 +160,7 @@ class Tracker:
         )
         excess = losses - min(best, losses.min())
         kept = thinned_rows(len(rows), _KEPT_ERRORS)
-        deviances = rows.deviances(self.scores(rows, times))[kept]
+        deviances = _without_typos(rows).deviances(self.scores(rows, times))[kept]
         stretch = self.widening(times[:1])[0] ** 2
         noise = (own.effective_df.sum() + 1) / len(rows)
         trial = Trial(
@@ -172,7 +175,8 @@ class Tracker:
 
     def _amended(self, rows: Rows, time: float) -> Self:
         """Add labels that came late, for a period before the latest."""
-        late = Period.of(self._shown(rows), time)[0]
+        nearest = min(self.periods, key=lambda each: abs(each.time - time))
+        late = Period.of(self._shown(rows), time, nearest)[0]
         same = [each for each in self.periods if abs(each.time - time) <= SAME_TIME]
         periods = [each for each in self.periods if abs(each.time - time) > SAME_TIME]
         periods.append(same[0].join(late) if same else late)
@@ -181,9 +185,18 @@ class Tracker:
     def _shown(self, rows: Rows) -> Rows:
         if self.balanced:
             return with_class_shares(rows)
-        return replace(rows, scores=rows.scores + self.bias)
+        return replace(_without_typos(rows), scores=rows.scores + self.bias)
 
     def _importance(self) -> Floats:
         sizes = np.array([len(each.deviances) for each in self.trials])
         ages = np.arange(len(sizes))[::-1]
         return 2 ** (-ages / _HALF_LIFE) * sizes / (sizes + _HALF_WEIGHT_ROWS)
+
+
+def _without_typos(rows: Rows) -> Rows:
+    """Clip an error far beyond all others, which would else decide the next period."""
+    if not rows.family.has_dispersion or len(rows) < _HALF_WEIGHT_ROWS:
+        return rows
+    return replace(
+        rows, response=rows.scores + clip_outliers(rows.response - rows.scores)
+    )

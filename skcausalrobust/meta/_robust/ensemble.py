@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.frozen import FrozenEstimator
 
 from ..._core.aliases import Floats, Indices, Split, Values
 from ..._core.cross_fitting import cross_fit, fit_rows
@@ -115,7 +116,7 @@ class Ensemble(BaseEstimator):
             self.fitted_[LEVEL].model.drift_,
             "At equal features, the level",
         )
-        return drift.in_words(subject, self.calendar_.unit, self._family.classes)
+        return drift.in_words(subject, self.calendar_.step_name, self._family.classes)
 
     def _with_time(self, X: Any, groups: Any) -> Any:
         if not self.forward:
@@ -193,6 +194,8 @@ class EnsembleClassifier(ClassifierMixin, Ensemble):
 
 def follows_time(model: Any) -> bool:
     """Tell if a model holds the default one, with periods for its environments."""
+    if isinstance(model, FrozenEstimator):
+        model = getattr(model.estimator, "estimator_", model.estimator)
     return any(isinstance(part, Ensemble) and part.forward for part in parts(model))
 
 
