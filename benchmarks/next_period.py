@@ -153,6 +153,7 @@ def rolled(task, base):
         )
         held, clock = covered(model, test).mean(), time.process_time()
         model = model.adapt(test.X, test.y, groups=test.groups)
+        assert len(model.moves_)  # the forecast is made at first use, and must count
         figures.append([frozen, own, held, time.process_time() - clock])
     frozen, own, held, seconds = np.mean(figures, axis=0)
     # A retraining in the middle of the second half takes about the average time.
