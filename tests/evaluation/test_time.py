@@ -117,6 +117,20 @@ def test_a_model_that_goes_forward_is_tested_forward_in_the_order_of_numbers():
     assert report.summary["mean"].iloc[0] > -1.3
 
 
+def test_days_that_only_all_the_labels_show_give_the_same_report():
+    days = pd.date_range("2024-01-08", periods=13)[AGE]
+    model = AdaptiveRegressor(LinearRegression())
+    clean, written = (
+        compare(model, X, Y, groups, shifts=False, n_splits=2).scores["score"]
+        for groups in (days, days.strftime("%d/%m/%Y"))
+    )
+    np.testing.assert_allclose(written, clean)
+    model.fit(X, Y, days.strftime("%d/%m/%Y"))
+    np.testing.assert_allclose(
+        model.predict(X, "01/02/2024"), model.predict(X, "2024-02-01")
+    )
+
+
 def went_forward(model, X, y):
     return float(getattr(model, "forward_", 0.5))
 

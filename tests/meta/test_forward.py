@@ -282,6 +282,23 @@ def test_months_that_come_round_again_are_refused(trend):
         AdaptiveRegressor(Ridge()).fit(X, y, months).adapt(X, y, groups="Jan")
 
 
+def test_aligning_serves_one_period_and_moving_on_sets_it_aside():
+    X, y, years = drifting(np.zeros(12), slopes=3, n=200)
+    data = X + np.random.default_rng(1).normal(0, 2, 12)[years - 2000, None], y, years
+    model, (X, y, _) = tracked(data), during(2010, *data)
+    aligned = model.adapt(X + 5)
+    assert aligned.is_aligned_
+    assert error(aligned, X + 5, y) < 1.2
+    after = [m.adapt(X, y, groups=2010).predict_interval(X) for m in (model, aligned)]
+    np.testing.assert_array_equal(*after)
+
+
+def test_the_number_of_jobs_changes_nothing(trend):
+    models = (AdaptiveRegressor(Ridge(), random_state=0, n_jobs=n) for n in (1, 2))
+    found = (m.fit(*until(2005, *trend)).predict_interval(trend[0]) for m in models)
+    np.testing.assert_array_equal(*found)
+
+
 def test_forward_is_decided_by_the_labels_unless_it_is_given(trend):
     X, y, years = until(2004, *trend)
     for groups, forward, expected in [

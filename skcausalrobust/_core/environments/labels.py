@@ -1,7 +1,7 @@
 """Labels of one column or several, as codes."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from ..aliases import Indices
 from ..columns import column_kind
 from ..frames import as_pandas
 from ..tables.spelling import UnreadableError
-from .times import as_dates
+from .times import as_dates, is_read_in_two_ways
 
 # Fewer labels than this are not taken for identifiers, however few rows each has.
 _MIN_IDENTIFIERS = 10
@@ -67,7 +67,8 @@ class Environments:
 
     def for_model(self, given: Any) -> Any:
         """Return one column of labels: ``given``, if they were read from that."""
-        if given is None or isinstance(given, Environments):
+        keeps_order = self.scale is None or self.scale == getattr(given, "dtype", None)
+        if given is None or isinstance(given, Environments) or not keeps_order:
             given = ()
         if len(given) == len(self.codes) and len(getattr(given, "shape", [0])) == 1:
             return given
@@ -130,7 +131,13 @@ def _in_time_order(environments: Environments) -> Environments:
     if len(labels) and isinstance(labels[0], str):
         with suppress(UnreadableError):
             dates = as_dates(labels)
-    return environments if dates is None else environments.sorted_by(dates)
+    if dates is None:
+        return environments
+    environments = environments.sorted_by(dates)
+    if not is_read_in_two_ways(labels):
+        return environments
+    # Only all the labels together show which is the day, so some rows must keep them.
+    return replace(environments, scale=pd.CategoricalDtype(environments.labels, True))
 
 
 def label_columns(groups: Any) -> list[pd.Series]:

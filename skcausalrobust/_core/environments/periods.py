@@ -12,7 +12,7 @@ from ..columns import column_kind
 from ..tables.spelling import UnreadableError
 from ..wording import label
 from .labels import Environments, encode_labels
-from .times import as_dates
+from .times import as_dates, is_read_in_two_ways
 
 #: In steps. Times that differ by less differ by rounding.
 SAME_TIME = 1e-6
@@ -151,8 +151,15 @@ class Calendar:
         """Return each label's time, or None if the labels are of another kind."""
         labels, kind = periods.labels, column_kind(periods.labels)
         if self.kind == "dates":
-            dates = as_dates(labels)
-            return None if dates is None else 1.0 * dates.to_period(self.unit).asi8
+            if (
+                kind == "text"
+                and self.categories is not None
+                and is_read_in_two_ways(labels)
+            ):
+                labels = self.categories.append(labels)  # which show where the day is
+            if (dates := as_dates(labels)) is None:
+                return None
+            return 1.0 * dates[-periods.n_environments :].to_period(self.unit).asi8
         if self.kind == "numbers":
             if kind == "duration":
                 return (pd.to_timedelta(labels) / pd.Timedelta(days=1)).to_numpy()

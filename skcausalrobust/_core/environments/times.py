@@ -44,6 +44,12 @@ def as_dates(labels: pd.Index) -> pd.DatetimeIndex | None:
     return _by_the_clock(labels) if kind == "date" else None
 
 
+def is_read_in_two_ways(labels: pd.Index) -> bool:
+    """Tell if in some label, as in "03/04/2021", the day and month could be swapped."""
+    written = filter(None, (parse_date(str(each).strip()) for each in labels))
+    return any(each.day_first != each.month_first for each in written)
+
+
 def _of_numbers(numbers: Floats) -> pd.DatetimeIndex | None:
     if not (np.isfinite(numbers) & (numbers >= _YEARS[0])).all() or (numbers % 1).any():
         return None
