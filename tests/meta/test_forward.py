@@ -227,6 +227,15 @@ def test_tracking_keeps_a_lean_towards_the_rare_class(model):
     assert recall_score(y > 2, tracking.predict(X)) > 0.65
 
 
+def test_balanced_false_follows_the_class_shares_whatever_the_weights():
+    X, y, years = drifting(np.zeros(10), n=300)
+    model = AdaptiveClassifier(
+        LogisticRegression(class_weight="balanced"), balanced=False
+    )
+    chances = model.fit(X, y > 2, years).predict_proba(X)[:, 1]
+    assert chances.mean() == pytest.approx(np.mean(y > 2), rel=0.2)
+
+
 def test_a_threshold_applies_to_the_tracked_probabilities():
     X, y, years = drifting(np.arange(11) / 3, n=100)
     model = FixedThresholdClassifier(LogisticRegression(), threshold=0.2)

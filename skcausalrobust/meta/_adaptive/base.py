@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ..._core.aliases import Floats, Indices, Values
@@ -128,8 +129,9 @@ class Adaptive(Wrapper):
             link = Link.learn(plain, data)
         else:
             steps = self._calendar.steps(data.environments, len(data))
+            options |= {"balanced": balanced, "keeps_offset": self._keeps_offset()}
             self._tracker, rows, (plain, *aligned) = rehearse_forward(
-                model, data, steps, features, refit, balanced, seed, **options
+                model, data, steps, features, seed, refit=refit, **options
             )
             tested, link = data.take(rows), self._tracker.link
         learn = partial(Site.learn, data=tested, balanced=balanced, seed=seed)
@@ -351,8 +353,12 @@ class Adaptive(Wrapper):
     def _is_balanced(self) -> bool:
         return False
 
+    def _keeps_offset(self) -> bool:
+        """A model that was fitted elsewhere does not mean to be off in these rows."""
+        return not isinstance(self._stages.last.model, FrozenEstimator)
+
     def _look_at_model(self, table: Any, data: Dataset) -> None:
-        pass
+        """Note what the fitted model does beyond its predictions."""
 
 
 def adapter_for(

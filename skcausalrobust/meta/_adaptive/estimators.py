@@ -265,6 +265,9 @@ class AdaptiveClassifier(ProbabilityMixin, ClassifierMixin, Adaptive):
             prediction, self._bound(coverage, groups, len(prediction))
         )
 
+    def _keeps_offset(self) -> bool:
+        return bool(self.balanced) and super()._keeps_offset()
+
     def _is_balanced(self) -> bool:
         if self.balanced != "auto":
             return bool(self.balanced)

@@ -47,9 +47,8 @@ class Period:
         own.settle(_WIDE if is_quadratic else _CAUTIOUS)
         curvature, pull = own.quadratic(_RIDGE * (not is_quadratic))
         pull += curvature @ start.ravel()[np.unique(own.slots, return_index=True)[1]]
-        return cls(
-            time, curvature, pull, own.kinds, own.slots, start + own.effects
-        ), own
+        effects = start + own.effects
+        return cls(time, curvature, pull, own.kinds, own.slots, effects), own
 
     def join(self, other: Self) -> Self:
         curvature, pull = self.curvature + other.curvature, self.pull + other.pull

@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 
 from ..._core.aliases import Floats, Indices, Split
 from ..._core.data import Dataset
@@ -30,9 +28,11 @@ def rehearse_forward(
     data: Dataset,
     times: Floats,
     features: Floats,
+    seed: int,
+    *,
     refit: bool,
     balanced: bool,
-    seed: int,
+    keeps_offset: bool,
     **options: Any,
 ) -> tuple[Tracker, Indices, Floats]:
     """Return the final model's tracker, the rows that were forecast, and how.
@@ -51,10 +51,7 @@ def rehearse_forward(
         return link.rows(predicted, features[at], data.target.encoded[at])
 
     past, bias = rows_of(read, expected[read]), np.zeros(link.family.n_scores)
-    # A model that was fitted elsewhere does not mean to be off in these rows.
-    if not isinstance(
-        model[-1] if isinstance(model, Pipeline) else model, FrozenEstimator
-    ):
+    if keeps_offset:
         bias = _usual_offset(link, expected, data)
     tracker = Tracker(link, past.reach(), balanced, bias)
     forecasts, tested, fresh, aged = [], [], {}, []

@@ -82,10 +82,8 @@ class Ensemble(BaseEstimator):
         environments = encode_labels(groups)
         recipes = Recipes(X, target.family, self.random_state)
         if self.forward:
-            self.calendar_, self._stride = (
-                Calendar.of(environments),
-                _stride(environments),
-            )
+            self.calendar_ = Calendar.of(environments)
+            self._stride = _stride(environments)
             members = members_over_time(recipes, self._stride)
         else:
             members = members_for_sites(recipes)
@@ -112,10 +110,8 @@ class Ensemble(BaseEstimator):
     def describe_drift(self) -> str:
         if LEVEL not in self.fitted_:
             return ""
-        drift, subject = (
-            self.fitted_[LEVEL].model.drift_,
-            "At equal features, the level",
-        )
+        drift = self.fitted_[LEVEL].model.drift_
+        subject = "At equal features, the level"
         return drift.in_words(subject, self.calendar_.step_name, self._family.classes)
 
     def _with_time(self, X: Any, groups: Any) -> Any:
