@@ -151,6 +151,13 @@ def load_ordered_tasks(half="all", max_rows=4000, data=None, names=None):
         yield _thinned(task, max_rows)
 
 
+def load_blind_ordered_tasks(max_rows=4000):
+    entries = json.loads((Path(__file__).parent / LISTINGS["blind"]).read_text())
+    names = [entry["name"] for entry in entries if entry["ordered"]]
+    for task in _listed_tasks("blind", "all", max_rows, None, names):
+        yield replace(task, forward=True)
+
+
 def _read(entry, folder):
     if "file" in entry:
         table = pd.read_csv(folder / entry["file"])

@@ -37,17 +37,7 @@ class Relations:
         bends = hinge_basis(outcome)
         self.residuals = _beyond_bends(x - self.explained, bends, weights, sites)
 
-        at_equal_y = values - slopes.common * target
-        levels = compare_means(at_equal_y, sites, weights)
-        # A site's level is read off the common line, whose slope is itself unsure.
-        distances = sites.means(target, weights) - target.mean(axis=0)
-        variances = levels.variances + slopes.common_variance * distances**2
-        self.levels = levels = replace(levels, variances=variances)
-        if (
-            sites.times is not None
-        ):  # a trend is no shortcut, so only the rest is tested
-            rest = residualize(at_equal_y, _trend_basis(sites.times), weights)
-            levels = replace(levels, estimates=sites.means(rest, weights))
+        self.levels, levels = _compare_levels(values, target, slopes, weights, sites)
         self._tested_levels = levels
 
         self.noise = noise = _compare_noise(self.residuals, t, bends, weights, sites)
@@ -73,6 +63,22 @@ class Relations:
         parts.append(root * self.noise.by_site * np.sign(self.slopes.common))
         stacked = np.vstack(parts)
         return stacked / np.maximum(np.linalg.norm(stacked, axis=0), TINY)
+
+
+def _compare_levels(
+    values: Floats, target: Floats, slopes: SiteEffects, weights: Floats, sites: Sites
+) -> tuple[SiteEffects, SiteEffects]:
+    """Return the levels at an equal y, and what to test: a trend is no shortcut."""
+    values = values - slopes.common * target
+    levels = compare_means(values, sites, weights)
+    # A site's level is read off the common line, whose slope is itself unsure.
+    distances = sites.means(target, weights) - target.mean(axis=0)
+    variances = levels.variances + slopes.common_variance * distances**2
+    levels = replace(levels, variances=variances)
+    if sites.times is None:
+        return levels, levels
+    rest = residualize(values, _trend_basis(sites.times), weights)
+    return levels, replace(levels, estimates=sites.means(rest, weights))
 
 
 def _trend_basis(times: Floats) -> Values:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
 from ..._core.aliases import Floats, Masks, Values
 from ..._core.data import Dataset
@@ -216,6 +217,7 @@ class AdaptiveClassifier(ProbabilityMixin, ClassifierMixin, Adaptive):
         self.balanced = balanced
 
     def _respond(self, method: str, X: Any, groups: Any) -> Values:
+        check_is_fitted(self, "estimator_")
         if method == "predict" and self._threshold is not None:
             is_second = self._prediction(X, groups)[:, 1] > self._threshold
             return self.classes_[is_second.astype(np.intp)]
