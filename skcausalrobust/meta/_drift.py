@@ -19,6 +19,7 @@ from .._core.wording import label
 # All are variances. The passing part has this share, and the walk has the rest.
 _PASSING = (1.0, 0.95, 0.7, 0.3, 0.0)
 # Of the first slope, over the mean squared change; of its steps, over the size.
+# No trend is listed twice, to double its prior.
 _TRENDS = ((0.0, 0.0), (0.0, 0.0), (1.0, 0.0), (1.0, 0.03), (1.0, 0.5))
 # A trend fits one change at any size, and the other kinds only at the largest few.
 _ODDS_OF_TREND = 0.15

@@ -110,7 +110,7 @@ def encode_labels(groups: Any, *, name: str = "groups") -> Environments:
     if len(levels) == 1:
         if getattr(columns[0].dtype, "ordered", False):
             return Environments(codes[:, 0], levels[0], columns[0].dtype)
-        return _in_time_order(Environments(codes[:, 0], levels[0]))
+        return _with_dates_sorted(Environments(codes[:, 0], levels[0]))
     combinations, joint_codes = np.unique(codes, axis=0, return_inverse=True)
     labels = pd.MultiIndex(levels=levels, codes=combinations.T).to_flat_index()
     categorical = [
@@ -125,7 +125,7 @@ def encode_labels(groups: Any, *, name: str = "groups") -> Environments:
     return Environments(joint_codes.ravel(), labels)
 
 
-def _in_time_order(environments: Environments) -> Environments:
+def _with_dates_sorted(environments: Environments) -> Environments:
     """Sort dates that are written as text by time, and not by their letters."""
     labels, dates = environments.labels, None
     if len(labels) and isinstance(labels[0], str):

@@ -40,7 +40,8 @@ def as_dates(labels: pd.Index) -> pd.DatetimeIndex | None:
     if kind == "number":
         return _of_numbers(labels.to_numpy(np.float64))
     if kind == "text":
-        return _of_text(tuple(labels))
+        # The first label spares reading a great many names.
+        return _of_text(tuple(labels)) if _may_be_time(str(labels[0])) else None
     return _by_the_clock(labels) if kind == "date" else None
 
 
@@ -58,8 +59,6 @@ def _of_numbers(numbers: Floats) -> pd.DatetimeIndex | None:
 
 @lru_cache(maxsize=8)  # one call reads its labels several times
 def _of_text(labels: tuple[str, ...]) -> pd.DatetimeIndex | None:
-    if not re.search(r"\d{4}|\d[-/]\d|\d-[a-z]", str(labels[0]), re.IGNORECASE):
-        return None
     text = pd.Series([str(each).strip().upper() for each in labels], dtype=object)
     dates = pd.Series(pd.NaT, text.index, "datetime64[us]")
     text = text.str.replace(_QUARTER, _first_month, regex=True)
@@ -74,6 +73,13 @@ def _of_text(labels: tuple[str, ...]) -> pd.DatetimeIndex | None:
             return None
         dates[rest.index] = _by_the_clock(rest)
     return pd.DatetimeIndex(dates) if dates.dt.year.between(*_YEARS).all() else None
+
+
+def _may_be_time(text: str) -> bool:
+    text = text.strip().upper()
+    patterns = [_QUARTER, *(pattern for pattern, *_ in _PERIODS)]
+    is_period = any(re.match(pattern, text) for pattern in patterns)
+    return is_period or _is_season(text) or parse_date(text) is not None
 
 
 def _is_season(text: str) -> bool:

@@ -235,10 +235,8 @@ class AdaptiveClassifier(ProbabilityMixin, ClassifierMixin, Adaptive):
             is_second = (
                 last.respond("predict", table, data.metadata) == self.classes_[1]
             )
-            low, high = (
-                chances[~is_second].max(initial=0),
-                chances[is_second].min(initial=1),
-            )
+            low = chances[~is_second].max(initial=0)
+            high = chances[is_second].min(initial=1)
             if low < high and not low <= 0.5 <= high:
                 self._threshold = (low + high) / 2
 

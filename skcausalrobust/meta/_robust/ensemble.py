@@ -105,14 +105,17 @@ class Ensemble(BaseEstimator):
                 fit_rows, jobs, description="Fitting members", **options
             )
         self.fitted_ = dict(zip(used, fitted, strict=True))
+        # This member is fitted for its words even without weight, and then let go.
+        self._drift = self.fitted_[LEVEL].model.drift_ if LEVEL in used else None
+        if self._drift and not self.members_.loc[LEVEL, "weight"]:
+            del self.fitted_[LEVEL]
         return self
 
     def describe_drift(self) -> str:
-        if LEVEL not in self.fitted_:
+        if self._drift is None:
             return ""
-        drift = self.fitted_[LEVEL].model.drift_
-        subject = "At equal features, the level"
-        return drift.in_words(subject, self.calendar_.step_name, self._family.classes)
+        subject, step = "At equal features, the level", self.calendar_.step_name
+        return self._drift.in_words(subject, step, self._family.classes)
 
     def _with_time(self, X: Any, groups: Any) -> Any:
         if not self.forward:
