@@ -1,259 +1,263 @@
 """Adapting to a held-out environment from a few labels, and intervals there.
 
 Usage: python benchmarks/real_adaptation.py [--base default linear boosted] [--data ...]
+Before that, record release 0.2 from a checkout of commit 5b353fa in OLD:
+PYTHONPATH=OLD python benchmarks/real_adaptation.py [--base ...]
 
 An environment takes part at a number of labels if ten rows are then left to score.
 Every method gets the same labelled rows, and is scored on the same other rows.
+With --one-site, the model is trained on a single environment of each split.
 """
 
+import inspect
 from collections import defaultdict
-from copy import deepcopy
 from functools import partial
 
+import adaptation_peers as peers
 import numpy as np
 import pandas as pd
-from anchorboosting import AnchorBooster
+from adaptation_peers import COVERAGE, expectation, holds, losses
 from harness import chosen_tasks, make_parser, measure_all, summarise
-from mapie.classification import SplitConformalClassifier
-from mapie.regression import SplitConformalRegressor
 from real_defaults import encoded, linear
-from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
-from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import train_test_split
 
 import skcausalrobust as cr
 
-N_LABELS, PEERS_AT, DRAWS_PER_TASK = (1, 3, 10, 30, 100), 30, 60
-COVERAGE = 0.9
-
-
-class Booster(BaseEstimator):
-    """anchorboosting's model, so that its ``refit`` starts from the same base."""
-
-    def fit(self, X, y, groups):
-        objective = "binary" if isinstance(self, ClassifierMixin) else "regression"
-        if objective == "binary":
-            self.classes_, y = np.unique(y, return_inverse=True)
-        anchors = pd.factorize(np.asarray(groups))[0]
-        self.model_ = AnchorBooster(2.0, objective=objective, max_depth=3, verbosity=-1)
-        self.model_.fit(X, np.asarray(y, dtype=float), Z=anchors)
-        return self
-
-    def predict(self, X):
-        return self.model_.predict(X)
-
-
-class BoostedRegressor(RegressorMixin, Booster):
-    pass
-
-
-class BoostedClassifier(ClassifierMixin, Booster):
-    def predict_proba(self, X):
-        chance = self.model_.predict(X)
-        return np.column_stack([1 - chance, chance])
-
-
-def boosted(task):
-    return encoded(task, BoostedClassifier() if task.is_classes else BoostedRegressor())
-
+IS_RELEASED = "subjects" not in inspect.signature(cr.AdaptiveRegressor.adapt).parameters
+DRAWS_PER_TASK, PEERS_AT = {1: 60, 3: 60, 10: 100, 30: 200, 100: 60}, 30
+REGIONS_AT = 10, 30
 
 BASES = {
     "default": lambda task: None,
     "linear": lambda task: encoded(task, linear(task)),
-    "boosted": boosted,
+    "boosted": peers.boosted,
 }
 
 
-def expectation(model, X):
-    if hasattr(model, "classes_"):
-        return model.predict_proba(X)
-    return model.predict(X)[:, None]
+def labels(task, part):
+    if task.is_classes:
+        return np.searchsorted(np.unique(task.y), part.y)
+    return part.y.to_numpy(float)
 
 
-def losses(expected, y):
-    if expected.shape[1] == 1:
-        return (y - expected[:, 0]) ** 2
-    return -np.log(expected[np.arange(len(y)), y].clip(1e-6))
+def adapter(model, X, y):
+    """Return ``adapt`` and the two predictions, which ask the model only once."""
+    if IS_RELEASED:
+        rows = model._rows(X, None, y)
+
+        def adapt(labelled):
+            site = model._site.updated(rows.take(labelled), len(labelled))
+            expected = site.expected(rows)
+            return expected, lambda: site.regions(expected, COVERAGE)
+
+        return adapt
+    from skcausalrobust.meta._adaptive.deployment import regions_of
+
+    general = model._deployment.fleet.general
+    seen = model._deployment.look(general, model._read_batch(X, None, None))
+    rows, same = general.site.link.rows(*seen, y), np.ones(len(y))
+
+    def adapt(labelled):
+        site = general.site.updated(rows.take(labelled), len(labelled))
+        return site.corrected(*seen), lambda: regions_of(
+            [site], [seen], [same], COVERAGE
+        )[0]
+
+    return adapt
 
 
-def refit_intercept(expected, y, labelled):
-    if expected.shape[1] == 1:
-        return expected + np.mean(y[labelled] - expected[labelled, 0])
-    # Half a row of each class keeps the intercept of an absent class finite.
-    counts = np.bincount(y[labelled], minlength=expected.shape[1]) + 0.5
-    logs = np.log(expected.clip(1e-6))
-    for _ in range(50):
-        logs += np.log(counts / softmax(logs[labelled], axis=1).sum(axis=0))
-    return softmax(logs, axis=1)
-
-
-def recalibrate(expected, y, labelled):
-    """Refit an intercept and a slope, or with a class absent, the intercept alone."""
-    if expected.shape[1] == 1:
-        return (
-            LinearRegression()
-            .fit(expected[labelled], y[labelled])
-            .predict(expected)[:, None]
-        )
-    if len(np.unique(y[labelled])) < expected.shape[1]:
-        return refit_intercept(expected, y, labelled)
-    logs = np.log(expected.clip(1e-6))
-    logs = logs[:, 1:] - logs[:, :1]
-    model = LogisticRegression(C=100, max_iter=1000).fit(logs[labelled], y[labelled])
-    return model.predict_proba(logs)
-
-
-def retrain(model, train, site, labelled):
-    added = site.take(labelled)
-    X, y, groups = (
-        pd.concat([getattr(train, name), getattr(added, name)])
-        for name in ("X", "y", "groups")
-    )
-    model = clone(model)
-    given = {f"{model.steps[-1][0]}__groups": groups}
-    model.fit(X, y, **(given if isinstance(model[-1], Booster) else {}))
-    return expectation(model, site.X)
-
-
-def anchor_refit(model, site, y, labelled):
-    X, last = model[:-1].transform(site.X), deepcopy(model[-1])  # refit works in place
-    last.model_ = last.model_.refit(X[labelled], y[labelled].astype(float))
-    return expectation(last, X)
-
-
-def covered(regions, y):
-    """Return whether each interval or set holds y, and its width or size."""
+def judged(regions, expected, y):
+    """Return figures by row. Those for a fifth, or a class, are NaN outside it."""
+    is_held = holds(regions, y)
+    fifths = (pd.Series(expected[:, -1]).rank(method="first") - 1) * 5 // len(y)
+    figures = {"coverage": 1.0 * is_held}
     if regions.dtype == bool:
-        return regions[np.arange(len(y)), y], regions.sum(axis=1)
-    return (regions[:, 0] <= y) & (y <= regions[:, 1]), np.ptp(regions, axis=1)
+        figures["size"] = regions.sum(axis=1)
+        for label in range(regions.shape[1]):
+            figures[f"class {label}"] = np.where(y == label, is_held, np.nan)
+    else:
+        miss = np.maximum(regions[:, 0] - y, y - regions[:, 1]).clip(0)
+        figures["size"] = np.ptp(regions, axis=1)
+        figures["score"] = figures["size"] + 2 / (1 - COVERAGE) * miss
+    return figures | {
+        f"fifth {k}": np.where(fifths == k, is_held, np.nan) for k in range(5)
+    }
 
 
-def mapie_regions(model, train, test):
-    """Split conformal prediction, calibrated on a random quarter of the rows."""
-    X, X_held, y, y_held = train_test_split(
-        train.X, train.y, random_state=0, stratify=train.y if train.is_classes else None
-    )
-    model = clone(model).fit(X, y)
-    if train.is_classes:
-        peer = SplitConformalClassifier(model, COVERAGE).conformalize(X_held, y_held)
-        return peer.predict_set(test.X)[1][:, :, 0]
-    peer = SplitConformalRegressor(model, COVERAGE).conformalize(X_held, y_held)
-    return peer.predict_interval(test.X)[1][:, :, 0]
-
-
-def at_one_site(base, model, train, site, y, rows, n_draws, rng):
-    """Yield the name of a figure and its value by row, NaN for the labelled ones."""
-    belief = model._site
-    regions = type(belief).sets if train.is_classes else type(belief).intervals
-    before = expectation(model, site.X)
-    for n in (n for n in N_LABELS if n + 10 <= len(y)):
-        for draw in range(n_draws):
+def at_one_site(base, model, train, site, y, n_sites, rng):
+    """Yield the name of a figure and its mean over the unlabelled rows, by draw."""
+    before, adapt = expectation(model, site.X), adapter(model, site.X, y)
+    for n, n_draws in DRAWS_PER_TASK.items():
+        for draw in range(n_draws // n_sites if n + 10 <= len(y) else 0):
             labelled = rng.choice(len(y), n, replace=False)
-            # This is adapt, without predicting the same rows again for every draw.
-            adapted = belief.updated(rows.take(labelled), n)
-            after = adapted.expected(rows)
+            tested = np.setdiff1d(np.arange(len(y)), labelled)
+            after, regions = adapt(labelled)
             predictions = {"none": before, "adapt": after}
             if n == PEERS_AT:
-                predictions["intercept"] = refit_intercept(before, y, labelled)
-                predictions["recalibrate"] = recalibrate(before, y, labelled)
+                predictions["intercept"] = peers.refit_intercept(before, y, labelled)
+                predictions["recalibrate"] = peers.recalibrate(before, y, labelled)
             figures = {f"{k} {n}": losses(v, y) for k, v in predictions.items()}
             if n == PEERS_AT and draw == 0 and base != "default":
                 # These two are slow, so they get one draw, and the others that one too.
                 inner = model.estimator_
                 if base == "linear":
-                    predictions["retrain"] = retrain(inner, train, site, labelled)
+                    predictions["retrain"] = peers.retrain(inner, train, site, labelled)
                 else:
-                    predictions["refit"] = anchor_refit(inner, site, y, labelled)
+                    predictions["refit"] = peers.anchor_refit(inner, site, y, labelled)
                 figures |= {f"{k} once": losses(v, y) for k, v in predictions.items()}
-            hits, widths = covered(regions(adapted, after, COVERAGE), y)
-            figures |= {f"coverage {n}": hits, f"width {n}": widths}
-            figures[f"width before {n}"] = covered(
-                regions(belief, before, COVERAGE), y
-            )[1]
-            for name, values in figures.items():
-                yield (
-                    name,
-                    np.where(np.isin(np.arange(len(y)), labelled), np.nan, values),
-                )
+            yield from ((name, v[tested].mean()) for name, v in figures.items())
+            if n in REGIONS_AT:
+                found = judged(regions()[tested], after[tested], y[tested])
+                yield from ((f"{name} {n}", np.nanmean(v)) for name, v in found.items())
 
 
-def method(base, task, train, test):
+def members(test):
+    return pd.Series(0, test.groups).groupby(level=0).indices.values()
+
+
+def by_site(regions, expected, y, test):
+    figures = defaultdict(lambda: np.full(len(y), np.nan))
+    for rows in members(test):
+        for name, values in judged(regions[rows], expected[rows], y[rows]).items():
+            figures[f"{name} 0"][rows] = values
+    return figures
+
+
+def one_site(train, test):
+    """Take the training environment that follows the first of those held out."""
+    later = train.groups[train.groups > test.groups.min()]
+    chosen = later.min() if len(later) else train.groups.min()
+    return train.take(np.flatnonzero(train.groups == chosen))
+
+
+def method(base, is_alone, task, train, test):
     if base == "boosted" and task.is_classes and task.y.nunique() > 2:
         return None
+    train, y = one_site(train, test) if is_alone else train, labels(task, test)
+    if task.is_classes and train.y.nunique() < task.y.nunique():
+        return {"loss": np.full(len(y), np.nan)}
     kind = cr.AdaptiveClassifier if task.is_classes else cr.AdaptiveRegressor
     model = kind(BASES[base](task), random_state=0)
     model.fit(train.X, train.y, groups=train.groups, subjects=train.subjects)
-    y = test.y.to_numpy()
-    y = np.searchsorted(model.classes_, y) if task.is_classes else y.astype(float)
-    figures = defaultdict(lambda: np.full(len(y), np.nan))
-    figures["loss"] = losses(expectation(model, test.X), y)
+    expected, rng = expectation(model, test.X), np.random.default_rng(0)
     regions = model.predict_set if task.is_classes else model.predict_interval
-    figures["coverage"], figures["width"] = covered(regions(test.X, COVERAGE), y)
-    if base == "linear":
-        peer = mapie_regions(model.estimator, train, test)
-        figures["MAPIE coverage"], figures["MAPIE width"] = covered(peer, y)
-    rows, rng = model._rows(test.X, None, test.y.to_numpy()), np.random.default_rng(0)
-    n_draws = DRAWS_PER_TASK // task.groups.nunique()
-    for members in (
-        test.groups.reset_index(drop=True)
-        .groupby(test.groups.to_numpy())
-        .indices.values()
-    ):
-        site, draws = test.take(members), defaultdict(list)
-        unlabelled = model.adapt(site.X)
-        figures["no labels"][members] = losses(
-            expectation(unlabelled, site.X), y[members]
-        )
-        for name, values in at_one_site(
-            base, model, train, site, y[members], rows.take(members), n_draws, rng
+    figures = by_site(regions(test.X, COVERAGE), expected, y, test)
+    figures["loss"] = losses(expected, y)
+    for rows in members(test):
+        site, draws = test.take(rows), defaultdict(list)
+        unlabelled = expectation(model.adapt(site.X), site.X)
+        figures["no labels"][rows] = losses(unlabelled, y[rows])
+        for name, value in at_one_site(
+            base, model, train, site, y[rows], task.groups.nunique(), rng
         ):
-            draws[name].append(values)
+            draws[name].append(value)
         for name, values in draws.items():
-            figures[name][members] = np.nanmean(values)
+            figures[name][rows] = np.nanmean(values)
     return dict(figures)
 
 
-def report(results, is_classes):
-    ratios = {
-        f"{n} labels": results[f"adapt {n}"] / results[f"none {n}"]
-        for n in N_LABELS
-        if f"none {n}" in results
-    }
-    ratios = {"no labels": results["no labels"] / results["loss"]} | ratios
+def mapie(kind, base, task, train, test):
+    """The default model's peers are boosted trees, and the linear model's linear."""
+    if task.is_classes != (kind == "sets"):
+        return None
+    encoder, y = task.encoder().fit(train.X), labels(task, test)
+    X, X_new = encoder.transform(train.X), encoder.transform(test.X)
+    model = (
+        linear(task) if base == "linear" else peers.lightgbm(task.is_classes, 8, 200)
+    )
+    if kind == "sets":
+        regions = peers.mapie_sets(encoded(task, model), train, test)
+    elif kind == "quantile":
+        regions = peers.mapie_quantile(base == "linear", X, train.y, X_new)
+    else:
+        groups = train.groups if kind == "cross by site" else None
+        regions = peers.mapie_cross(model, X, train.y, X_new, groups)
+    expected = expectation(model.fit(X, train.y), X_new)
+    return dict(by_site(regions, expected, y, test))
+
+
+def show(title, table, **options):
+    print(f"\n{title}\n\n{table.to_markdown(**options)}")
+
+
+def report_losses(own, released, is_classes):
+    ratios = {"no labels": own["no labels"] / own["loss"]}
+    for n in (n for n in DRAWS_PER_TASK if f"none {n}" in own):
+        ratios[f"{n} labels"] = own[f"adapt {n}"] / own[f"none {n}"]
+    if released is not None:
+        ratios["30 labels, over 0.2"] = own["adapt 30"] / released["adapt 30"]
+    ratios["30 labels, over intercept"] = own["adapt 30"] / own["intercept 30"]
+    show("By task", pd.DataFrame(ratios), floatfmt=".3f")
     for suffix in PEERS_AT, "once":
         for name in "adapt", "intercept", "recalibrate", "retrain", "refit":
-            if f"{name} {suffix}" in results and (name, suffix) != ("adapt", PEERS_AT):
-                label = f"{name}, {PEERS_AT} labels" + ", one draw" * (suffix == "once")
-                ratios[label] = results[f"{name} {suffix}"] / results[f"none {suffix}"]
+            if (key := f"{name} {suffix}") in own and key != f"adapt {PEERS_AT}":
+                ratios[key] = own[key] / own[f"none {suffix}"]
     ratios = pd.DataFrame(ratios)
-    coverage = results.filter(like="coverage")
-    widths = pd.DataFrame(
-        {"width 30 / before": results["width 30"] / results["width before 30"]}
-    )
-    if "MAPIE width" in results:
-        widths["width / MAPIE's"] = results["width"] / results["MAPIE width"]
-    by_task = pd.concat(
-        [ratios.iloc[:, : 1 + len(N_LABELS)], coverage["coverage"], widths], axis=1
-    )
-    print(by_task.to_markdown(floatfmt=".3f"))
+    show("All tasks", summarise(ratios.filter(like="30")), disable_numparse=True)
     for kind, tasks in ("Regression", ~is_classes), ("Classes", is_classes):
         if tasks.any():
-            table = summarise(pd.concat([ratios, widths], axis=1)[tasks])
-            print(f"\n{kind}\n\n{table.to_markdown(disable_numparse=True)}\n")
-            table = coverage[tasks].agg(["mean", "min", "max"])
-            print(table.to_markdown(floatfmt=".3f"))
+            show(kind, summarise(ratios[tasks]), disable_numparse=True)
+
+
+def report_regions(results, own_name):
+    """The lowest fifth or class is taken in each task, and then averaged."""
+    rows, own, ratios = {}, results[own_name], {}
+    for (name, found), n in ((m, n) for m in results.items() for n in (0, *REGIONS_AT)):
+        if f"coverage {n}" not in found or found[f"coverage {n}"].isna().all():
+            continue
+        fifths, classes = (
+            found.filter(regex=rf"^{part} \d+ {n}$") for part in ("fifth", "class")
+        )
+        rows[name, n] = {
+            "coverage": found[f"coverage {n}"].mean(),
+            "lowest task": found[f"coverage {n}"].min(),
+            "lowest mean of a fifth": fifths.mean().min(),
+            "mean lowest fifth": fifths.min(axis=1).mean(),
+            "mean lowest class": classes.min(axis=1).mean(),
+            "size": found[f"size {n}"].mean() if classes.shape[1] else np.nan,
+        }
+        for mine in {n, PEERS_AT} if name.startswith("MAPIE") else {n}:
+            if name != own_name and f"score {n}" in found:
+                ratios[f"{mine} labels, over {name}"] = (
+                    own[f"score {mine}"] / found[f"score {n}"]
+                )
+    show("Coverage", pd.DataFrame(rows).T, floatfmt=".3f")
+    if ratios:
+        show("Interval score", summarise(pd.DataFrame(ratios)), disable_numparse=True)
+
+
+def not_cached(task, train, test):
+    return None
 
 
 if __name__ == "__main__":
     parser = make_parser(__doc__)
     parser.add_argument("--base", choices=BASES, nargs="+", default=["default"])
+    parser.add_argument("--one-site", action="store_true")
     args = parser.parse_args()
     for source, tasks in chosen_tasks(args).items():
         for base in args.base if tasks else []:
-            name = f"adaptive {base}"
-            results = measure_all(tasks, {name: partial(method, base)}, args)
-            print(f"\n{source}, {base} model\n")
-            report(
-                results.droplevel(1, axis=1), np.array([t.is_classes for t in tasks])
-            )
+            own, old = f"adaptive {base}" + ", one site" * args.one_site, f"0.2 {base}"
+            methods = {
+                old if IS_RELEASED else own: partial(method, base, args.one_site)
+            }
+            if not IS_RELEASED and not args.one_site and base != "boosted":
+                methods[old] = not_cached
+                for kind in "sets", "quantile", "cross", "cross by site":
+                    methods[f"MAPIE {kind}, {base}"] = partial(mapie, kind, base)
+            results = measure_all(tasks, methods, args)
+            if IS_RELEASED:
+                continue
+            results = {
+                name: results.xs(name, axis=1, level=1).dropna(axis=1, how="all")
+                for name in results.columns.unique(1)
+            }
+            is_classes = np.array([task.is_classes for task in tasks])
+            print(f"\n## {source}, {base} model")
+            report_losses(results[own], results.get(old), is_classes)
+            for kind, chosen in ("Intervals", ~is_classes), ("Sets", is_classes):
+                print(f"\n### {kind}")
+                own_kind = {
+                    name: found[chosen].dropna(axis=1, how="all")
+                    for name, found in results.items()
+                }
+                report_regions(own_kind, own)

@@ -207,12 +207,15 @@ def _score_draws(
     if fit.error:
         raise PredictionError(fit.error)
     model, own, family = fit.fitted.model, fit.predictions(data, rows), data.family
-    adapt = adapter_for(model, own.X, data.values[rows], own.metadata["groups"])
+    people = None if data.subjects is None else data.subjects[rows]
+    adapt = adapter_for(model, own.X, data.values[rows], own.metadata["groups"], people)
 
     def score(labelled: Indices, tested: Indices) -> Score:
         if len(labelled):
-            adapted, prediction = adapt(labelled, tested)
-            stored = family.outputs(family.completed(prediction, family.method, model))
+            adapted, outputs = adapt(labelled, tested)
+            stored = {
+                m: family.completed(each, m, model) for m, each in outputs.items()
+            }
         else:
             adapted, stored = model, {m: own.get(m)[tested] for m in own.methods}
         fitted = Fitted(adapted, family)

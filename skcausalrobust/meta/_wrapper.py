@@ -127,6 +127,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):
     estimator: Any
     forward: bool | str
     n_blocks: int | None
+    _takes_one_site = False
 
     _parameter_constraints: dict[str, list[Any]] = {
         "estimator": [HasMethods(["fit"]), None],
@@ -150,8 +151,16 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):
             X = validate_data(self, check_table(X), skip_check_array=True)
         target = read_target_for([self], y)
         self._classes = target.family.classes
-        sites = read_environments(X, y, groups, owner=owner, n_blocks=self.n_blocks)
-        self.forward_ = bool(
+        may_be_one = self._takes_one_site and self.forward in ("auto", False)
+        sites = read_environments(
+            X,
+            y,
+            groups,
+            owner=owner,
+            n_blocks=self.n_blocks,
+            min_environments=1 if may_be_one and _num_samples(X) > 1 else 2,
+        )
+        self.forward_ = sites.n_environments > 1 and bool(
             are_periods(sites) if self.forward == "auto" else self.forward
         )
         self._calendar = Calendar.of(sites) if self.forward_ else None

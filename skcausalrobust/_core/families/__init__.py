@@ -3,5 +3,14 @@
 from .base import Family, row_sums
 from .categorical import Binomial, Multilabel, Multinomial
 from .gaussian import Gaussian
+from .poisson import Poisson
 
-__all__ = ["Binomial", "Family", "Gaussian", "Multilabel", "Multinomial", "row_sums"]
+__all__ = [
+    "Binomial",
+    "Family",
+    "Gaussian",
+    "Multilabel",
+    "Multinomial",
+    "Poisson",
+    "row_sums",
+]

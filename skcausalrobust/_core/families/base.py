@@ -28,6 +28,8 @@ class Family(ABC):
     loss_scoring: str  # the scorer that ranks models as the loss does
     quick_scorings: tuple[str, ...] = ()  # those that are resampled without sklearn
     constant_model: Callable[..., Any]
+    #: ``linear_model(penalty, n_columns)`` is shrunk as much as ``Ridge(penalty)``.
+    linear_model: Callable[..., Any]
     forest: Callable[..., Any]
     boosting: Callable[..., Any]
     column_scores: Callable[..., Any]  # for SelectKBest
@@ -57,10 +59,6 @@ class Family(ABC):
     @abstractmethod
     def curvature(self, mean: Floats) -> Floats:
         """Return the loss's second derivative in each score."""
-
-    @abstractmethod
-    def linear_model(self, penalty: float, n_columns: int) -> Any:
-        """Return a linear estimator that is shrunk as much as ``Ridge(penalty)``."""
 
     def encode(self, y: Values) -> Values:
         """Return outcomes in the form that the other methods take."""

@@ -9,52 +9,12 @@ from typing import Self
 
 import numpy as np
 
-from ..._core.aliases import Floats, Indices
-from ..._core.families import Family
-
-OFFSET, SLOPE, FEATURES = range(3)
+from ..._core.aliases import Floats
+from .rows import FEATURES, SLOPE, Rows
 
 _MAX_ROUNDS, _MAX_HALVINGS = 40, 30
 _VARIANCE_TOLERANCE, _LOSS_TOLERANCE = 0.03, 1e-3
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Rows as the random effects see them.
-
-    ``terms[row, column]`` holds 1, the centred score, and the features, for each column
-    of ``scores``. Quantities are in units of the usual noise.
-    """
-
-    family: Family
-    scores: Floats
-    terms: Floats
-    response: Floats
-
-    def __len__(self) -> int:
-        return len(self.scores)
-
-    def take(self, rows: Indices) -> "Rows":
-        return Rows(self.family, *(each[rows] for each in self._arrays()))
-
-    def join(self, other: "Rows") -> "Rows":
-        pairs = zip(self._arrays(), other._arrays(), strict=True)
-        return Rows(self.family, *map(np.concatenate, pairs))
-
-    def _arrays(self) -> list[Floats]:
-        return [self.scores, self.terms, self.response]
-
-    def reach(self) -> Floats:
-        """Return the mean square of each kind of term."""
-        squares = np.mean(self.terms**2, axis=(0, 1))
-        return np.r_[squares[:FEATURES], squares[FEATURES:].sum()]
-
-    def moved(self, effects: Floats) -> Floats:
-        return self.scores + np.einsum("nkq,kq->nk", self.terms, effects)
-
-    def deviances(self, scores: Floats) -> Floats:
-        """Return each row's squared error, or twice its log loss."""
-        return 2 * self.family.loss(self.response, scores).clip(0)
+_MAX_LEVERAGE = 0.99
 
 
 @dataclass(frozen=True)
@@ -86,24 +46,25 @@ class Departure:
         return self.values[self.slots].reshape(self.rows.terms.shape[1:])
 
     def deviance(self) -> float:
-        return float(self.rows.deviances(self.rows.moved(self.effects)).sum())
+        rows = self.rows
+        return float(rows.counts @ rows.deviances(rows.moved(self.effects)))
 
     def saving(self) -> float:
         """Return the deviance per row that the effects save, less their optimism."""
-        before = self.rows.deviances(self.rows.scores).sum()
+        before = self.rows.counts @ self.rows.deviances(self.rows.scores)
         optimism = self.noise * self.effective_df.sum()
-        return float(before - self.deviance() - optimism) / len(self.rows)
+        return float(before - self.deviance() - optimism) / self.rows.size
 
     def expected_saving(self, variances: Floats) -> float:
         """Return the same for effects that are drawn with these variances."""
         curvature = self._derivatives()[1].diagonal()
-        return float(curvature @ variances[self.kinds]) / len(self.rows)
+        return float(curvature @ variances[self.kinds]) / self.rows.size
 
     def cost(self, variances: Floats) -> float:
         """Return -2 log of the rows' marginal likelihood, by Laplace's method."""
         prior, curvature = variances[self.kinds], self._derivatives()[1] / self.noise
         volume = np.linalg.slogdet(np.eye(len(prior)) + curvature * prior)[1]
-        return float(self._loss(prior) + len(self.rows) * np.log(self.noise) + volume)
+        return float(self._loss(prior) + self.rows.size * np.log(self.noise) + volume)
 
     def quadratic(self, ridge: Floats) -> tuple[Floats, Floats]:
         """Return H and b, where half the deviance is about v'Hv/2 - b'v for values v.
@@ -113,6 +74,23 @@ class Departure:
         gradient, curvature = self._derivatives()
         curvature = curvature + np.diag(ridge[self.kinds])
         return curvature, gradient + curvature @ self.values
+
+    def left_out(self) -> Floats:
+        """Return the scores that each row would get without its subject's labels.
+
+        This is one Newton step (Pregibon, 1981), and exact for one row of a quantity.
+        """
+        rows, family = self.rows, self.rows.family
+        scores = rows.moved(self.effects)
+        mean = family.mean(scores)
+        residuals = rows.response - mean
+        pulls = (residuals[..., None] * rows.terms).reshape(len(rows), -1) @ self._tie
+        shifts = (pulls @ self.covariance)[:, self.slots].reshape(rows.terms.shape)
+        weights = rows.counts * rows.precision * rows.n_alike / self.noise
+        moves = np.vecdot(shifts, rows.terms) * weights[:, None]
+        leverage = np.vecdot(moves, family.curvature_times(mean, moves))
+        leverage /= np.vecdot(moves, residuals).clip(1e-300)
+        return scores - moves / (1 - leverage.clip(0, _MAX_LEVERAGE))[:, None]
 
     def _loss(self, prior: Floats) -> float:
         return self.deviance() / self.noise + float(self.values**2 @ (1 / prior))
@@ -131,10 +109,10 @@ class Departure:
         """
         prior, start = variances[self.kinds], self.values
         gradient, curvature = self._derivatives()
-        covariance = np.linalg.inv(curvature / self.noise + np.diag(1 / prior))
+        self.covariance = np.linalg.inv(curvature / self.noise + np.diag(1 / prior))
         # How far the rows, and not the prior, decide each value.
-        self.effective_df = (1 - covariance.diagonal() / prior).clip(0, 1)
-        change = covariance @ (gradient / self.noise - start / prior)
+        self.effective_df = (1 - self.covariance.diagonal() / prior).clip(0, 1)
+        change = self.covariance @ (gradient / self.noise - start / prior)
 
         before = self._loss(prior)
         for halving in range(_MAX_HALVINGS):
@@ -147,10 +125,12 @@ class Departure:
     def _derivatives(self) -> tuple[Floats, Floats]:
         rows, family = self.rows, self.rows.family
         mean = family.mean(rows.moved(self.effects))
+        weights = (rows.counts * rows.precision)[:, None]
         if self._curvature is None or not family.is_quadratic:
-            curvature = family.information(mean, rows.terms)
+            terms = rows.terms * np.sqrt(weights)[..., None]
+            curvature = family.information(mean, terms)
             self._curvature = self._tie.T @ curvature @ self._tie
-        gradient = np.einsum("nk,nkq->kq", rows.response - mean, rows.terms)
+        gradient = np.einsum("nk,nkq->kq", weights * (rows.response - mean), rows.terms)
         return gradient.ravel() @ self._tie, self._curvature
 
 
@@ -168,7 +148,7 @@ def fit_departures(
             squares = squares + np.bincount(site.kinds, site.values**2, 3)
             counts = counts + np.bincount(site.kinds, site.effective_df, 3)
             if site.rows.family.has_dispersion:
-                free = strength + len(site.rows) - site.effective_df.sum()
+                free = strength + site.rows.size - site.effective_df.sum()
                 noise = (strength * prior.noise + site.deviance()) / free
                 change = max(change, abs(np.log(noise / site.noise)))
                 site.noise = noise

@@ -2,18 +2,14 @@
 
 from typing import Any
 
-import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
 
-from ..._core.aliases import Floats, Masks, Values
-from ..._core.data import Dataset
+from ..._core.aliases import Floats, Masks
 from ..._core.docstrings import fill_docstring
-from ..._core.nesting import parts
 from ..._core.seeds import RandomStateLike
 from ..._core.sklearn_private import StrOptions
 from .._robust import RobustClassifier, RobustRegressor
-from .._wrapper import FORWARD_DOC, PredictMixin, ProbabilityMixin, as_metadata
+from .._wrapper import FORWARD_DOC, PredictMixin, ProbabilityMixin
 from .base import Adaptive
 
 _INTRODUCTION = """
@@ -149,10 +145,7 @@ class AdaptiveRegressor(PredictMixin, RegressorMixin, Adaptive):
         intervals : ndarray of shape (n_samples, 2)
             The lower and upper ends, equally far from the prediction.
         """
-        prediction = self._prediction(X, groups)
-        return self._site.intervals(
-            prediction, self._bound(coverage, groups, len(prediction))
-        )
+        return self._regions(X, coverage, groups)
 
 
 @fill_docstring(introduction=_INTRODUCTION, shared=_SHARED, notes=_NOTES)
@@ -216,30 +209,6 @@ class AdaptiveClassifier(ProbabilityMixin, ClassifierMixin, Adaptive):
         )
         self.balanced = balanced
 
-    def _respond(self, method: str, X: Any, groups: Any) -> Values:
-        check_is_fitted(self, "estimator_")
-        if method == "predict" and self._threshold is not None:
-            is_second = self._prediction(X, groups)[:, 1] > self._threshold
-            return self.classes_[is_second.astype(np.intp)]
-        if method != "predict" or self.n_labels_ or self.forward_:
-            return super()._respond(method, X, groups)
-        # Until it is adapted, the model may have a threshold of its own.
-        table = self._table(self._read_new(X), groups)
-        return self._stages.last.respond(method, table, as_metadata(groups))
-
-    def _look_at_model(self, table: Any, data: Dataset) -> None:
-        """Tracking moves the probabilities at once, so find the model's threshold."""
-        last, self._threshold = self._stages.last, None
-        if self.forward_ and len(self.classes_) == 2:
-            chances = last.predict(table, data.metadata)[:, 1]
-            is_second = (
-                last.respond("predict", table, data.metadata) == self.classes_[1]
-            )
-            low = chances[~is_second].max(initial=0)
-            high = chances[is_second].min(initial=1)
-            if low < high and not low <= 0.5 <= high:
-                self._threshold = (low + high) / 2
-
     def predict_set(self, X: Any, coverage: float = 0.9, groups: Any = None) -> Masks:
         """Return sets that hold the class of a share ``coverage`` of rows.
 
@@ -260,19 +229,7 @@ class AdaptiveClassifier(ProbabilityMixin, ClassifierMixin, Adaptive):
             Whether each of ``classes_`` is in the row's set. The most probable class
             always is, so a model that is right more often covers more than is asked.
         """
-        prediction = self._prediction(X, groups)
-        return self._site.sets(
-            prediction, self._bound(coverage, groups, len(prediction))
-        )
+        return self._regions(X, coverage, groups)
 
-    def _keeps_offset(self) -> bool:
-        return bool(self.balanced) and super()._keeps_offset()
-
-    def _is_balanced(self) -> bool:
-        if self.balanced != "auto":
-            return bool(self.balanced)
-        model = getattr(self.estimator_, "best_estimator_", self.estimator_)
-        return any(
-            str(getattr(part, "class_weight", "")).startswith("balanced")
-            for part in parts(model)
-        )
+    def _is_balanced(self) -> bool | None:
+        return None if self.balanced == "auto" else bool(self.balanced)

@@ -13,6 +13,7 @@ from .stages import Stages
 
 # Few labels cannot move more slopes than these, and the time grows with their cube.
 _MAX_COMPONENTS, _MAX_SLOPES = 48, 200
+_MAX_COLUMNS = 100
 
 
 class SiteFeatures:
@@ -21,11 +22,13 @@ class SiteFeatures:
     They have equal variances, which sum to one. So a group of near copies gets no more
     weight than one column, and a wide table no more than a narrow one. A model that
     makes its own features shares them as a fitted transformer, ``features_``.
+    ``columns`` turns the components of a narrow table back into its columns.
     """
 
     def __init__(self, stages: Stages, table: Any, n_scores: int, seed: int) -> None:
         self.names: list[str] = []
         self.loadings, self._steps = np.empty((0, 0)), []
+        self.columns: Floats = np.empty((0, 0))
         own = getattr(stages.last.model, "features_", None)
         if own is not None and hasattr(own, "transform"):
             table, names = own.transform(table), own.get_feature_names_out()
@@ -48,6 +51,9 @@ class SiteFeatures:
         scales = variances + 1e-3 * variances.sum() / count
         self.loadings = directions / np.sqrt(scales * np.sum(variances / scales))
         self._centre = (values @ self.loadings).mean(axis=0)
+        self.columns = np.eye(len(variances))
+        if values.shape[1] <= _MAX_COLUMNS:
+            self.columns = np.linalg.pinv(self.loadings).astype(np.float64)
 
     def __call__(self, table: Any) -> Floats:
         if not self.loadings.size:

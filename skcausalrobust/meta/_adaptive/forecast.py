@@ -13,7 +13,8 @@ import numpy as np
 
 from ..._core.aliases import Floats, Indices, Masks, Values
 from .._drift import Drift, follow
-from .departures import OFFSET, Departure, Rows
+from .departures import Departure
+from .rows import OFFSET, Rows
 
 _HALF_LIVES = np.array([0.7, 2.0, 6.0, np.inf])
 # The variance that the slope on the score adds to a row, and again the other slopes.
@@ -41,11 +42,11 @@ class Period:
     @classmethod
     def of(cls, rows: Rows, time: float, before: Self | None) -> tuple[Self, Departure]:
         """Return it with its fit, which starts from the period ``before``."""
-        is_quadratic, start = rows.family.is_quadratic, np.zeros(rows.terms.shape[1:])
-        start = start if before is None or is_quadratic else before.effects
+        family, start = rows.family, np.zeros(rows.terms.shape[1:])
+        start = start if before is None or family.is_quadratic else before.effects
         own = Departure(replace(rows, scores=rows.moved(start)), noise=1.0)
-        own.settle(_WIDE if is_quadratic else _CAUTIOUS)
-        curvature, pull = own.quadratic(_RIDGE * (not is_quadratic))
+        own.settle(_WIDE if family.has_dispersion else _CAUTIOUS)
+        curvature, pull = own.quadratic(_RIDGE * (not family.is_quadratic))
         pull += curvature @ start.ravel()[np.unique(own.slots, return_index=True)[1]]
         effects = start + own.effects
         return cls(time, curvature, pull, own.kinds, own.slots, effects), own

@@ -12,52 +12,49 @@ import pandas as pd
 
 from ..._core.aliases import Floats, Indices, Split
 from ..._core.data import Dataset
-from ..._core.folds import deal_folds, forward_splits, leave_each_out
-from .departures import Rows
-from .rehearsal import rehearse
-from .sites import Link
+from ..._core.folds import deal_folds, forward_splits
+from .lessons import Tested
+from .link import Link
+from .meaning import Meaning
+from .rehearsal import rehearse, subjects_by_period
+from .subjects import Recurrence
 from .tracking import MAX_PERIODS, Tracker
 
 _N_ORIGINS, _MAX_LENGTH = 4, 8
-_N_FOLDS, _SET_ASIDE, _FEWEST_ROWS = 3, 4, 8
+_SET_ASIDE, _FEWEST_ROWS = 4, 8
 _ROWS_PER_PERIOD = 2000
 
 
 def rehearse_forward(
     model: Any,
-    data: Dataset,
+    within: Tested,
     times: Floats,
-    features: Floats,
+    link: Link,
+    meaning: Meaning,
     seed: int,
     *,
     refit: bool,
-    balanced: bool,
-    keeps_offset: bool,
     **options: Any,
 ) -> tuple[Tracker, Indices, Floats]:
     """Return the final model's tracker, the rows that were forecast, and how.
 
     The forecasts are tracked, and then aligned as in ``held_out_expectations``.
     """
-    rng = np.random.default_rng(seed)
+    data, rng = within.data, np.random.default_rng(seed)
     read = _rows_to_read(data, times, rng)
-    cross, ahead, stretches = _splits(data, times, read, rng)
-    found = rehearse(model, data, refit, cross + ahead, **options)
-    order = np.argsort(np.concatenate([test for _, test in cross]))
-    expected = np.concatenate([each[0] for each in found[: len(cross)]])[order]
-    link = Link.learn(expected[read], data.take(read))
-
-    def rows_of(at: Indices, predicted: Floats) -> Rows:
-        return link.rows(predicted, features[at], data.target.encoded[at])
-
-    past, bias = rows_of(read, expected[read]), np.zeros(link.family.n_scores)
-    if keeps_offset:
-        bias = _usual_offset(link, expected, data)
-    tracker = Tracker(link, past.reach(), balanced, bias)
+    ahead, stretches = _splits(data, times, read, rng)
+    found = rehearse(model, data, refit, ahead, **options)
+    past, periods = (
+        within.rows(link, read),
+        pd.Series(read).groupby(times[read]).indices,
+    )
+    recurrence = Recurrence.learn([past.take(at) for at in periods.values()])
+    tracker = Tracker(link, past.reach(), meaning, recurrence)
     forecasts, tested, fresh, aged = [], [], {}, []
-    for (_, test), own, end in zip(ahead, found[len(cross) :], stretches, strict=True):
-        rows, when, is_past = rows_of(test, own[0]), times[test], times[test] < end[0]
-        before = np.flatnonzero(is_past)
+    for (_, test), own, end in zip(ahead, found, stretches, strict=True):
+        predicted = Tested(data.take(test), own[0], within.features[test])
+        rows, when = predicted.rows(link, np.arange(len(test))), times[test]
+        before = np.flatnonzero(when < end[0])
         start = tracker = tracker.started(rows.take(before), when[before])
         losses = rows.deviances(start.scores(rows, when)) - start.added_by_level(when)
         means = pd.Series(losses).groupby(when).mean()
@@ -92,13 +89,10 @@ def _rows_to_read(data: Dataset, times: Floats, rng: np.random.Generator) -> Ind
 
 def _splits(
     data: Dataset, times: Floats, read: Indices, rng: np.random.Generator
-) -> tuple[list[Split], list[Split], list[Floats]]:
-    """Return folds within periods, splits that go forward, and the latter's periods."""
-    every, codes = np.arange(len(data)), np.unique(times, return_inverse=True)[1]
-    units = None if data.subjects is None else data.subjects * (codes.max() + 1) + codes
-    strata = [codes, data.target.strata]
-    cross = leave_each_out(deal_folds(_N_FOLDS, strata, rng, units))
-
+) -> tuple[list[Split], list[Floats]]:
+    """Return splits that go forward, and their periods."""
+    every, units = np.arange(len(data)), subjects_by_period(data)
+    strata = [data.environments.codes, data.target.strata]
     is_aside = deal_folds(_SET_ASIDE, strata, rng, units)[read] == 0
     length = np.clip(len(np.unique(times[read])) // 6, 1, _MAX_LENGTH)
     ahead, stretches = [], []
@@ -110,21 +104,7 @@ def _splits(
         else:
             train = np.setdiff1d(train, aside)
         ahead.append((train, np.append(aside, read[times[read] >= stretches[-1][0]])))
-    return cross, ahead, stretches
-
-
-def _usual_offset(link: Link, expected: Floats, data: Dataset) -> Floats:
-    """Return the offset that the model lacks, on the rows as it weighed them."""
-    rows = link.rows(expected, np.empty((len(data), 0)), data.target.encoded)
-    family, offset = link.family, np.zeros(link.family.n_scores)
-    weights = np.ones(len(data)) if data.weights is None else data.weights
-    for _ in range(1 if family.is_quadratic else 20):
-        mean = family.mean(rows.scores + offset)
-        derivatives = family.gradient(rows.response, mean), family.curvature(mean)
-        offset -= family.offset_step(
-            *(weights / weights.mean() @ d for d in derivatives)
-        )
-    return offset
+    return ahead, stretches
 
 
 def _staleness(

@@ -1,132 +1,101 @@
-"""What the training sites teach about a new one, and what its own labels add."""
+"""The belief about one site: its correction, and its intervals or sets."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from numbers import Real
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import gen_batches
+import pandas as pd
 
-from ..._core.aliases import Floats, Indices, Masks, Values
-from ..._core.data import Dataset
-from ..._core.families import Family
-from ..._core.targets import EDGE
-from .coverage import UnseenErrors, held_out_scores, site_bound
-from .departures import OFFSET, Departure, Rows, Variances, fit_departures, fit_new_site
+from ..._core.aliases import Floats, Masks
+from .coverage import (
+    ROUNDING,
+    Misses,
+    OwnErrors,
+    UnseenErrors,
+    odds_against,
+)
+from .departures import Variances, fit_new_site
+from .link import Link
+from .meaning import Meaning
+from .rows import Rows
+from .spread import Spread
+from .subjects import Recurrence
 
-# Before any site is seen, each kind of effect is taken to be slight. A few training
-# sites that happen to agree then cannot rule a difference out.
-_SLIGHT = Variances(np.full(3, 0.05), noise=1.0, strength=1.0)
-# The training sites count as this many against the new site's own evidence.
-_STRENGTH = 2.0
-_SMALLEST_SCALE = 0.05
-# More rows would add time, and under 1% to the accuracy.
-MAX_LABELS, _ROWS_PER_SITE, _MAX_SITES = 20_000, 400, 100
+#: More rows would add time, and under 1% to the accuracy.
+MAX_LABELS = 20_000
+_FOLDS, _ENOUGH_ERRORS = 10, 2000
 
 
 @dataclass(frozen=True)
-class Link:
-    """Between a model's predictions and the scores that the effects move."""
+class Posterior:
+    """A site's effects and noise. For quantities, ``covariance`` is the effects'."""
 
-    family: Family
-    unit: float = 1.0
-    centre: Floats | float = 0.0
+    effects: Floats | None
+    noise: float
+    covariance: Floats | None
 
-    @classmethod
-    def learn(cls, expected: Floats, data: Dataset) -> Self:
-        """Take the unit and the centre from predictions for rows that were held out."""
-        link, target = cls(data.target.family), data.target
-        if target.family.has_dispersion:
-            errors = target.residuals(expected)[:, 0]
-            noise = _noise(errors, weighted_members(data), target.encoded.std())
-            link = replace(link, unit=noise)
-        return replace(link, centre=link.scores(expected, target.encoded).mean(axis=0))
+    def scores(self, rows: Rows) -> Floats:
+        return rows.scores if self.effects is None else rows.moved(self.effects)
 
-    def scores(self, prediction: Floats, y: Values | None = None) -> Floats:
-        return self.family.link(self.family.expected(prediction, y), EDGE) / self.unit
-
-    def prediction(self, scores: Floats) -> Floats:
-        return self.family.prediction(scores * self.unit)
-
-    def rows(self, prediction: Floats, features: Floats, y: Values | None) -> Rows:
-        scores = self.scores(prediction, y)
-        terms = np.ones((*scores.shape, 2 + features.shape[1]))
-        terms[:, :, 1], terms[:, :, 2:] = scores - self.centre, features[:, None]
-        response = scores if y is None else self.family.response(y) / self.unit
-        return Rows(self.family, scores, terms, response)
+    def doubt(self, rows: Rows) -> Floats:
+        """Return the variance of each row's score, over that of the noise."""
+        if self.covariance is None:
+            return np.zeros(len(rows))
+        terms = rows.terms[:, 0]
+        return np.vecdot(terms @ self.covariance, terms).clip(0) / self.noise
 
 
 @dataclass(frozen=True)
 class Site:
-    """The belief about one site. Without ``labelled`` rows it is that about any."""
+    """With no labels from ``fit`` or ``adapt``, the belief is that about any site.
+
+    Labels from ``adapt`` move it from ``start``, as far as the ``prior`` lets them.
+    ``unseen`` and ``known_errors`` have an entry for each class, or one.
+    """
 
     link: Link
-    prior: Variances
-    unseen: UnseenErrors
-    balanced: bool
+    meaning: Meaning
+    recurrence: Recurrence
+    spread: Spread
     reach: Floats  # of the terms in the training sites
-    between: float  # the variance of their mean errors, in units of the noise
+    prior: Variances
+    start: Posterior
+    unseen: tuple[UnseenErrors, ...] = ()
+    known_errors: tuple[OwnErrors, ...] = ()
     labelled: Rows | None = None
     n_labels: int = 0
-    effects: Floats | None = None
-    errors: Floats | None = None
+    fitted: Posterior | None = None
 
-    @classmethod
-    def learn(
-        cls,
-        expected: Floats,
-        features: Floats,
-        data: Dataset,
-        link: Link,
-        balanced: bool,
-        seed: int,
-    ) -> Self:
-        """Learn from predictions for environments that were held out."""
-        target, rng = data.target, np.random.default_rng(seed)
-        weights = np.ones(len(data)) if data.weights is None else data.weights
-        members, y, between = weighted_members(data), target.encoded, 0.0
-        if target.family.has_dispersion:
-            errors = target.residuals(expected)[:, 0]
-            offsets = np.array([errors[each].mean() for each in members]) / link.unit
-            between = float(np.mean(offsets**2))
-        chosen = [
-            rng.permutation(members[site])[:_ROWS_PER_SITE]
-            for site in rng.permutation(len(members))[:_MAX_SITES]
-        ]
-        samples = [link.rows(expected[at], features[at], y[at]) for at in chosen]
-        departures, variances = fit_departures(
-            [with_class_shares(each) if balanced else each for each in samples],
-            _SLIGHT,
-        )
-        saved = max(float(np.mean([each.saving() for each in departures])), 0.0)
-        rows = link.rows(expected, features[:, :0], y)
-        deviances = rows.deviances(rows.scores)
-        unseen = UnseenErrors.of(
-            [deviances[each] for each in members],
-            [weights[each] for each in members],
-            shared=saved,
-        )
-        prior = _cautious(variances, departures, saved)
-        reach = np.mean([each.reach() for each in samples], axis=0)
-        return cls(link, prior, unseen, balanced, reach, between)
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: each for name, each in vars(self).items() if name != "errors"}
 
-    def updated(self, rows: Rows, n_new: int, *, with_errors: bool = True) -> Self:
+    @property
+    def posterior(self) -> Posterior:
+        return self.fitted or self.start
+
+    @property
+    def is_moved(self) -> bool:
+        return self.posterior.effects is not None
+
+    def updated(self, rows: Rows, n_new: int) -> Self:
         """Add labelled rows, which are a random sample of ``n_new``."""
-        rows, n_labels = self._pooled(rows, n_new), self.n_labels + n_new
-        shown = with_class_shares(rows) if self.balanced else rows
+        link, rows = self.link.admitting(rows), self._pooled(rows, n_new)
+        n_labels, fitted = self.n_labels + n_new, self._fit(rows)
+        return replace(self, link=link, labelled=rows, n_labels=n_labels, fitted=fitted)
+
+    def _fit(self, rows: Rows) -> Posterior:
+        rows = self.recurrence.counted(rows)
+        shown = self.meaning.shown(replace(rows, scores=self.start.scores(rows)))
         # Rows far outside the training range would give slopes of the usual size a
         # huge effect, and so be fitted exactly, noise and all.
         excess = np.maximum(rows.reach() / self.reach.clip(1e-12), 1)
         prior = replace(self.prior, effects=self.prior.effects / excess)
-        departure, variances = fit_new_site(shown, prior)
-        site = replace(
-            self, labelled=rows, n_labels=n_labels, effects=departure.effects
-        )
-        if not with_errors:
-            return site
-        positions, scores = held_out_scores(departure, variances)
-        scores -= (shown.scores - rows.scores)[positions]
-        return replace(site, errors=np.sqrt(rows.take(positions).deviances(scores)))
+        own = fit_new_site(shown, prior)[0]
+        start = 0 if self.start.effects is None else self.start.effects
+        covariance = own.covariance if rows.family.has_dispersion else None
+        return Posterior(start + own.effects, own.noise, covariance)
 
     def _pooled(self, rows: Rows, n_new: int) -> Rows:
         """Keep a sample of all labels so far, in an order that suits dealing folds."""
@@ -138,72 +107,107 @@ class Site:
         rows = rows.join(self.labelled.take(np.arange(round(share * self.n_labels))))
         return rows.take(rng.permutation(len(rows)))
 
-    def expected(self, rows: Rows) -> Floats:
-        scores = rows.scores if self.effects is None else rows.moved(self.effects)
-        return self.link.prediction(scores)
+    @cached_property
+    def errors(self) -> tuple[OwnErrors, ...]:
+        """The labelled rows' errors, with all that they decide fitted without them."""
+        if self.labelled is None:
+            return self.known_errors or (OwnErrors(),) * len(self.unseen)
+        rows = self.recurrence.counted(self.labelled)
+        folds, parts, found = pd.factorize(rows.units)[0] % _FOLDS, [], []
+        for fold in range(folds.max() + 1):
+            rest, held = (
+                rows.take(np.flatnonzero((folds == fold) == k)) for k in (0, 1)
+            )
+            own = self._fit(rest) if len(rest) else self.start
+            parts.append(held)
+            found.append((own.scores(held), own.doubt(held)))
+            if sum(map(len, parts)) >= _ENOUGH_ERRORS:
+                break
+        scores, doubt = map(np.concatenate, zip(*found, strict=True))
+        misses = self.misses(Rows.join(*parts), scores)
+        return self.own_errors(misses, misses.sizes(doubt))
+
+    def misses(self, rows: Rows, scores: Floats) -> Misses:
+        scores = scores + self.meaning.bias
+        spread = self.spread(self.link.level(scores), rows.features)
+        return Misses.of(self.link, rows, scores, spread)
+
+    def own_errors(self, misses: Misses, sizes: Floats) -> tuple[OwnErrors, ...]:
+        members = (misses.strata == each for each in range(len(self.unseen)))
+        return tuple(OwnErrors.of(sizes[at], misses.counts[at]) for at in members)
+
+    def _batches(self, expected: Floats, features: Floats) -> Iterator[Rows]:
+        """Each class copies the terms, so they are made for some rows at a time."""
+        for start in range(0, len(expected), MAX_LABELS):
+            at = slice(start, start + MAX_LABELS)
+            yield self.link.rows(expected[at], features[at])
 
     def corrected(self, expected: Floats, features: Floats) -> Floats:
-        """Move a model's predictions, in batches, since each class copies the terms."""
-        batches = gen_batches(len(expected), MAX_LABELS)
-        parts = (self.link.rows(expected[at], features[at], None) for at in batches)
-        return np.concatenate(list(map(self.expected, parts)))
+        if not self.is_moved:
+            return expected
+        batches = self._batches(expected, features)
+        scores = [self.posterior.scores(rows) for rows in batches]
+        return self.link.prediction(np.concatenate(scores))
 
-    def bound(self, coverage: float) -> float:
-        """Return the size of error that a share ``coverage`` of rows stay within."""
-        if not isinstance(coverage, Real) or not 0 < float(coverage) < 1:
-            raise ValueError(
-                f"coverage must lie between 0 and 1, such as 0.9, not {coverage!r}."
-            )
-        unseen = self.unseen.bound(coverage)
-        if self.errors is None:
-            return unseen
-        # Few labels can be counted on to reveal the offset, and no more.
-        left = self.between / (1 + self.n_labels * self.between)
-        narrowing = np.sqrt((1 + left) / (1 + self.between))
-        return site_bound(self.errors, coverage, unseen * narrowing)
+    def _bounds(self, coverage: float) -> Floats:
+        """Return a row of bounds from the site's own errors, and one from others'."""
+        pairs = zip(self.errors, self.unseen, strict=True)
+        return np.transpose([own.bounds(coverage, unseen) for own, unseen in pairs])
 
-    def intervals(self, prediction: Floats, bound: Floats) -> Floats:
-        return prediction + np.array([-1, 1]) * bound * self.link.unit
+    def centres(self, expected: Floats, features: Floats) -> Floats:
+        """Return the levelled means, and the variance that doubt about them adds."""
+        link, own, found = self.link, self.posterior, []
+        for rows in self._batches(expected, features):
+            scores = link.scores(link.prediction(own.scores(rows))) + self.meaning.bias
+            found.append([link.level(scores), link.gain(scores) * own.doubt(rows)])
+        return np.concatenate(found, axis=1)
 
-    def sets(self, prediction: Floats, bound: Floats) -> Masks:
-        """Return the classes whose error is within bound, and the most probable."""
-        chances = self.link.prediction(self.link.scores(prediction))
-        # Ties are in, despite rounding.
-        sets = np.sqrt(-2 * np.log(chances)) <= bound + 1e-9
-        sets[np.arange(len(sets)), prediction.argmax(axis=1)] = True
+    def intervals(self, levels: Floats, variances: Floats, coverage: float) -> Floats:
+        own, other = self._bounds(coverage)[:, 0]
+        bound = max(own, other * np.sqrt(self.posterior.noise / self.prior.noise))
+        reach = bound * np.sqrt(variances) + ROUNDING
+        return self.link.unlevelled(levels[:, None] + reach * [-1, 1])
+
+    def sets(
+        self, expected: Floats, features: Floats, coverage: float, widening: Floats
+    ) -> Masks:
+        """The bounds from other sites are on the model's errors before it moved."""
+        own, other = self._bounds(coverage)
+        centres = np.array([each.centre or 0.0 for each in self.unseen])
+        other = other + np.nan_to_num(other - centres, posinf=0).clip(0) * (
+            widening[:, None] - 1
+        )
+        before, after = (
+            odds_against(self.link, self.link.scores(each))
+            for each in (expected, self.corrected(expected, features))
+        )
+        sets = (after <= own + ROUNDING) | (before <= other + ROUNDING)
+        sets[np.arange(len(sets)), after.argmin(axis=1)] = True
         return sets
 
+    def judged_by(
+        self,
+        misses: list[Misses],
+        weights: list[Floats],
+        shared: float,
+        importance: Floats,
+    ) -> Self:
+        """Take the bounds from errors in other sites or periods.
 
-def weighted_members(data: Dataset) -> list[Indices]:
-    """Return the rows with weight, of each environment that has any."""
-    members = data.environments.rows()
-    if data.weights is not None:
-        members = [rows[data.weights[rows] > 0] for rows in members]
-    return [rows for rows in members if len(rows)]
-
-
-def _noise(errors: Floats, members: list[Values], spread: float) -> float:
-    """Return the usual size of an error within a site. It is never zero."""
-    within = np.sqrt(np.mean([np.var(errors[rows]) for rows in members]))
-    return float(max(within, 1e-4 * spread) or 1.0)
-
-
-def _cautious(variances: Variances, sites: list[Departure], saved: float) -> Variances:
-    """Turn variances that suit many rows into a prior that is safe with few.
-
-    Large effects that cancel within each site inflate the variances, so they are scaled
-    to what the effects really saved. And part of what the slopes explain, given many
-    rows, is no straight line: to a few rows it is noise.
-    """
-    expected = np.mean([site.expected_saving(variances.effects) for site in sites])
-    scale = np.clip(saved / max(float(expected), 1e-12), _SMALLEST_SCALE, 1)
-    effects = variances.effects * scale
-    effects[OFFSET] = max(effects[OFFSET], _SLIGHT.effects[OFFSET] / (1 + len(sites)))
-    return Variances(effects, (variances.noise + 1) / 2, _STRENGTH)
-
-
-def with_class_shares(rows: Rows) -> Rows:
-    """Let the classes' shares explain the labels, so that the effects need not."""
-    n_outcomes = max(rows.scores.shape[1], 2)  # each gets one more row
-    shares = (rows.response.sum(axis=0, keepdims=True) + 1) / (len(rows) + n_outcomes)
-    return replace(rows, scores=rows.scores + rows.family.link(shares))
+        ``shared`` is the deviance by row that one's own departure would have saved.
+        """
+        classes, prior = self.link.family.classes, self.prior
+        sizes = [
+            each.sizes(each.squares @ prior.effects / prior.noise) for each in misses
+        ]
+        share = shared / (shared + prior.noise) if classes is None else None
+        unseen = []
+        for stratum in range(1 if classes is None else len(classes)):
+            own = [each.strata == stratum for each in misses]
+            n_rows = sum(m.counts[at].sum() for m, at in zip(misses, own, strict=True))
+            found, counted = (
+                [each[at] for each, at in zip(parts, own, strict=True)]
+                for parts in (sizes, weights)
+            )
+            unseen.append(UnseenErrors.of(found, counted, n_rows, share, importance))
+        return replace(self, unseen=tuple(unseen))

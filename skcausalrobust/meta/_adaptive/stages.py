@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from ..._core.cross_fitting import Fitted
@@ -45,6 +46,8 @@ class Stages:
 def _split(model: Any) -> tuple[list[Any], Any]:
     if isinstance(model, RobustClassifier | RobustRegressor):
         return _split(model.estimator_)
+    if isinstance(model, FrozenEstimator):
+        return _split(model.estimator)
     if isinstance(model, BaseSearchCV):
         return _split(model.best_estimator_)
     if not isinstance(model, Pipeline):

@@ -13,10 +13,13 @@ from ..._core.aliases import Floats
 from ..._core.columns import clip_outliers
 from ..._core.environments import SAME_TIME
 from ..._core.folds import thinned_rows
-from .coverage import UnseenErrors
-from .departures import Rows
+from .coverage import Misses
 from .forecast import N_WAYS, Forecast, Period
-from .sites import MAX_LABELS, Link, with_class_shares
+from .link import Link
+from .meaning import Meaning
+from .rows import Rows
+from .sites import MAX_LABELS, Site
+from .subjects import Recurrence
 
 #: Older periods are forgotten.
 MAX_PERIODS = 60
@@ -30,14 +33,15 @@ _KEPT_ERRORS, _HALF_WEIGHT_ROWS = 500, 20
 class Trial(NamedTuple):
     """How the forecasts for one period fared."""
 
-    deviances: Floats  # of some rows, as if it had been the very next period
+    n_rows: int
+    deviance: float  # by row, as if it had been the very next period
     excess: Floats  # each way's mean deviance, beyond that of the period's own fit
     shared: float  # the same for their mixture
 
 
 @dataclass(frozen=True)
 class Tracker:
-    """``bias`` is the model's usual offset, which it may have on purpose, and keeps.
+    """Once there is a ``judge``, the ``misses`` of each period's forecast are kept.
 
     More labels may come for the latest period. So ``open`` has the tracker as it was
     before that period, and the period's rows so far.
@@ -45,8 +49,10 @@ class Tracker:
 
     link: Link
     reach: Floats
-    balanced: bool
-    bias: Floats
+    meaning: Meaning
+    recurrence: Recurrence
+    judge: Site | None = None
+    misses: tuple[Misses, ...] = ()
     periods: tuple[Period, ...] = ()
     trials: tuple[Trial, ...] = ()
     evidence: Floats = field(default_factory=lambda: np.zeros(1))
@@ -90,30 +96,43 @@ class Tracker:
     def corrected(self, expected: Floats, features: Floats, times: Floats) -> Floats:
         """Move a model's predictions, in batches, since each class copies the terms."""
         scores = [
-            self.scores(self.link.rows(expected[at], features[at], None), times[at])
+            self.scores(self.link.rows(expected[at], features[at]), times[at])
             for at in gen_batches(len(expected), MAX_LABELS)
         ]
         return self.link.prediction(np.concatenate(scores))
 
-    def unseen_errors(self) -> UnseenErrors:
-        deviances, counts = [each.deviances for each in self.trials], self._importance()
-        shared = np.average([each.shared for each in self.trials], weights=counts)
-        weights = [np.ones(len(each)) for each in deviances]
-        return UnseenErrors.of(deviances, weights, float(shared), counts)
+    def judged_by(self, site: Site, misses: list[Misses]) -> Self:
+        """Start from the errors of the rehearsal, in the order of their periods."""
+        kept = (
+            each.take(thinned_rows(len(each.errors), _KEPT_ERRORS)) for each in misses
+        )
+        return replace(self, judge=site, misses=tuple(kept))
+
+    def next_period(self) -> Site:
+        """Return the belief about it, with bounds from the latest forecasts' errors."""
+        assert self.judge is not None
+        shared = [each.shared for each in self.trials]
+        sizes = [len(each.errors) for each in self.misses]
+        return replace(self.judge, link=self.link).judged_by(
+            list(self.misses),
+            list(map(np.ones, sizes)),
+            float(np.average(shared, weights=self._importance())),
+            _by_age(sizes),
+        )
 
     def added_by_level(self, times: Floats) -> Floats:
         """Return the deviance that the level's doubt adds, beyond the next period's."""
         codes, ahead = pd.factorize(np.maximum(times - self.latest, 1))
         variances = self.weights @ self.forecast.drift.variance(np.append(ahead, 1))
         # A score moves a deviance by at most this curvature.
-        curvature = 1 if self.link.family.is_quadratic else 1 / 4
+        curvature = 1 if self.link.family.has_dispersion else 1 / 4
         return curvature * (variances[:-1] - variances[-1]).mean(axis=1).clip(0)[codes]
 
     def widening(self, times: Floats) -> Floats:
         """Return the size of errors at these times, over that in the next period."""
         if not self.trials:
             return np.ones(len(times))
-        means = [each.deviances.mean() for each in self.trials]
+        means = [each.deviance for each in self.trials]
         usual = max(np.average(means, weights=self._importance()), 1e-12)
         aged = self.staleness * np.maximum(times - self.latest - 1, 0)
         return np.sqrt(1 + self.added_by_level(times) / usual + aged)
@@ -130,9 +149,10 @@ class Tracker:
     def updated(self, rows: Rows, times: Floats, n_new: int) -> "Tracker":
         """Add labelled rows, which are a random sample of ``n_new``."""
         tracker: Tracker = self
+        link = self.link.admitting(rows)
         for time, at in sorted(pd.Series(times).groupby(times).indices.items()):
             tracker = tracker._with_period(rows.take(at), time)
-        return replace(tracker, n_labels=self.n_labels + n_new)
+        return replace(tracker, link=link, n_labels=self.n_labels + n_new)
 
     def _with_period(self, rows: Rows, time: float) -> "Tracker":
         if time > self.latest + SAME_TIME:
@@ -149,10 +169,11 @@ class Tracker:
 
     def _advanced(self, rows: Rows, time: float) -> "Tracker":
         """Score the forecasts for a new period, and only then learn from it."""
+        rows = self.recurrence.counted(rows)
         shown, times = self._shown(rows), np.full(len(rows), time)
         period, own = Period.of(shown, time, self.periods[-1])
         # Its own fit, less that fit's optimism, is what a perfect forecast would lose.
-        best = (own.deviance() + own.effective_df.sum()) / len(rows)
+        best = (own.deviance() + own.effective_df.sum()) / rows.size
         ways = self.forecast.effects(time)
         effects = [*ways, np.tensordot(self.weights, ways, 1)]
         losses = np.array(
@@ -160,14 +181,23 @@ class Tracker:
         )
         excess = losses - min(best, losses.min())
         kept = thinned_rows(len(rows), _KEPT_ERRORS)
-        deviances = _without_typos(rows).deviances(self.scores(rows, times))[kept]
-        stretch = self.widening(times[:1])[0] ** 2
-        noise = (own.effective_df.sum() + 1) / len(rows)
-        trial = Trial(
-            deviances / stretch, excess[:-1] / stretch + noise, excess[-1] / stretch
+        tested = _without_typos(rows).take(kept)
+        scores, stretch = (
+            self.scores(tested, times[kept]),
+            self.widening(times[:1])[0] ** 2,
         )
+        deviance, excess = tested.deviances(scores).mean() / stretch, excess / stretch
+        noise = (own.effective_df.sum() + 1) / rows.size
+        trial = Trial(len(kept), deviance, excess[:-1] + noise, excess[-1])
+        misses = self.misses
+        if self.judge:
+            missed = self.judge.misses(tested, scores)
+            if rows.family.has_dispersion:
+                missed = missed._replace(errors=missed.errors / np.sqrt(stretch))
+            misses = (*misses, missed)[-MAX_PERIODS:]
         return replace(
             self,
+            misses=misses,
             periods=(*self.periods, period)[-MAX_PERIODS:],
             trials=(*self.trials, trial)[-MAX_PERIODS:],
             open=(replace(self, open=None), rows),
@@ -183,20 +213,23 @@ class Tracker:
         return replace(self, periods=tuple(sorted(periods, key=lambda each: each.time)))
 
     def _shown(self, rows: Rows) -> Rows:
-        if self.balanced:
-            return with_class_shares(rows)
-        return replace(_without_typos(rows), scores=rows.scores + self.bias)
+        return self.meaning.shown(_without_typos(self.recurrence.counted(rows)))
 
     def _importance(self) -> Floats:
-        sizes = np.array([len(each.deviances) for each in self.trials])
-        ages = np.arange(len(sizes))[::-1]
-        return 2 ** (-ages / _HALF_LIFE) * sizes / (sizes + _HALF_WEIGHT_ROWS)
+        return _by_age([each.n_rows for each in self.trials])
+
+
+def _by_age(n_rows: list[int]) -> Floats:
+    sizes, ages = np.array(n_rows), np.arange(len(n_rows))[::-1]
+    return 2 ** (-ages / _HALF_LIFE) * sizes / (sizes + _HALF_WEIGHT_ROWS)
 
 
 def _without_typos(rows: Rows) -> Rows:
     """Clip an error far beyond all others, which would else decide the next period."""
     if not rows.family.has_dispersion or len(rows) < _HALF_WEIGHT_ROWS:
         return rows
-    return replace(
-        rows, response=rows.scores + clip_outliers(rows.response - rows.scores)
-    )
+    mean = rows.family.mean(rows.scores)
+    noise = np.sqrt(rows.family.curvature(mean) / rows.precision[:, None])
+    errors = noise * clip_outliers((rows.response - mean) / noise)
+    is_typo = ~np.isclose(mean + errors, rows.response)
+    return replace(rows, response=np.where(is_typo, mean + errors, rows.response))

@@ -1,0 +1,247 @@
+"""A trained model at work: it predicts for each site, and takes in their rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ..._core.aliases import Floats, Indices, Values
+from ..._core.cross_fitting import Fitted
+from ..._core.environments import Calendar, Environments
+from ..._core.frames import take_rows
+from ..._core.sklearn_private import _num_samples
+from .._robust import follows_time
+from .._wrapper import as_metadata
+from .fleet import Fleet, Local, Part, by_site
+from .sites import MAX_LABELS, Site
+from .tracking import Tracker
+from .training import Training
+
+
+class Batch(NamedTuple):
+    """Rows with their labels as the model takes them, and as ``sites``."""
+
+    X: Any
+    groups: Any = None
+    sites: Environments | None = None
+
+    def take(self, rows: Indices) -> "Batch":
+        """``rows`` are in order, so as many as there are need no copy."""
+        if len(rows) == _num_samples(self.X):
+            return Batch(self.X, self.groups)
+        groups = None if self.groups is None else take_rows(self.groups, rows)
+        return Batch(take_rows(self.X, rows), groups)
+
+
+class Seen(NamedTuple):
+    """The model's predictions for some rows, and the features that a site may weigh."""
+
+    expected: Floats
+    features: Floats
+
+    def take(self, rows: Indices) -> "Seen":
+        return Seen(self.expected[rows], self.features[rows])
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """With a ``calendar`` and a ``tracker`` the labels are periods, of one site."""
+
+    training: Training
+    fleet: Fleet
+    calendar: Calendar | None = None
+    tracker: Tracker | None = None
+
+    def respond(self, method: str, batch: Batch) -> Values:
+        parts = self._parts(batch)
+        moved = [part for part in parts if self._is_moved(part.own)]
+        kept = [part for part in parts if not self._is_moved(part.own)]
+        outputs = [
+            self.output(method, part.own.site.corrected(*seen))
+            for part, seen in zip(moved, self._look_at_each(moved, batch), strict=True)
+        ]
+        for own, rows in kept:
+            last, *inputs = self._inputs(own, batch.take(rows))
+            # A classifier may decide in a way that its probabilities do not show.
+            if method == "predict" and last.family.classes is not None:
+                outputs.append(last.respond(method, *inputs))
+            else:
+                outputs.append(self.output(method, last.predict(*inputs)))
+        return _in_order(outputs, moved + kept)
+
+    def output(self, method: str, prediction: Floats) -> Values:
+        threshold = self.training.threshold
+        if method == "predict" and threshold is not None:
+            prediction = np.c_[np.full(len(prediction), threshold), prediction[:, 1]]
+        return self.training.family.outputs(prediction)[method]
+
+    def regions(self, coverage: float, batch: Batch) -> Values:
+        parts, widening = self._parts(batch), np.ones(_num_samples(batch.X))
+        if self.tracker:
+            widening = self.tracker.widening(self._steps(batch))
+        sites = [part.own.site for part in parts]
+        seen, by_part = (
+            self._look_at_each(parts, batch),
+            [widening[at] for _, at in parts],
+        )
+        return _in_order(regions_of(sites, list(seen), by_part, coverage), parts)
+
+    def with_labels(self, batch: Batch, y: Values, subjects: Values | None) -> Self:
+        """``y`` is encoded, and ``subjects`` are keys."""
+        members, rng = self._members(batch), np.random.default_rng(0)
+        parts = [
+            Part(self.fleet.at(name), _sample(rows, rng)) for name, rows in members
+        ]
+        if self.tracker and batch.sites:
+            at = parts[0].rows
+            people = None if subjects is None else subjects[at]
+            return self._moved_on(batch.take(at), y[at], people, len(y))
+        changed = {}
+        for (name, every), (own, at), seen in zip(
+            members, parts, self._look_at_each(parts, batch), strict=True
+        ):
+            people = None if subjects is None else subjects[at]
+            rows = own.site.link.rows(*seen, y[at], people)
+            changed[name] = Local(own.site.updated(rows, len(every)), own.aligner)
+        return replace(self, fleet=self.fleet.with_sites(changed))
+
+    def _moved_on(
+        self, batch: Batch, y: Values, subjects: Values | None, n_rows: int
+    ) -> Self:
+        assert self.calendar is not None
+        assert self.tracker is not None
+        steps = self._steps(batch)
+        if self.calendar.kind == "categories" and steps.min() < 0:
+            raise ValueError(
+                "groups names a period from within training. If the labels come round "
+                "again, as the names of months do, use dates in fit and adapt."
+            )
+        rows = self.tracker.link.rows(*self._untracked(None, batch), y, subjects)
+        tracker = self.tracker.updated(rows, steps, n_rows)
+        return replace(self, tracker=tracker, fleet=Fleet(Local(tracker.next_period())))
+
+    def aligned(self, batch: Batch) -> Self:
+        if self.tracker and batch.sites and batch.sites.n_environments > 1:
+            raise ValueError(
+                "Unlabelled rows adapt it to one period, but groups names "
+                f"{batch.sites.n_environments}. Pass the rows of one, or pass y."
+            )
+        changed = {
+            name: self._aligned(self.fleet.at(name), batch.take(rows))
+            for name, rows in self._members(batch)
+        }
+        return replace(self, fleet=self.fleet.with_sites(changed))
+
+    def _aligned(self, own: Local, batch: Batch) -> Local:
+        training, n_rows = self.training, _num_samples(batch.X)
+        reason, needed = training.verdict.reason, training.verdict.min_rows
+        if needed and own.site.n_labels:
+            reason = "aligning would undo what the labels taught. Align first"
+        elif needed and own.site.is_moved:
+            reason = "the site has its own correction from training"
+        elif needed and n_rows < needed:
+            reason = f"aligning needs {needed} rows, and X has {n_rows}"
+        elif aligning := training.aligning:
+            table = training.stages.table(batch.X, as_metadata(batch.groups))
+            note = (
+                f"From {n_rows:,} unlabelled rows, {len(aligning.aligner.columns)} "
+                f"features were aligned in location and scale, since {reason}."
+            )
+            return Local(aligning.site, aligning.aligner.for_site(table), note)
+        return replace(own, note=f"Nothing changed, since {reason}.")
+
+    def tracking(self, own: Local) -> Tracker | None:
+        """Aligning has already taken out what the tracker would."""
+        return None if own.aligner else self.tracker
+
+    def look(self, own: Local, batch: Batch) -> Seen:
+        seen = self._untracked(own, batch)
+        if tracker := self.tracking(own):
+            return Seen(tracker.corrected(*seen, self._steps(batch)), seen.features)
+        return seen
+
+    def _is_moved(self, own: Local) -> bool:
+        return own.site.is_moved or self.tracking(own) is not None
+
+    def _members(self, batch: Batch) -> list[tuple[Any, Indices]]:
+        return by_site(None if self.tracker else batch.sites, _num_samples(batch.X))
+
+    def _parts(self, batch: Batch) -> list[Part]:
+        return self.fleet.serving(self._members(batch))
+
+    def _steps(self, batch: Batch) -> Floats:
+        assert self.calendar is not None
+        assert self.tracker is not None
+        n_rows = _num_samples(batch.X)
+        return self.calendar.steps(batch.groups, n_rows, self.tracker.latest + 1)
+
+    def _inputs(self, own: Local | None, batch: Batch) -> tuple[Fitted, Any, Any]:
+        """Return the model's last step, with its table and its metadata."""
+        stages, aligning, groups = (
+            self.training.stages,
+            self.training.aligning,
+            batch.groups,
+        )
+        table = stages.table(batch.X, as_metadata(groups))
+        if own and own.aligner and aligning:
+            stages, table = aligning.stages, own.aligner(table)
+        calendar, tracker = self.calendar, self.tracker
+        if groups is None and calendar and tracker and follows_time(stages.last.model):
+            groups = calendar.label_at(tracker.latest + 1)
+        return stages.last, table, as_metadata(groups)
+
+    def _untracked(self, own: Local | None, batch: Batch) -> Seen:
+        last, table, metadata = self._inputs(own, batch)
+        expected = last.predict(table, metadata)
+        if not np.isfinite(expected).all():
+            raise ValueError("The model predicts NaN or infinity for some rows of X.")
+        return Seen(expected, self.training.features(table))
+
+    def _look_at_each(self, parts: list[Part], batch: Batch) -> Iterator[Seen]:
+        """The model is asked once for all the sites whose features stay as they are."""
+        if plain := [part for part in parts if not part.own.aligner]:
+            every = np.sort(np.concatenate([part.rows for part in plain]))
+            seen = self.look(plain[0].own, batch.take(every))
+        for own, rows in parts:
+            if own.aligner:
+                yield self.look(own, batch.take(rows))
+            else:
+                yield (
+                    seen if len(plain) == 1 else seen.take(np.searchsorted(every, rows))
+                )
+
+
+def regions_of(
+    sites: list[Site], seen: list[Seen], widening: list[Floats], coverage: float
+) -> list[Values]:
+    """Return each site's sets or intervals. ``widening`` is a factor on the errors."""
+    if not sites[0].link.family.has_dispersion:
+        triples = zip(sites, seen, widening, strict=True)
+        return [site.sets(*own, coverage, wider) for site, own, wider in triples]
+    centres = [site.centres(*own) for site, own in zip(sites, seen, strict=True)]
+    found = {}
+    # The trees take as long for one small site as for a thousand.
+    for spread in {id(site.spread): site.spread for site in sites}.values():
+        alike = [at for at, site in enumerate(sites) if site.spread is spread]
+        levels = [centres[at][0] for at in alike]
+        features = np.concatenate([seen[at].features for at in alike])
+        noise = spread(np.concatenate(levels), features)
+        ends = np.cumsum(list(map(len, levels)))[:-1]
+        for at, own in zip(alike, np.split(noise, ends), strict=True):
+            variances = (own + centres[at][1][:, None]) * widening[at][:, None] ** 2
+            found[at] = sites[at].intervals(centres[at][0], variances, coverage)
+    return [found[at] for at in range(len(sites))]
+
+
+def _sample(rows: Indices, rng: np.random.Generator) -> Indices:
+    if len(rows) <= MAX_LABELS:
+        return rows
+    return np.sort(rng.choice(rows, MAX_LABELS, replace=False))
+
+
+def _in_order(outputs: list[Values], parts: list[Part]) -> Values:
+    if len(outputs) == 1:
+        return outputs[0]
+    rows = np.concatenate([part.rows for part in parts])
+    return np.concatenate(outputs)[np.argsort(rows)]

@@ -1,0 +1,172 @@
+"""What the training sites teach about a new one, and about each of themselves."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..._core.aliases import Floats, Indices
+from ..._core.data import Dataset
+from ..._core.folds import thinned_rows
+from .coverage import Misses
+from .departures import Departure, Variances, fit_departures
+from .link import Link
+from .meaning import Meaning
+from .rows import FEATURES, OFFSET, Rows, code_keys
+from .sites import MAX_LABELS, Posterior, Site
+from .spread import Spread
+from .subjects import Recurrence
+
+# Before any site is seen, each kind of effect is taken to be slight. A few training
+# sites that happen to agree then cannot rule a difference out.
+_SLIGHT = Variances(np.full(3, 0.05), noise=1.0, strength=1.0)
+# The training sites count as this many against the new site's own evidence.
+_STRENGTH = 2.0
+#: With one training site, the variances that the offset and the slopes add to a row.
+ASSUMED = np.array([0.25, 0.05, 0.05])
+_SMALLEST_SCALE = 0.05
+# More would add time, and under 1% to the accuracy.
+_ROWS_PER_SITE, _MAX_SITES, _MAX_ROWS = 400, 100, 50_000
+
+
+@dataclass(frozen=True)
+class Tested:
+    """Predictions for rows that the model had not seen, with what describes those."""
+
+    data: Dataset
+    expected: Floats
+    features: Floats
+
+    def rows(self, link: Link, at: Indices) -> Rows:
+        data = self.data
+        subjects = None if data.subjects is None else code_keys(data.subjects[at])
+        y = data.target.encoded[at]
+        return link.rows(self.expected[at], self.features[at], y, subjects)
+
+    def weights(self, at: Indices) -> Floats:
+        return np.ones(len(at)) if self.data.weights is None else self.data.weights[at]
+
+    def members(self, rng: np.random.Generator) -> dict[int, Indices]:
+        """Return each environment's rows with weight, in random order."""
+        members = (rng.permutation(rows) for rows in self.data.environments.rows())
+        weighted = (rows[self.weights(rows) > 0] for rows in members)
+        return {code: rows for code, rows in enumerate(weighted) if len(rows)}
+
+
+def learn_any_site(
+    tested: Tested, link: Link, meaning: Meaning, columns: Floats, seed: int
+) -> tuple[Site, dict[int, Misses]]:
+    """Learn from environments that were held out, or from held-out rows of the one.
+
+    Their errors are returned as well, by their codes.
+    """
+    by_code = tested.members(np.random.default_rng(seed))
+    members = [at[: max(_MAX_ROWS // len(by_code), 1)] for at in by_code.values()]
+    sites = [tested.rows(link, at) for at in members]
+    recurrence = Recurrence.learn(sites)
+    sites = [recurrence.counted(each) for each in sites]
+    samples = _samples(sites, recurrence)
+    reach = np.mean([each.reach() for each in samples], axis=0)
+    if len(sites) > 1:
+        departures, variances = fit_departures(
+            list(map(meaning.shown, samples)), _SLIGHT
+        )
+        saved = max(float(np.mean([each.saving() for each in departures])), 0.0)
+        prior = _cautious(variances, departures, saved)
+    else:
+        prior, saved = Variances(ASSUMED / reach.clip(1), 1.0, _STRENGTH), 0.0
+
+    rows, sizes = Rows.join(*sites), list(map(len, sites))
+    rows = replace(rows, scores=rows.scores + meaning.bias)
+    spread, variances_by_row = Spread((), columns), np.ones((len(rows), 2))
+    covariance = None
+    if link.family.has_dispersion:
+        codes = np.repeat(np.arange(len(sites)), sizes)
+        spread, variances_by_row = Spread.learn(link, rows, codes, columns, seed)
+        kinds = np.minimum(np.arange(rows.terms.shape[2]), FEATURES)
+        covariance = np.diag(prior.effects[kinds])
+    start = Posterior(None, prior.noise, covariance)
+    site = Site(link, meaning, recurrence, spread, reach, prior, start)
+    misses = Misses.of(link, rows, rows.scores, variances_by_row)
+    if len(sites) == 1:  # no site's departure is in these errors
+        misses = misses._replace(squares=0 * misses.squares)
+    parts = [misses.take(at) for at in _runs(sizes)]
+    weights = [tested.weights(at) for at in members]
+    site = site.judged_by(parts, weights, saved, np.ones(len(sites)))
+    return site, dict(zip(by_code, parts, strict=True))
+
+
+def learn_known_sites(tested: Tested, general: Site, seed: int) -> dict[int, Site]:
+    """Return each training site's belief, by its code. None keeps its rows.
+
+    ``tested`` has predictions by models that knew the site, as the final one does.
+    """
+    members = tested.members(np.random.default_rng(seed))
+    link, chosen = general.link, _spaced(list(members.values()))
+    samples = _samples(
+        [tested.rows(link, at[:_ROWS_PER_SITE]) for at in chosen], general.recurrence
+    )
+    variances = fit_departures(list(map(general.meaning.shown, samples)), _SLIGHT)[1]
+    found: list[Site] = []
+    kept = [at[:MAX_LABELS] for at in members.values()]
+    # The trees take as long for one small site as for a thousand.
+    batches = np.cumsum(list(map(len, kept))) // MAX_LABELS
+    for batch in np.unique(batches):
+        sites = [tested.rows(link, kept[at]) for at in np.flatnonzero(batches == batch)]
+        found += _known(
+            list(map(general.recurrence.counted, sites)), general, variances
+        )
+    return dict(zip(members, found, strict=True))
+
+
+def _known(sites: list[Rows], general: Site, variances: Variances) -> Iterator[Site]:
+    fits = [
+        Departure(general.meaning.shown(rows), variances.noise).settle(
+            variances.effects
+        )
+        for rows in sites
+    ]
+    rows = Rows.join(*sites)
+    moves = np.concatenate([own.left_out() - own.rows.scores for own in fits])
+    misses = general.misses(rows, rows.scores + moves)
+    for own, at in zip(fits, _runs(list(map(len, sites))), strict=True):
+        covariance = own.covariance if rows.family.has_dispersion else None
+        start, missed = Posterior(own.effects, own.noise, covariance), misses.take(at)
+        errors = general.own_errors(missed, missed.sizes(start.doubt(own.rows)))
+        # Later labels may move it as far as these leave it in doubt.
+        doubt = own.noise * own.effective_df.sum() / own.rows.size
+        share = np.clip(
+            doubt / max(own.expected_saving(variances.effects), 1e-12), 1e-6, 1
+        )
+        prior = replace(general.prior, effects=variances.effects * share)
+        yield replace(general, prior=prior, start=start, known_errors=errors)
+
+
+def _spaced(sites: list[Any]) -> list[Any]:
+    return [sites[at] for at in thinned_rows(len(sites), _MAX_SITES)]
+
+
+def _samples(sites: list[Rows], recurrence: Recurrence) -> list[Rows]:
+    return [
+        recurrence.counted(each.take(np.arange(min(len(each), _ROWS_PER_SITE))))
+        for each in _spaced(sites)
+    ]
+
+
+def _runs(sizes: list[int]) -> list[Indices]:
+    return np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
+
+
+def _cautious(variances: Variances, sites: list[Departure], saved: float) -> Variances:
+    """Turn variances that suit many rows into a prior that is safe with few.
+
+    Large effects that cancel within each site inflate the variances, so they are scaled
+    to what the effects really saved. And part of what the slopes explain, given many
+    rows, is no straight line: to a few rows it is noise.
+    """
+    expected = np.mean([site.expected_saving(variances.effects) for site in sites])
+    scale = np.clip(saved / max(float(expected), 1e-12), _SMALLEST_SCALE, 1)
+    effects = variances.effects * scale
+    effects[OFFSET] = max(effects[OFFSET], _SLIGHT.effects[OFFSET] / (1 + len(sites)))
+    return Variances(effects, (variances.noise + 1) / 2, _STRENGTH)

@@ -1,0 +1,134 @@
+"""What a model means by its predictions, which adapting must not correct away.
+
+A model that was trained on rebalanced classes overstates the rare one on purpose, and
+one that predicts a median or a quantile misses the mean on purpose.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..._core.aliases import Floats, Indices, Split
+from ..._core.data import Dataset
+from .departures import Departure
+from .link import Link
+from .rows import FEATURES, OFFSET, SLOPE, Rows
+
+# An offset is meant if it is this sure, and this large in log odds or in noise.
+_STANDARD_ERRORS, _LEAST_TILT, _LEAST_BIAS = 3.0, np.log(1.5), 0.1
+_FLAT = 1e4  # a variance that leaves an effect to the rows
+_KEPT_SHARE, _ROWS_TO_THIN = 0.25, 20
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """``shares`` are the scores of the class shares that the model assumes everywhere.
+
+    Without them it follows each site, and lies below the mean by ``bias``.
+    """
+
+    shares: Floats | None = None
+    bias: float = 0.0
+
+    def shown(self, rows: Rows) -> Rows:
+        """Let what is meant explain the labels, so that the effects need not."""
+        if self.shares is None:
+            return replace(rows, scores=rows.scores + self.bias)
+        return replace(rows, scores=rows.scores + _class_shares(rows) - self.shares)
+
+
+def find_meaning(
+    rows: Rows, weights: Floats, probe: Callable[[float], bool] | None
+) -> Meaning:
+    """``rows`` hold predictions for unseen rows of the training environments.
+
+    A model that cannot be trained again has no ``probe``. It was fitted elsewhere, and
+    does not mean to be off in these rows, unless it takes the classes as even.
+    """
+    weighted = replace(rows, counts=weights / weights.mean())
+    if rows.family.has_dispersion:
+        return Meaning(bias=_bias(weighted) if probe else 0.0)
+    # Weights that make a class rarer restore a population from a sample.
+    rows = max(rows, weighted, key=lambda each: _gap(_class_shares(each)))
+    shares, family = _class_shares(rows), rows.family
+    noise = _STANDARD_ERRORS / np.sqrt(
+        rows.size * family.curvature(family.mean(shares)).min()
+    )
+    # A model that is only too sure, or too timid, is off either on average or at its
+    # threshold. One that was tilted is off in both.
+    effects = _recalibrated(rows, slope=True).effects
+    on_average = shares - _class_shares(
+        replace(rows, response=family.mean(rows.scores))
+    )
+    offsets = effects[:, OFFSET]
+    is_tilted = (
+        _gap(offsets) > max(_LEAST_TILT, noise)
+        and _gap(on_average) > max(_LEAST_TILT / 2, noise)
+        and on_average[0] @ offsets > 0
+    )
+    assumed = shares - offsets
+    is_even = _gap(assumed) < max(_LEAST_TILT, _gap(shares) / 2)
+    if is_tilted and (probe or is_even):
+        return Meaning(assumed)
+    if is_even and probe and probe(1 + effects[0, SLOPE]):
+        return Meaning(0 * shares)
+    return Meaning()
+
+
+def _bias(rows: Rows) -> float:
+    own = _recalibrated(rows, slope=False)
+    bias = float(own.values[OFFSET])
+    noise = np.sqrt(own.covariance[OFFSET, OFFSET] * own.deviance() / len(rows))
+    return bias if abs(bias) > max(_LEAST_BIAS, _STANDARD_ERRORS * noise) else 0.0
+
+
+def ignores_class_shares(
+    predict: Callable[[Split], Floats],
+    split: Split,
+    expected: Floats,
+    data: Dataset,
+    slope: float,
+) -> bool:
+    """Thin out a class, train again, and see whether the predictions follow.
+
+    That tells a model which rebalances, where the classes were nearly even anyway.
+    ``expected`` has the predictions from all the training rows of ``split``, whose
+    scores are too timid by the factor ``slope``.
+    """
+    (train, test), y, link = split, data.target.encoded, Link(data.target.family)
+    counts = np.bincount(y[train], minlength=expected.shape[1])
+    if counts.min() < _ROWS_TO_THIN:
+        return False
+    thinned, kept = counts.argmax(), np.ones(len(counts))
+    kept[thinned] = _KEPT_SHARE
+    shift = link.scores(kept[None] / kept.sum()) / max(slope, 1)
+    followed = link.prediction(link.scores(expected[test]) + shift)
+    found = predict((train[_every_so_often(y[train], kept)], test))
+    due, seen = ((expected[test] - each)[:, thinned] for each in (followed, found))
+    margin = _STANDARD_ERRORS * seen.std() / np.sqrt(len(test))
+    return bool(seen.mean() < min(due.mean() / 2, due.mean() - margin))
+
+
+def _every_so_often(classes: Indices, kept: Floats) -> Indices:
+    ranks = np.zeros(len(classes), dtype=np.intp)
+    for label in range(len(kept)):
+        ranks[classes == label] = np.arange(np.sum(classes == label))
+    return np.flatnonzero(ranks * kept[classes] % 1 == 0)
+
+
+def _class_shares(rows: Rows) -> Floats:
+    n_outcomes = max(rows.scores.shape[1], 2)  # each gets one more row
+    shares = (rows.counts @ rows.response + 1) / (rows.size + n_outcomes)
+    return rows.family.link(shares[None])
+
+
+def _gap(scores: Floats) -> float:
+    """Return the largest difference in log odds between two classes."""
+    return float(np.ptp(scores) if scores.size > 1 else np.abs(scores).max())
+
+
+def _recalibrated(rows: Rows, *, slope: bool) -> Departure:
+    """Fit an offset, and perhaps a slope about the score zero, to all rows."""
+    terms = np.stack([np.ones_like(rows.scores), slope * rows.scores], axis=2)
+    return Departure(replace(rows, terms=terms), 1.0).settle(np.full(FEATURES, _FLAT))
