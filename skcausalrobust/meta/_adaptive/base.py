@@ -117,7 +117,11 @@ class Adaptive(Wrapper):
             verbose=self.verbose,
         )
         names = data.environments.labels.tolist() if has_environments(y, groups) else []
-        sites = {key(names[code]): Local(own) for code, own in known.items() if names}
+        sites = {
+            key(names[code]): Local(own, code=code)
+            for code, own in known.items()
+            if names
+        }
         fleet = Fleet(Local(site), sites)
         self._deployment = Deployment(training, fleet, self._calendar, tracker)
         return self

@@ -103,7 +103,8 @@ class Deployment:
         ):
             people = None if subjects is None else subjects[at]
             rows = own.site.link.rows(*seen, y[at], people)
-            changed[name] = Local(own.site.updated(rows, len(every)), own.aligner)
+            site = own.site.updated(rows, len(every))
+            changed[name] = replace(own, site=site, note="")
         return replace(self, fleet=self.fleet.with_sites(changed))
 
     def _moved_on(
@@ -198,11 +199,25 @@ class Deployment:
             raise ValueError("The model predicts NaN or infinity for some rows of X.")
         return Seen(expected, self.training.features(table))
 
+    def _refined(self, seen: Seen, every: Indices, parts: list[Part]) -> Seen:
+        """Add what the training sites share, to those of the rows that are theirs."""
+        known = [part for part in parts if part.own.code is not None]
+        if not known or not self.training.refinement:
+            return seen
+        at = np.searchsorted(every, np.concatenate([part.rows for part in known]))
+        codes = np.repeat([p.own.code for p in known], [len(p.rows) for p in known])
+        # Each site applies its own limits afterwards.
+        link = replace(known[0].own.site.link, limits=(-np.inf, np.inf))
+        expected = seen.expected.copy()
+        expected[at] = self.training.refinement.expected(link, *seen.take(at), codes)
+        return Seen(expected, seen.features)
+
     def _look_at_each(self, parts: list[Part], batch: Batch) -> Iterator[Seen]:
         """The model is asked once for all the sites whose features stay as they are."""
         if plain := [part for part in parts if not part.own.aligner]:
             every = np.sort(np.concatenate([part.rows for part in plain]))
             seen = self.look(plain[0].own, batch.take(every))
+            seen = self._refined(seen, every, plain)
         for own, rows in parts:
             if own.aligner:
                 yield self.look(own, batch.take(rows))

@@ -20,6 +20,7 @@ class Local:
     site: Site
     aligner: Aligner | None = None
     note: str = ""
+    code: int | None = None  # of a training site
 
 
 class Part(NamedTuple):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from .coverage import Misses
 from .departures import Departure, Variances, fit_departures
 from .link import Link
 from .meaning import Meaning
+from .refinement import Refinement
 from .rows import FEATURES, OFFSET, Rows, code_keys
 from .sites import MAX_LABELS, Posterior, Site
 from .spread import Spread
@@ -97,17 +97,16 @@ def learn_any_site(
     return site, dict(zip(by_code, parts, strict=True))
 
 
-def learn_known_sites(tested: Tested, general: Site, seed: int) -> dict[int, Site]:
-    """Return each training site's belief, by its code. None keeps its rows.
+def learn_known_sites(
+    tested: Tested, general: Site, seed: int
+) -> tuple[Refinement, dict[int, Site]]:
+    """Return what the training sites share, and by its code, the belief about each.
 
     ``tested`` has predictions by models that knew the site, as the final one does.
+    No belief keeps its rows.
     """
-    members = tested.members(np.random.default_rng(seed))
-    link, chosen = general.link, _spaced(list(members.values()))
-    samples = _samples(
-        [tested.rows(link, at[:_ROWS_PER_SITE]) for at in chosen], general.recurrence
-    )
-    variances = fit_departures(list(map(general.meaning.shown, samples)), _SLIGHT)[1]
+    link, members = general.link, tested.members(np.random.default_rng(seed))
+    refinement, tested, variances = _refined(tested, members, general, seed)
     found: list[Site] = []
     kept = [at[:MAX_LABELS] for at in members.values()]
     # The trees take as long for one small site as for a thousand.
@@ -117,7 +116,37 @@ def learn_known_sites(tested: Tested, general: Site, seed: int) -> dict[int, Sit
         found += _known(
             list(map(general.recurrence.counted, sites)), general, variances
         )
-    return dict(zip(members, found, strict=True))
+    return refinement, dict(zip(members, found, strict=True))
+
+
+def _refined(
+    tested: Tested, members: dict[int, Indices], general: Site, seed: int
+) -> tuple[Refinement, Tested, Variances]:
+    """Learn from the largest sites, and return the refined predictions for all."""
+    link = replace(general.link, limits=(-np.inf, np.inf))
+    columns = general.spread.columns
+    largest = sorted(members, key=lambda code: -len(members[code]))[:_MAX_SITES]
+    chosen = [members[code][: MAX_LABELS // len(largest)] for code in largest]
+    sites = [general.recurrence.counted(tested.rows(link, at)) for at in chosen]
+    samples = list(map(general.meaning.shown, _samples(sites, general.recurrence)))
+    fits, variances = fit_departures(samples, _SLIGHT)
+    if len(sites) == 1:
+        return Refinement(0 * fits[0].effects, columns), tested, variances
+    refinement = Refinement.of_slopes(fits, variances.effects, columns)
+    samples = [replace(own, scores=own.moved(refinement.common)) for own in samples]
+    fits, variances = fit_departures(samples, _SLIGHT, variances.effects)
+
+    corrected = [
+        general.meaning.shown(own).moved(refinement.common + fit.effects)
+        for own, fit in zip(sites, fits, strict=True)
+    ]
+    codes, at = tested.data.environments.codes, np.concatenate(chosen)
+    refinement, scores = refinement.with_trees(
+        Rows.join(*sites), codes[at], np.concatenate(corrected), seed
+    )
+    expected = refinement.expected(link, tested.expected, tested.features, codes)
+    expected[at] = link.prediction(scores)
+    return refinement, replace(tested, expected=expected), variances
 
 
 def _known(sites: list[Rows], general: Site, variances: Variances) -> Iterator[Site]:
@@ -143,14 +172,10 @@ def _known(sites: list[Rows], general: Site, variances: Variances) -> Iterator[S
         yield replace(general, prior=prior, start=start, known_errors=errors)
 
 
-def _spaced(sites: list[Any]) -> list[Any]:
-    return [sites[at] for at in thinned_rows(len(sites), _MAX_SITES)]
-
-
 def _samples(sites: list[Rows], recurrence: Recurrence) -> list[Rows]:
     return [
         recurrence.counted(each.take(np.arange(min(len(each), _ROWS_PER_SITE))))
-        for each in _spaced(sites)
+        for each in (sites[at] for at in thinned_rows(len(sites), _MAX_SITES))
     ]
 
 

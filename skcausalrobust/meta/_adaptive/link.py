@@ -1,5 +1,6 @@
 """The scale on which a model moves, and the range that its target can take."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -18,6 +19,7 @@ _POWERS = np.array([1.0, 1.5, 2.0])
 # In log likelihood by row. Below it the scales are alike, and the plain one is quicker.
 _CLEAR_GAIN = 0.05
 _MOST_UNEVEN = 30.0
+_BATCH = 20_000
 # A continuous target repeats no value, so one that many rows share is where it ends.
 _PILED_SHARE, _PILED_ROWS = 0.02, 5
 
@@ -80,6 +82,14 @@ class Link:
             precision = precision.clip(1 / _MOST_UNEVEN, _MOST_UNEVEN)
         subjects = np.full(len(ones), UNNAMED) if subjects is None else subjects
         return Rows(self.family, scores, terms, response, precision, subjects, ones)
+
+    def batches(
+        self, prediction: Floats, features: Floats
+    ) -> Iterator[tuple[slice, Rows]]:
+        """Each class copies the terms, so they are made for some rows at a time."""
+        for start in range(0, len(prediction), _BATCH):
+            at = slice(start, start + _BATCH)
+            yield at, self.rows(prediction[at], features[at])
 
     def admitting(self, rows: Rows) -> Self:
         """Give up each limit that these labels lie beyond."""

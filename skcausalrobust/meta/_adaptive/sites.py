@@ -1,6 +1,5 @@
 """The belief about one site: its correction, and its intervals or sets."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -136,17 +135,11 @@ class Site:
         members = (misses.strata == each for each in range(len(self.unseen)))
         return tuple(OwnErrors.of(sizes[at], misses.counts[at]) for at in members)
 
-    def _batches(self, expected: Floats, features: Floats) -> Iterator[Rows]:
-        """Each class copies the terms, so they are made for some rows at a time."""
-        for start in range(0, len(expected), MAX_LABELS):
-            at = slice(start, start + MAX_LABELS)
-            yield self.link.rows(expected[at], features[at])
-
     def corrected(self, expected: Floats, features: Floats) -> Floats:
         if not self.is_moved:
             return expected
-        batches = self._batches(expected, features)
-        scores = [self.posterior.scores(rows) for rows in batches]
+        batches = self.link.batches(expected, features)
+        scores = [self.posterior.scores(rows) for _, rows in batches]
         return self.link.prediction(np.concatenate(scores))
 
     def _bounds(self, coverage: float) -> Floats:
@@ -157,7 +150,7 @@ class Site:
     def centres(self, expected: Floats, features: Floats) -> Floats:
         """Return the levelled means, and the variance that doubt about them adds."""
         link, own, found = self.link, self.posterior, []
-        for rows in self._batches(expected, features):
+        for _, rows in self.link.batches(expected, features):
             scores = link.scores(link.prediction(own.scores(rows))) + self.meaning.bias
             found.append([link.level(scores), link.gain(scores) * own.doubt(rows)])
         return np.concatenate(found, axis=1)

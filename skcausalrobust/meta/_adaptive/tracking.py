@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
-from sklearn.utils import gen_batches
 
 from ..._core.aliases import Floats
 from ..._core.columns import clip_outliers
@@ -94,11 +93,8 @@ class Tracker:
         return recency * now + (1 - recency) * (rows.scores + offsets[codes, 0])
 
     def corrected(self, expected: Floats, features: Floats, times: Floats) -> Floats:
-        """Move a model's predictions, in batches, since each class copies the terms."""
-        scores = [
-            self.scores(self.link.rows(expected[at], features[at]), times[at])
-            for at in gen_batches(len(expected), MAX_LABELS)
-        ]
+        batches = self.link.batches(expected, features)
+        scores = [self.scores(rows, times[at]) for at, rows in batches]
         return self.link.prediction(np.concatenate(scores))
 
     def judged_by(self, site: Site, misses: list[Misses]) -> Self:

@@ -20,6 +20,7 @@ from .forward import rehearse_forward
 from .lessons import Tested, learn_any_site, learn_known_sites
 from .link import Link, variance_power, weighted_members
 from .meaning import Meaning, find_meaning, ignores_class_shares
+from .refinement import Refinement
 from .rehearsal import (
     cross_fitted,
     held_out_expectations,
@@ -54,6 +55,7 @@ class Training:
     threshold: float | None
     verdict: Verdict
     aligning: Aligning | None
+    refinement: Refinement | None
     had_subjects: bool
     has_one_site: bool
 
@@ -106,8 +108,10 @@ def rehearse_all(
         link, meaning = _in_units_of(plain, data, link, meaning)
     learn = partial(learn_any_site, columns=features.columns, seed=seed)
     site, misses = learn(Tested(tested, plain, within.features[rows]), link, meaning)
-    known = {} if tracker else learn_known_sites(within, site, seed)
-    if tracker:
+    if not tracker:
+        refinement, known = learn_known_sites(within, site, seed)
+    else:
+        refinement, known = None, {}
         times = [steps[rows[members[0]]] for members in tested.environments.rows()]
         in_order = sorted(misses, key=times.__getitem__)
         tracker = tracker.judged_by(site, [misses[code] for code in in_order])
@@ -142,6 +146,7 @@ def rehearse_all(
         _threshold(stages, sample, fitted),
         verdict,
         aligning,
+        refinement,
         data.subjects is not None,
         has_one_site,
     )
