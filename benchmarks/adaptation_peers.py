@@ -1,5 +1,6 @@
 """What the adaptive estimators are compared with."""
 
+import logging
 from copy import deepcopy
 
 import numpy as np
@@ -17,6 +18,8 @@ from sklearn.linear_model import (
     QuantileRegressor,
 )
 from sklearn.model_selection import GroupKFold, KFold, train_test_split
+
+logging.disable(logging.INFO)  # MAPIE reports each pair of crossing quantiles
 
 COVERAGE = 0.9
 ROUNDS, LEAVES = (25, 50, 100, 200, 400), (4, 16)

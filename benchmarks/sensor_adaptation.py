@@ -16,6 +16,8 @@ from sensor_data import NAMES, load_task
 from sklearn.metrics import balanced_accuracy_score
 
 from skcausalrobust import AdaptiveClassifier, GaitClassifier, make_windows
+from skcausalrobust.meta._adaptive.deployment import Batch
+from skcausalrobust.meta._adaptive.rows import code_keys
 
 N_LABELS, N_DRAWS = (10, 30, 100), 20
 
@@ -32,22 +34,25 @@ def load_pocket(data):
 def scores(model, windows, activity, subject):
     # Describing the windows takes most of the time, so it is done once for all draws.
     y = np.searchsorted(model.classes_, activity)
-    rows, people = model._rows(windows, None, activity), np.unique(subject)
-    rng = np.random.default_rng(0)
+    general = model._deployment.fleet.general
+    seen = model._deployment.look(general, Batch(windows))
+    person = np.unique(subject, return_inverse=True)[1]
+    rows = general.site.link.rows(*seen, y, code_keys(person))
+    rng, people = np.random.default_rng(0), np.unique(subject)
     for _ in range(N_DRAWS):
         is_tested = np.isin(subject, rng.permutation(people)[::2])
         pool = rng.permutation(np.flatnonzero(~is_tested))
-        test = rows.take(np.flatnonzero(is_tested))
+        test = seen.take(np.flatnonzero(is_tested))
         for n in 0, *N_LABELS:
-            site = model._site.updated(rows.take(pool[:n]), n) if n else model._site
-            chances = site.expected(test)
-            sets = site.sets(chances, 0.9)
+            site = general.site.updated(rows.take(pool[:n]), n) if n else general.site
+            chances = site.corrected(*test)
+            sets = site.sets(*test, 0.9, np.ones(len(chances)))
             yield {
                 "labels": n,
                 "balanced accuracy": balanced_accuracy_score(
                     y[is_tested], chances.argmax(1)
                 ),
-                "coverage of 90% sets": sets[np.arange(len(test)), y[is_tested]].mean(),
+                "coverage of 90% sets": sets[np.arange(len(sets)), y[is_tested]].mean(),
             }
 
 

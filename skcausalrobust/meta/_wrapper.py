@@ -51,8 +51,8 @@ class PredictMixin:
         X : array-like of shape (n_samples, ...)
             Rows from any environment, or once adapted to one, from that.
         groups : array-like of shape (n_samples,), default=None
-            Their environments, for a model that asks for them. With ``forward``, their
-            periods or one for all; by default the period after the last.
+            Their environments, for an adaptive estimator or a model that asks for them.
+            With ``forward``, their periods or one for all; by default the next.
 
         Returns
         -------
@@ -75,8 +75,8 @@ class PredictMixin:
         sample_weight : array-like of shape (n_samples,), default=None
             The weight of each row.
         groups : array-like of shape (n_samples,), default=None
-            Their environments, for a model that asks for them. With ``forward``, their
-            periods or one for all; by default the period after the last.
+            Their environments, for an adaptive estimator or a model that asks for them.
+            With ``forward``, their periods or one for all; by default the next.
 
         Returns
         -------
@@ -108,8 +108,8 @@ class ProbabilityMixin(PredictMixin):
         X : array-like of shape (n_samples, ...)
             Rows from any environment, or once adapted to one, from that.
         groups : array-like of shape (n_samples,), default=None
-            Their environments, for a model that asks for them. With ``forward``, their
-            periods or one for all; by default the period after the last.
+            Their environments, for an adaptive estimator or a model that asks for them.
+            With ``forward``, their periods or one for all; by default the next.
 
         Returns
         -------

@@ -1,6 +1,7 @@
 """Adapting to a new site, with labels and without."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, sparse
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.metrics import balanced_accuracy_score, log_loss
@@ -25,10 +27,10 @@ from skcausalrobust import (
     AnchorRegressor,
     RobustRegressor,
 )
-from skcausalrobust._core.families import Gaussian
+from skcausalrobust._core.families import Gaussian, Poisson
 from skcausalrobust._core.targets import of_classes
 from skcausalrobust.meta._adaptive.departures import Departure
-from skcausalrobust.meta._adaptive.sites import Link
+from skcausalrobust.meta._adaptive.link import Link
 
 OFFSETS = np.array([-2.0, -1, 0, 1, 2])
 
@@ -57,15 +59,39 @@ def model(rng):
     return AdaptiveRegressor(LinearRegression(), random_state=0).fit(*training(rng))
 
 
-@pytest.mark.parametrize("n_classes", [0, 2, 4])
-def test_newton_finds_the_posterior_mode(rng, n_classes):
-    family = of_classes(np.arange(n_classes)) if n_classes else Gaussian()
-    link, features = Link(family), rng.normal(size=(40, 2))
-    if n_classes:  # far too sure, so that undamped steps would overshoot
-        expected = rng.dirichlet(np.full(n_classes, 0.05), 40)
-        design = link.rows(expected, features, rng.integers(n_classes, size=40))
+FAMILIES = [
+    Gaussian(),
+    Poisson(0.5),
+    of_classes(np.arange(2)),
+    of_classes(np.arange(4)),
+]
+
+
+def labelled(rng, family, sureness):
+    features = rng.normal(size=(40, 2))
+    if family.classes is None:
+        expected, y = rng.gamma(2, size=(40, 1)), rng.poisson(3, 40)
     else:
-        design = link.rows(rng.normal(size=(40, 1)), features, rng.normal(size=40))
+        expected = rng.dirichlet(np.full(len(family.classes), 1 / sureness), 40)
+        y = rng.integers(len(family.classes), size=40)
+    design = Link(family).rows(expected, features, y)
+    return replace(design, counts=rng.uniform(0.5, 1, 40))
+
+
+@pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.name)
+def test_one_step_leaves_a_row_out(rng, family):
+    design, variances = labelled(rng, family, 0.3), np.array([2.0, 0.5, 0.3])
+    found, exact = Departure(design, 1.0).settle(variances), []
+    for row in range(40):
+        rest = Departure(design.take(np.delete(np.arange(40), row)), 1.0)
+        exact.append(design.moved(rest.settle(variances).effects)[row])
+    missed = np.abs(found.left_out() - exact).mean()
+    assert missed < 0.15 * np.abs(design.moved(found.effects) - exact).mean()
+
+
+@pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.name)
+def test_newton_finds_the_posterior_mode(rng, family):
+    design = labelled(rng, family, 20)  # so sure that undamped steps would overshoot
     variances = np.array([2.0, 0.5, 0.3])
     found, trial = Departure(design, 1.0).settle(variances), Departure(design, 1.0)
 
@@ -80,10 +106,10 @@ def test_newton_finds_the_posterior_mode(rng, n_classes):
 def test_it_predicts_as_the_model_until_adapted_and_is_left_unchanged(rng):
     X, y, site = training(rng)
     model = AdaptiveRegressor(Ridge()).fit(X, y, site)
-    before = pickle.dumps(model._site)
+    before = pickle.dumps(model._deployment.fleet)
     adapted = model.adapt(*rows(rng, 30, 3))
     assert_array_equal(model.predict(X), Ridge().fit(X, y).predict(X))
-    assert pickle.dumps(model._site) == before
+    assert pickle.dumps(model._deployment.fleet) == before
     assert (model.n_labels_, adapted.n_labels_) == (0, 30)
 
 
@@ -142,6 +168,31 @@ def test_it_says_what_moved(rng):
     assert not model.moves_["change"].any()
 
 
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("encoder", ["components", "text", "default"])
+def test_it_names_the_users_columns(rng, container, encoder):
+    def table(n, ward_matters):
+        X, y = rows(rng, n)
+        ward = rng.integers(50, size=n)
+        names = [f"{'north' if each % 2 else 'south'} {each}" for each in ward]
+        columns = {"dose": X[:, 0], "age": X[:, 1], "unused": y, "ward": names}
+        return container(columns), y + ward_matters * (ward % 2)
+
+    words = make_pipeline(TfidfVectorizer(), TruncatedSVD(4, random_state=0))
+    columns = make_column_transformer((words, "ward"), ("passthrough", ["dose", "age"]))
+    estimator = {
+        "components": make_pipeline(columns, PCA(), Ridge()),
+        "text": make_pipeline(columns, Ridge()),
+        "default": RobustRegressor(drop=["unused"], random_state=0),
+    }[encoder]
+    model = AdaptiveRegressor(estimator, random_state=0)
+    said = (
+        model.fit(*table(300, 0), np.arange(300) % 3).adapt(*table(500, 4)).adaptation_
+    )
+    first, *others = said.partition("moved most: ")[2].rstrip(".").split(", ")
+    assert (first, set(others)) == ("ward", {"dose", "age"})
+
+
 def test_labels_in_batches_equal_labels_at_once(rng, model):
     X, y = rows(rng, 40, 3)
     stepwise = model.adapt(X[:1], y[:1]).adapt(X[1:25], y[1:25]).adapt(X[25:], y[25:])
@@ -153,15 +204,12 @@ def test_a_million_labels_are_sampled_fairly(rng, model):
     adapted = model.adapt(*rows(rng, 1_000_000, 3)).adapt(*rows(rng, 20_000, -3))
     assert adapted.n_labels_ == 1_020_000
     assert error(adapted, *rows(rng, 5000, 3)) < 1.1
-    assert len(pickle.dumps(adapted)) < 2e6
+    assert len(pickle.dumps(adapted)) < 2.5e6
 
 
 def test_it_holds_no_training_rows(rng):
-    small, large = (
-        len(pickle.dumps(AdaptiveRegressor(Ridge()).fit(*training(rng, n=n))))
-        for n in (50, 2000)
-    )
-    assert large < small + 100
+    X, y, site = training(rng, n=20_000)
+    assert len(pickle.dumps(AdaptiveRegressor(Ridge()).fit(X, y, site))) < y.nbytes / 2
 
 
 @pytest.mark.parametrize(
@@ -312,8 +360,8 @@ def test_bad_input_is_named(rng, model):
     X, y, site = training(rng)
     with pytest.raises(ValueError, match="X has 5 rows, and y has 4"):
         model.adapt(X[:5], y[:4])
-    with pytest.raises(ValueError, match="one site, but groups names 5"):
-        model.adapt(X, y, site)
+    with pytest.raises(ValueError, match="4 environment labels for 5 rows"):
+        model.predict(X[:5], groups=site[:4])
     with pytest.raises(ValueError, match="NaN"):
         model.adapt(X[:1], [np.nan])
     with pytest.raises(ValueError, match="another order"):

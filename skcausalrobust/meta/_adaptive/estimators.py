@@ -15,7 +15,8 @@ from .base import Adaptive
 _INTRODUCTION = """
     ``fit`` trains the model, and then meets each training environment as if it were
     new. That shows how far sites depart from the model, and so how far to trust a few
-    labelled rows in :meth:`adapt`. Until adapted, it predicts as the model does.
+    labelled rows in :meth:`adapt`. Until adapted, it predicts as the model does, unless
+    ``groups`` names a training site, which has a correction of its own.
 
     If the environments are periods, it tracks the departures from one to the next
     instead. It starts from where training ended, and :meth:`adapt` moves it on.
@@ -24,8 +25,9 @@ _INTRODUCTION = """
     ----------
     estimator : estimator or None, default=None
         The model to train, on any input that it takes; a Pipeline works. By default,
-        :class:`RobustClassifier` or :class:`RobustRegressor`. It is fitted once on all
-        rows, and on up to five folds of environments, or seven of periods."""
+        :class:`RobustClassifier` or :class:`RobustRegressor`. It is fitted on all rows,
+        on three folds of rows, and on up to five folds of environments. One that is
+        fitted already goes in a ``FrozenEstimator``, with rows that it has not seen."""
 
 _SHARED = f"""{FORWARD_DOC}
     n_blocks : int or None, default=None
@@ -42,11 +44,12 @@ _SHARED = f"""{FORWARD_DOC}
     estimator_ : estimator
         The fitted model. Adapting never changes it.
     adaptation_ : str
-        What :meth:`adapt` changed, in words.
+        What :meth:`adapt` changed, in words and by the columns of ``X``.
     moves_ : DataFrame
         The ``change`` in the offset, in the slope on the model's score, and in the
-        slope on each standardised feature, in units of y or of log odds. ``usual`` is
-        the standard deviation of that change among the training environments.
+        slope on each standardised feature, in units of y, of its logarithm or of log
+        odds. ``usual`` is the standard deviation of that change among the training
+        environments. If several sites were adapted, the index starts with the site.
     forward_ : bool
         Whether the environments were taken for periods.
     is_aligned_ : bool
@@ -61,7 +64,8 @@ _SHARED = f"""{FORWARD_DOC}
 _NOTES = r"""
     Notes
     -----
-    A site turns the model's score :math:`f`, a prediction or its log odds, into
+    A site turns the model's score :math:`f`, a prediction, its logarithm or its log
+    odds, into
 
     .. math:: f + a + b (f - \bar f) + c^\top z,
 
@@ -70,17 +74,18 @@ _NOTES = r"""
     are estimated in the held-out environments. :meth:`adapt` takes the posterior mode,
     and lets the variances grow if the new rows insist.
 
-    Coverage is an average over rows, and no promise for one row or class.
-    Before adapting, it is also an average over sites, and assumes that the new site
+    An interval's shape comes from boosted trees for the errors on each side, and its
+    size from a bound on the errors so scaled. Each class has a bound of its own.
+    Before adapting, coverage is an average over sites, and assumes that the new site
     is drawn like the training ones. The bound is then a quantile of the errors in
     held-out environments, widened by Student's t for their number: right in the
-    limit of many, and an approximation with few.
+    limit of many, and an approximation with few. With one, the variances are assumed.
 
     With at least ``coverage / (1 - coverage)`` labelled rows, nine for 90%, the
     bound comes from their cross-validated errors. Coverage then holds at this site,
     however unusual, on average over samples of labels. It assumes that the labelled
     rows are a random sample of those to be predicted, and that leaving out a tenth of
-    them changes little. With fewer labels, the two bounds are combined.
+    them changes little. With fewer labels, of a class or in all, the bounds combine.
 
     With ``forward``, :math:`a` is forecast from its past values, and :math:`b` and
     :math:`c` are fitted with weights that fade. The bound is a quantile of the errors
@@ -134,7 +139,7 @@ class AdaptiveRegressor(PredictMixin, RegressorMixin, Adaptive):
         Parameters
         ----------
         X : array-like of shape (n_samples, ...)
-            Rows from any site, or once adapted, from that site.
+            Rows to predict.
         coverage : float, default=0.9
             The share of rows whose interval should hold their target.
         groups : array-like of shape (n_samples,), default=None
@@ -143,7 +148,9 @@ class AdaptiveRegressor(PredictMixin, RegressorMixin, Adaptive):
         Returns
         -------
         intervals : ndarray of shape (n_samples, 2)
-            The lower and upper ends, equally far from the prediction.
+            The lower and upper ends. They are further apart where the model errs more,
+            and within the range of the target. If too few rows have shown errors for
+            this ``coverage``, they are the ends of that range, which may be infinite.
         """
         return self._regions(X, coverage, groups)
 
@@ -156,8 +163,9 @@ class AdaptiveClassifier(ProbabilityMixin, ClassifierMixin, Adaptive):
     balanced : bool or "auto", default="auto"
         If False, adapted probabilities follow the site's class shares, which suits log
         loss and accuracy. If True they treat the classes as equally common, which suits
-        balanced accuracy. "auto" is True if the model has ``class_weight="balanced"``.
-        A model without probabilities starts from its decision values.
+        balanced accuracy. "auto" finds out from its predictions whether the model was
+        rebalanced, and then keeps the class weights that it was given. A model without
+        probabilities starts from its decision values.
     {shared}
     classes_ : ndarray of shape (n_classes,)
         The class labels.
@@ -210,16 +218,16 @@ class AdaptiveClassifier(ProbabilityMixin, ClassifierMixin, Adaptive):
         self.balanced = balanced
 
     def predict_set(self, X: Any, coverage: float = 0.9, groups: Any = None) -> Masks:
-        """Return sets that hold the class of a share ``coverage`` of rows.
+        """Return sets that hold each class for a share ``coverage`` of its rows.
 
         The Notes of the class state the guarantee and its assumptions.
 
         Parameters
         ----------
         X : array-like of shape (n_samples, ...)
-            Rows from any site, or once adapted, from that site.
+            Rows to predict.
         coverage : float, default=0.9
-            The share of rows whose set should hold their class.
+            The share of each class's rows whose set should hold it.
         groups : array-like of shape (n_samples,), default=None
             Their environments or periods, as in :meth:`predict`.
 
@@ -227,7 +235,7 @@ class AdaptiveClassifier(ProbabilityMixin, ClassifierMixin, Adaptive):
         -------
         sets : ndarray of bool, of shape (n_samples, n_classes)
             Whether each of ``classes_`` is in the row's set. The most probable class
-            always is, so a model that is right more often covers more than is asked.
+            always is, so a common class is held more often than is asked.
         """
         return self._regions(X, coverage, groups)
 

@@ -37,6 +37,7 @@ class Link:
     centre: Floats | float = 0.0
     power: float = 0.0
     limits: tuple[float, float] = (-np.inf, np.inf)
+    shift: float = 0.0  # keeps a root from setting zero far apart from small values
 
     @classmethod
     def learn(cls, expected: Floats, data: Dataset, power: float = 0.0) -> Self:
@@ -49,7 +50,10 @@ class Link:
                 errors /= (expected[:, 0] / usual).clip(1 / _MOST_UNEVEN) ** (power / 2)
             unit = _noise(errors, members, y.std())
             family = Poisson(unit / usual) if power else link.family
-            link = cls(family, unit, power=power, limits=_limits(y, members))
+            # For counts this is the 3/8 of Anscombe (1948).
+            shift = 3 / 8 * float(np.quantile(y[y > 0], 0.1)) if power else 0.0
+            shift *= (y == 0).any()
+            link = cls(family, unit, 0.0, power, _limits(y, members), shift)
         return replace(link, centre=link.scores(expected, y).mean(axis=0))
 
     @property
@@ -110,7 +114,8 @@ class Link:
         """Put means or responses on a scale where the noise is about one throughout."""
         if not self.power:
             return values
-        return (values * self.score_unit) ** self._root / (self._root * self.score_unit)
+        ratios = (values + self.shift / self.unit) * self.score_unit
+        return ratios**self._root / (self._root * self.score_unit)
 
     def level(self, scores: Floats) -> Floats:
         return self.levelled(self.family.mean(scores)[:, 0])
@@ -119,14 +124,16 @@ class Link:
         """Return to the units of y, within its limits."""
         if self.power:
             ratios = (levels.clip(0) * self._root * self.score_unit) ** (1 / self._root)
-            levels = ratios / self.score_unit
+            levels = ratios / self.score_unit - self.shift / self.unit
         return (levels * self.unit).clip(*self.limits)
 
     def gain(self, scores: Floats) -> Floats:
         """Return the squared slope of the levelled mean in the score."""
         if not self.power:
             return np.ones(len(scores))
-        return self.family.curvature(self.family.mean(scores[:, 0])) ** (2 * self._root)
+        ratios = self.family.mean(scores[:, 0]) * self.score_unit
+        shifted = ratios + self.shift / self.unit * self.score_unit
+        return (ratios * shifted ** (self._root - 1)) ** 2
 
     @property
     def _root(self) -> float:

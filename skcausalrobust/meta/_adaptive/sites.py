@@ -157,7 +157,7 @@ class Site:
 
     def intervals(self, levels: Floats, variances: Floats, coverage: float) -> Floats:
         own, other = self._bounds(coverage)[:, 0]
-        bound = max(own, other * np.sqrt(self.posterior.noise / self.prior.noise))
+        bound = max(own, other * np.sqrt(self.start.noise / self.prior.noise))
         reach = bound * np.sqrt(variances) + ROUNDING
         return self.link.unlevelled(levels[:, None] + reach * [-1, 1])
 
