@@ -211,7 +211,7 @@ def test_intervals_hold_at_each_distance_ahead(pace, walk):
         widths.append(np.ptp(same, axis=1))
     assert (np.diff(widths) > 0).all()
     assert 0.86 < np.mean(held, axis=0)[0] < 0.95
-    assert 0.77 < np.mean(held, axis=0)[-1] < 0.995  # a walk's standard error is 0.05
+    assert 0.77 < np.mean(held, axis=0)[-1] < 0.98  # a walk's standard error is 0.05
 
 
 @pytest.mark.parametrize(

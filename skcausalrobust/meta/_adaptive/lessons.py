@@ -55,7 +55,12 @@ class Tested:
 
 
 def learn_any_site(
-    tested: Tested, link: Link, meaning: Meaning, columns: Floats, seed: int
+    tested: Tested,
+    link: Link,
+    meaning: Meaning,
+    columns: Floats,
+    seed: int,
+    forward: bool,
 ) -> tuple[Site, dict[int, Misses]]:
     """Learn from environments that were held out, or from held-out rows of the one.
 
@@ -85,7 +90,9 @@ def learn_any_site(
         codes = np.repeat(np.arange(len(sites)), sizes)
         spread, variances_by_row = Spread.learn(link, rows, codes, columns, seed)
         kinds = np.minimum(np.arange(rows.terms.shape[2]), FEATURES)
-        covariance = np.diag(prior.effects[kinds])
+        # A trend carries all rows far away, and the tracker allows for that already.
+        doubts = np.r_[prior.effects @ reach, 0, 0] if forward else prior.effects
+        covariance = np.diag(doubts[kinds])
     start = Posterior(None, prior.noise, covariance)
     site = Site(link, meaning, recurrence, spread, reach, prior, start)
     misses = Misses.of(link, rows, rows.scores, variances_by_row)

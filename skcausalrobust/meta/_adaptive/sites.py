@@ -18,7 +18,7 @@ from .coverage import (
 from .departures import Variances, fit_new_site
 from .link import Link
 from .meaning import Meaning
-from .rows import Rows
+from .rows import OFFSET, SLOPE, Rows
 from .spread import Spread
 from .subjects import Recurrence
 
@@ -190,9 +190,10 @@ class Site:
         ``shared`` is the deviance by row that one's own departure would have saved.
         """
         classes, prior = self.link.family.classes, self.prior
-        sizes = [
-            each.sizes(each.squares @ prior.effects / prior.noise) for each in misses
-        ]
+        doubts = np.zeros(3)
+        if self.start.covariance is not None:
+            doubts = self.start.covariance.diagonal()[[OFFSET, SLOPE, -1]]
+        sizes = [each.sizes(each.squares @ doubts / prior.noise) for each in misses]
         share = shared / (shared + prior.noise) if classes is None else None
         unseen = []
         for stratum in range(1 if classes is None else len(classes)):

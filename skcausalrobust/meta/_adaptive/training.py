@@ -106,7 +106,9 @@ def rehearse_all(
     else:
         plain, *aligned = held_out_expectations(model, data, refit, **options)
         link, meaning = _in_units_of(plain, data, link, meaning)
-    learn = partial(learn_any_site, columns=features.columns, seed=seed)
+    learn = partial(
+        learn_any_site, columns=features.columns, seed=seed, forward=bool(tracker)
+    )
     site, misses = learn(Tested(tested, plain, within.features[rows]), link, meaning)
     if not tracker:
         refinement, known = learn_known_sites(within, site, seed)
