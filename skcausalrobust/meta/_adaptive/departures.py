@@ -160,6 +160,15 @@ def fit_departures(
     return departures, replace(prior, effects=variances, noise=noise)
 
 
+def mean_effects(sites: list[Departure], variances: Floats) -> Floats:
+    """Return what the sites have in common, which has the same prior as each."""
+    prior, first = variances[sites[0].kinds], sites[0]
+    unsure = sum(each.covariance for each in sites) / prior
+    shrinking = (len(sites) + 1) * np.eye(len(prior)) - unsure
+    mean = np.linalg.solve(shrinking, sum(each.values for each in sites))
+    return mean[first.slots].reshape(first.effects.shape)
+
+
 def fit_new_site(rows: Rows, prior: Variances) -> tuple[Departure, Floats]:
     """Return one site's departure, and variances that its rows may have raised.
 

@@ -9,11 +9,11 @@ from ..._core.aliases import Floats, Indices
 from ..._core.data import Dataset
 from ..._core.folds import thinned_rows
 from .coverage import Misses
-from .departures import Departure, Variances, fit_departures
+from .departures import Departure, Variances, fit_departures, mean_effects
 from .link import Link
 from .meaning import Meaning
 from .refinement import Refinement
-from .rows import FEATURES, OFFSET, Rows, code_keys
+from .rows import FEATURES, OFFSET, SLOPE, Rows, code_keys
 from .sites import MAX_LABELS, Posterior, Site
 from .spread import Spread
 from .subjects import Recurrence
@@ -73,12 +73,15 @@ def learn_any_site(
     sites = [recurrence.counted(each) for each in sites]
     samples = _samples(sites, recurrence)
     reach = np.mean([each.reach() for each in samples], axis=0)
+    usual = np.zeros(sites[0].terms.shape[1:])
     if len(sites) > 1:
         departures, variances = fit_departures(
             list(map(meaning.shown, samples)), _SLIGHT
         )
         saved = max(float(np.mean([each.saving() for each in departures])), 0.0)
         prior = _cautious(variances, departures, saved)
+        if not forward:  # the tracker has taken those out
+            usual[:, SLOPE:] = mean_effects(departures, variances.effects)[:, SLOPE:]
     else:
         prior, saved = Variances(ASSUMED / reach.clip(1), 1.0, _STRENGTH), 0.0
 
@@ -94,7 +97,7 @@ def learn_any_site(
         doubts = np.r_[prior.effects @ reach, 0, 0] if forward else prior.effects
         covariance = np.diag(doubts[kinds])
     start = Posterior(None, prior.noise, covariance)
-    site = Site(link, meaning, recurrence, spread, reach, prior, start)
+    site = Site(link, meaning, recurrence, spread, reach, prior, usual, start)
     misses = Misses.of(link, rows, rows.scores, variances_by_row)
     if len(sites) == 1:  # no site's departure is in these errors
         misses = misses._replace(squares=0 * misses.squares)
@@ -139,7 +142,7 @@ def _refined(
     fits, variances = fit_departures(samples, _SLIGHT)
     if len(sites) == 1:
         return Refinement(0 * fits[0].effects, columns), tested, variances
-    refinement = Refinement.of_slopes(fits, variances.effects, columns)
+    refinement = Refinement(mean_effects(fits, variances.effects), columns)
     samples = [replace(own, scores=own.moved(refinement.common)) for own in samples]
     fits, variances = fit_departures(samples, _SLIGHT, variances.effects)
 

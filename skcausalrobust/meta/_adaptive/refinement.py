@@ -16,7 +16,6 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from ..._core.aliases import Floats, Indices
 from ..._core.columns import clip_outliers
 from ..._core.folds import deal_folds
-from .departures import Departure
 from .link import Link
 from .rows import Rows
 
@@ -32,17 +31,6 @@ class Refinement:
     columns: Floats
     sites: tuple[int, ...] = ()
     trees: tuple[Any, ...] = ()
-
-    @classmethod
-    def of_slopes(
-        cls, sites: list[Departure], variances: Floats, columns: Floats
-    ) -> Self:
-        """Find the mean of the sites' effects, with the same prior as each of them."""
-        prior = variances[sites[0].kinds]
-        spread = sum(each.covariance for each in sites) / prior
-        shrinking = (len(sites) + 1) * np.eye(len(prior)) - spread
-        mean = np.linalg.solve(shrinking, sum(each.values for each in sites))
-        return cls(mean[sites[0].slots].reshape(sites[0].effects.shape), columns)
 
     def expected(
         self, link: Link, expected: Floats, features: Floats, codes: Indices

@@ -25,6 +25,7 @@ from .subjects import Recurrence
 #: More rows would add time, and under 1% to the accuracy.
 MAX_LABELS = 20_000
 _FOLDS, _ENOUGH_ERRORS = 10, 2000
+_HALF_OF_USUAL = 10  # labels
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Site:
     """With no labels from ``fit`` or ``adapt``, the belief is that about any site.
 
     Labels from ``adapt`` move it from ``start``, as far as the ``prior`` lets them.
+    The ``usual`` effects are the slopes that held-out sites had in common.
     ``unseen`` and ``known_errors`` have an entry for each class, or one.
     """
 
@@ -60,6 +62,7 @@ class Site:
     spread: Spread
     reach: Floats  # of the terms in the training sites
     prior: Variances
+    usual: Floats
     start: Posterior
     unseen: tuple[UnseenErrors, ...] = ()
     known_errors: tuple[OwnErrors, ...] = ()
@@ -86,13 +89,16 @@ class Site:
 
     def _fit(self, rows: Rows) -> Posterior:
         rows = self.recurrence.counted(rows)
-        shown = self.meaning.shown(replace(rows, scores=self.start.scores(rows)))
+        # Slopes that suit the rows within a site also move its level, so they come in
+        # only as the labels fix that.
+        start = self.usual * rows.size / (rows.size + _HALF_OF_USUAL)
+        start = start if self.start.effects is None else self.start.effects
+        shown = self.meaning.shown(replace(rows, scores=rows.moved(start)))
         # Rows far outside the training range would give slopes of the usual size a
         # huge effect, and so be fitted exactly, noise and all.
         excess = np.maximum(rows.reach() / self.reach.clip(1e-12), 1)
         prior = replace(self.prior, effects=self.prior.effects / excess)
         own = fit_new_site(shown, prior)[0]
-        start = 0 if self.start.effects is None else self.start.effects
         covariance = own.covariance if rows.family.has_dispersion else None
         return Posterior(start + own.effects, own.noise, covariance)
 
