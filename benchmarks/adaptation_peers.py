@@ -140,7 +140,9 @@ def mapie_quantile(is_linear, X, y, X_new):
     """Conformalised quantile regression, calibrated on a random quarter of the rows."""
     model = QuantileRegressor(alpha=1e-4)
     if not is_linear:
-        model = LGBMRegressor(objective="quantile", num_leaves=8, verbose=-1, n_jobs=1)
+        model = LGBMRegressor(
+            objective="quantile", alpha=0.5, num_leaves=8, verbose=-1, n_jobs=1
+        )
     X, X_held, y, y_held = train_test_split(X, y, random_state=0)
     peer = ConformalizedQuantileRegressor(model, COVERAGE).fit(X, y)
     ends = peer.conformalize(X_held, y_held).predict_interval(X_new)[1][:, :, 0]

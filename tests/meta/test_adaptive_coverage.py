@@ -178,3 +178,14 @@ def test_nine_labels_cover_at_a_site_with_other_slopes():
         y = rng.normal(-3 * X[:, 1])
         found.append(coverage(model.adapt(X[:9], y[:9]), X[9:], y[9:]))
     assert 0.88 < np.mean(found) < 0.93
+
+
+def test_a_target_that_is_positive_by_chance_may_turn_negative():
+    rng = np.random.default_rng(0)
+    model, X, y = fitted_on(rng, lambda X: rng.normal(12 + 2 * X[:, 0]))
+    assert coverage(model, X - 8, y - 16) > 0.85
+    years = np.repeat(np.arange(2000, 2012), 250)
+    y = y + 3 * (2010 - years)
+    past = years < 2011
+    model.fit(X[past], y[past], years[past])
+    assert model.predict(X, groups=2018).mean() < -8

@@ -161,3 +161,43 @@ def test_a_fitted_model_is_left_as_it_is(rng, names):
     assert_array_equal(model.predict(X), inner.predict(X))
     assert error(adapted, X, y) < 1.3
     assert_allclose(adapted.predict(X * [1, 1, 0]), adapted.predict(X))
+
+
+def test_a_frozen_classifier_may_know_more_classes(rng):
+    X, y, site = rows(rng, "abcd")
+    y = np.digitize(y, [0, 4])
+    model = AdaptiveClassifier(FrozenEstimator(LogisticRegression().fit(X, y)))
+    model.fit(X[y < 2], y[y < 2], site[y < 2])
+    assert model.predict_set(X)[:, 2].all()
+    assert set(model.adapt(X, y).predict(X)) == {0, 1, 2}
+
+
+def test_a_training_site_weighs_its_rows(rng):
+    X, y, site = rows(rng, "abcd")
+    is_junk = rng.random(len(y)) < 0.3
+    model = AdaptiveRegressor(Ridge(), random_state=0)
+    model.fit(X, y + 10 * is_junk, site, sample_weight=np.where(is_junk, 1e-6, 1))
+    assert error(model, *rows(rng, "abcd")) < 1.2
+
+
+def test_a_site_without_a_name_is_not_mistaken_for_another(rng, model):
+    X, y, _ = rows(rng, "x", 20)
+    with pytest.raises(ValueError, match="in every call of adapt, or in none"):
+        model.adapt(X, y).adapt(X, y, groups="y")
+
+
+def test_sites_may_be_named_by_several_columns(rng, model):
+    X, y, site = rows(rng, "xy", 20)
+    names = pd.DataFrame({"town": site, "ward": 1})
+    fleet = model.adapt(X, y, groups=names)
+    assert error(fleet, X, y, names) < 1.5
+    assert fleet.moves_.index.unique("site").tolist() == [("x", 1), ("y", 1)]
+
+
+def test_thousands_of_small_sites(rng):
+    site = np.repeat(np.arange(2100), 4)
+    X = rng.normal(size=(len(site), 2))
+    offsets = rng.normal(0, 2, 2100)[site]
+    model = AdaptiveRegressor(Ridge(), random_state=0)
+    model.fit(X, rng.normal(X[:, 0] + offsets), site)
+    assert error(model, X, X[:, 0] + offsets, site) < 0.4

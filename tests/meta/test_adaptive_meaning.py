@@ -206,3 +206,33 @@ def test_subjects_are_asked_for_and_known_again(rng):
     first = model.adapt(X[::2], y[::2], subjects=person[::2])
     both = first.adapt(X[1::2], y[1::2], subjects=person[1::2].astype(str))
     assert_allclose(both.predict(X), model.adapt(X, y, subjects=person).predict(X))
+
+
+def test_one_subject_at_each_site_is_that_site(rng):
+    X, y, person = visits(rng, 6, 0.3)
+    model = AdaptiveRegressor(Ridge(), random_state=0).fit(X, y, person, person)
+    assert np.isfinite(model.predict_interval(X)).all()
+
+
+def test_slopes_on_a_logarithm_do_not_explode(rng):
+    X, y, _ = amounts(rng, 1, "count")
+    model = AdaptiveRegressor(PoissonRegressor(alpha=0), random_state=0).fit(X, y, SITE)
+    adapted = model.adapt(X[:50], rng.poisson(np.exp(2 + 0.8 * X[:50, 0] + X[:50, 1])))
+    near, far = adapted.predict([[0, 1, 0], [0, 8, 0]])
+    assert 15 < near <= far < 60
+
+
+def test_counts_move_by_factors_though_the_model_dips_below_zero(rng):
+    X, y, _ = amounts(rng, 0.05, "count")
+    logged = TransformedTargetRegressor(Ridge(), func=np.log1p, inverse_func=np.expm1)
+    model = AdaptiveRegressor(logged, random_state=0).fit(X, y, SITE)
+    adapted = model.adapt(X[:100], 5 * y[:100])
+    assert model.predict(X).min() < 0 < 1e-3 < adapted.predict(X).min()
+    assert "by a factor of" in adapted.adaptation_
+
+
+def test_a_fitted_model_from_elsewhere_is_recalibrated(rng):
+    frozen = FrozenEstimator(LogisticRegression().fit(*patients(rng, -1.5)))
+    model = AdaptiveClassifier(frozen).fit(*patients(rng, -2.5), SITE)
+    X, y = patients(rng, -2.5)
+    assert model.adapt(X, y).predict_proba(X)[:, 1].mean() < y.mean() + 0.02

@@ -24,7 +24,7 @@ MIN_ROWS = 10
 # Where populations differ, aligning can double the loss. So a win must be steady over
 # environments, and large enough to be worth that risk.
 _STANDARD_ERRORS, _SMALLEST_GAIN = 2.0, 0.03
-_SCREEN, _SCREENED_ROWS = 0.95, 2000
+_SCREEN, _SCREENED_ROWS, _SCREENED_SITES = 0.95, 2000, 50
 _NEW = -1
 
 
@@ -98,10 +98,12 @@ def refit_may_pay(X: Any, columns: Indices, data: Dataset) -> bool:
     """Ask a linear model whether training on aligned rows is worth a proper trial."""
     if not len(columns):
         return False
-    rows = thinned_rows(len(data), _SCREENED_ROWS)
-    codes, y = data.environments.codes[rows], data.target.response[rows]
+    sites = thinned_rows(data.environments.n_environments, _SCREENED_SITES)
+    rows = np.flatnonzero(np.isin(data.environments.codes, sites))
+    rows = rows[thinned_rows(len(rows), _SCREENED_ROWS)]
+    codes, y = data.environments.take(rows).codes, data.target.response[rows]
     X, folds = take_rows(X, rows), leave_each_out(environment_folds(codes, 5))
-    if len(folds) < 2:
+    if len(folds) < 2 or data.environments.take(rows).are_mostly_alone:
         return False
     aligner, errors = Aligner(columns, X, codes), []
     for table in X, aligner.each_site(X, codes):

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ..._core.aliases import Indices, Values
@@ -23,7 +24,7 @@ from ..._core.nesting import with_forward
 from ..._core.routing import check_takes_weights
 from ..._core.seeds import RandomStateLike, draw_seeds, seeded
 from ..._core.sklearn_private import _num_samples, fit_context
-from ..._core.targets import read_target_for
+from ..._core.targets import Target, of_classes, read_target_for
 from .._wrapper import Wrapper
 from .coverage import check_coverage
 from .deployment import Batch, Deployment
@@ -90,6 +91,10 @@ class Adaptive(Wrapper):
         data = self._read_training(
             X, y, groups, subjects=subjects, sample_weight=sample_weight
         )
+        if isinstance(self.estimator, FrozenEstimator) and self._classes is not None:
+            self._classes = self.estimator.classes_  # these rows may lack some
+            target = Target.of(data.target.values, of_classes(self._classes))
+            data = replace(data, target=target)
         data.target.refuse_one_class()
         model, (model_seed, seed) = self.estimator, draw_seeds(self.random_state, 2)
         if model is None:

@@ -66,7 +66,7 @@ class UnseenErrors:
     """
 
     quantiles: Floats
-    n_rows: float = 0.0
+    n_rows: int = 0
     degrees_of_freedom: float = 1.0
     centre: float | None = None
 
@@ -75,7 +75,6 @@ class UnseenErrors:
         cls,
         sizes: list[Floats],
         weights: list[Floats],
-        n_rows: float,
         shared: float | None,
         importance: Floats,
     ) -> Self:
@@ -107,8 +106,8 @@ class UnseenErrors:
         scatter = shares @ (means - mean) ** 2 * n_sites / spare
         unsure = max(common**2, scatter / 2, np.finfo(float).tiny)
         with np.errstate(over="ignore"):
-            freedom = min(spare * max(mean**2 / unsure, 1), max(n_rows, 1))
-        return cls(np.asarray(quantiles), n_rows, float(freedom), centre)
+            freedom = min(spare * max(mean**2 / unsure, 1), len(errors))
+        return cls(np.asarray(quantiles), len(errors), float(freedom), centre)
 
     def bound(self, coverage: float) -> float:
         """Widen the quantile as Student's t widens the normal's.

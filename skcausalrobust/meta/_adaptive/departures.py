@@ -86,7 +86,7 @@ class Departure:
         residuals = rows.response - mean
         pulls = (residuals[..., None] * rows.terms).reshape(len(rows), -1) @ self._tie
         shifts = (pulls @ self.covariance)[:, self.slots].reshape(rows.terms.shape)
-        weights = rows.counts * rows.precision * rows.n_alike / self.noise
+        weights = rows.counts * rows.n_alike / self.noise
         moves = np.vecdot(shifts, rows.terms) * weights[:, None]
         leverage = np.vecdot(moves, family.curvature_times(mean, moves))
         leverage /= np.vecdot(moves, residuals).clip(1e-300)
@@ -125,7 +125,7 @@ class Departure:
     def _derivatives(self) -> tuple[Floats, Floats]:
         rows, family = self.rows, self.rows.family
         mean = family.mean(rows.moved(self.effects))
-        weights = (rows.counts * rows.precision)[:, None]
+        weights = rows.counts[:, None]
         if self._curvature is None or not family.is_quadratic:
             terms = rows.terms * np.sqrt(weights)[..., None]
             curvature = family.information(mean, terms)
@@ -169,8 +169,8 @@ def mean_effects(sites: list[Departure], variances: Floats) -> Floats:
     return mean[first.slots].reshape(first.effects.shape)
 
 
-def fit_new_site(rows: Rows, prior: Variances) -> tuple[Departure, Floats]:
-    """Return one site's departure, and variances that its rows may have raised.
+def fit_new_site(rows: Rows, prior: Variances) -> Departure:
+    """Return one site's departure, under variances that its rows may have raised.
 
     That gives the prior heavy tails, and so two modes: a site unlike any seen before is
     either noisy or really different. Both are tried, and the more probable is taken.
@@ -182,5 +182,5 @@ def fit_new_site(rows: Rows, prior: Variances) -> tuple[Departure, Floats]:
         site.settle(found.effects)
         ratios = np.r_[found.effects / prior.effects, site.noise / prior.noise]
         surprise = prior.strength * np.sum(np.log(ratios) + 1 / ratios)
-        candidates.append((site.cost(found.effects) + surprise, site, found.effects))
-    return min(candidates, key=lambda candidate: candidate[0])[1:]
+        candidates.append((site.cost(found.effects) + surprise, site))
+    return min(candidates, key=lambda candidate: candidate[0])[1]

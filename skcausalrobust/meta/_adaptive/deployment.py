@@ -206,8 +206,7 @@ class Deployment:
             return seen
         at = np.searchsorted(every, np.concatenate([part.rows for part in known]))
         codes = np.repeat([p.own.code for p in known], [len(p.rows) for p in known])
-        # Each site applies its own limits afterwards.
-        link = replace(known[0].own.site.link, limits=(-np.inf, np.inf))
+        link = known[0].own.site.link
         expected = seen.expected.copy()
         expected[at] = self.training.refinement.expected(link, *seen.take(at), codes)
         return Seen(expected, seen.features)

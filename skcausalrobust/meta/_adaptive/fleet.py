@@ -54,9 +54,7 @@ class Fleet:
 
     @property
     def n_labels(self) -> int:
-        """A site that came after the general belief was adapted has its labels too."""
-        added = sum(own.site.n_labels for own in self.in_use.values())
-        return added or self.general.site.n_labels
+        return sum(own.site.n_labels for own in (self.general, *self.in_use.values()))
 
     @property
     def in_use(self) -> dict[Any, Local]:
@@ -69,6 +67,12 @@ class Fleet:
         """The name None stands for the current site."""
         if None in changed and not self.is_one:
             return replace(self, general=changed[None])
+        if None not in changed and (self.general.aligner or self.general.site.n_labels):
+            raise ValueError(
+                "This estimator was adapted to rows without groups, so it cannot tell "
+                "whether these are from the same site. Pass groups in every call of "
+                "adapt, or in none."
+            )
         if None in changed:
             changed = {next(iter(self.adapted.values())): changed[None]}
         return replace(

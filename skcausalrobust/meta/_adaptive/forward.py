@@ -44,6 +44,8 @@ def rehearse_forward(
     read = _rows_to_read(data, times, rng)
     ahead, stretches = _splits(data, times, read, rng)
     found = rehearse(model, data, refit, ahead, **options)
+    data = replace(data, weights=None)  # the rows were drawn by their weights
+    within = replace(within, data=data)
     past, periods = (
         within.rows(link, read),
         pd.Series(read).groupby(times[read]).indices,

@@ -42,7 +42,8 @@ class Tested:
         data = self.data
         subjects = None if data.subjects is None else code_keys(data.subjects[at])
         y = data.target.encoded[at]
-        return link.rows(self.expected[at], self.features[at], y, subjects)
+        rows = link.rows(self.expected[at], self.features[at], y, subjects)
+        return replace(rows, weights=self.weights(at))
 
     def weights(self, at: Indices) -> Floats:
         return np.ones(len(at)) if self.data.weights is None else self.data.weights[at]
@@ -102,8 +103,7 @@ def learn_any_site(
     if len(sites) == 1:  # no site's departure is in these errors
         misses = misses._replace(squares=0 * misses.squares)
     parts = [misses.take(at) for at in _runs(sizes)]
-    weights = [tested.weights(at) for at in members]
-    site = site.judged_by(parts, weights, saved, np.ones(len(sites)))
+    site = site.judged_by(parts, saved, np.ones(len(sites)))
     return site, dict(zip(by_code, parts, strict=True))
 
 
@@ -133,8 +133,7 @@ def _refined(
     tested: Tested, members: dict[int, Indices], general: Site, seed: int
 ) -> tuple[Refinement, Tested, Variances]:
     """Learn from the largest sites, and return the refined predictions for all."""
-    link = replace(general.link, limits=(-np.inf, np.inf))
-    columns = general.spread.columns
+    link, columns = general.link, general.spread.columns
     largest = sorted(members, key=lambda code: -len(members[code]))[:_MAX_SITES]
     chosen = [members[code][: MAX_LABELS // len(largest)] for code in largest]
     sites = [general.recurrence.counted(tested.rows(link, at)) for at in chosen]
@@ -170,8 +169,7 @@ def _known(sites: list[Rows], general: Site, variances: Variances) -> Iterator[S
     moves = np.concatenate([own.left_out() - own.rows.scores for own in fits])
     misses = general.misses(rows, rows.scores + moves)
     for own, at in zip(fits, _runs(list(map(len, sites))), strict=True):
-        covariance = own.covariance if rows.family.has_dispersion else None
-        start, missed = Posterior(own.effects, own.noise, covariance), misses.take(at)
+        start, missed = Posterior.of(own, general.link), misses.take(at)
         errors = general.own_errors(missed, missed.sizes(start.doubt(own.rows)))
         # Later labels may move it as far as these leave it in doubt.
         doubt = own.noise * own.effective_df.sum() / own.rows.size

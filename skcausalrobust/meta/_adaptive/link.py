@@ -1,17 +1,17 @@
 """The scale on which a model moves, and the range that its target can take."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from ..._core.aliases import Floats, Indices, Values
 from ..._core.columns import clip_outliers
 from ..._core.data import Dataset
 from ..._core.families import Family, Poisson
 from ..._core.targets import EDGE
+from .limits import Limits
 from .rows import UNNAMED, Rows
 
 # The variance is the mean to one of these powers, as for counts up to costs.
@@ -20,8 +20,10 @@ _POWERS = np.array([1.0, 1.5, 2.0])
 _CLEAR_GAIN = 0.05
 _MOST_UNEVEN = 30.0
 _BATCH = 20_000
-# A continuous target repeats no value, so one that many rows share is where it ends.
-_PILED_SHARE, _PILED_ROWS = 0.02, 5
+# Of the mean. A model that can predict less than zero tells no smaller values apart.
+_FLOOR = 0.05
+# Of the noise. A mean of zero would rule out all that an amount can be.
+_LEAST_MEAN = 0.01
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,9 @@ class Link:
     unit: float = 1.0
     centre: Floats | float = 0.0
     power: float = 0.0
-    limits: tuple[float, float] = (-np.inf, np.inf)
+    limits: Limits = field(default_factory=Limits)
     shift: float = 0.0  # keeps a root from setting zero far apart from small values
+    edge: float = EDGE
 
     @classmethod
     def learn(cls, expected: Floats, data: Dataset, power: float = 0.0) -> Self:
@@ -45,15 +48,19 @@ class Link:
         link, y = cls(data.target.family, power=power), data.target.encoded
         if link.family.has_dispersion:
             members, errors = weighted_members(data), y - expected[:, 0]
+            link = replace(link, limits=Limits.learn(y, expected[:, 0], members))
             if power:
-                usual = float(np.mean(y))
-                errors /= (expected[:, 0] / usual).clip(1 / _MOST_UNEVEN) ** (power / 2)
-            unit = _noise(errors, members, y.std())
-            family = Poisson(unit / usual) if power else link.family
+                errors /= (expected[:, 0] / y.mean()).clip(1 / _MOST_UNEVEN) ** (
+                    power / 2
+                )
+            link = replace(link, unit=_noise(errors, members, data.weights, y.std()))
+        if power:
             # For counts this is the 3/8 of Anscombe (1948).
-            shift = 3 / 8 * float(np.quantile(y[y > 0], 0.1)) if power else 0.0
-            shift *= (y == 0).any()
-            link = cls(family, unit, 0.0, power, _limits(y, members), shift)
+            shift = 3 / 8 * float(np.quantile(y[y > 0], 0.1)) * (y == 0).any()
+            edge = EDGE if expected.min() > 0 else _FLOOR
+            link = replace(
+                link, family=Poisson(link.unit / y.mean()), shift=shift, edge=edge
+            )
         return replace(link, centre=link.scores(expected, y).mean(axis=0))
 
     @property
@@ -62,12 +69,18 @@ class Link:
         return self.family.unit if isinstance(self.family, Poisson) else self.unit
 
     def scores(self, prediction: Floats, y: Values | None = None) -> Floats:
-        return self.family.link(self.family.expected(prediction, y) / self.unit, EDGE)
+        return self.family.link(
+            self.family.expected(prediction, y) / self.unit, self.edge
+        )
 
-    def prediction(self, scores: Floats) -> Floats:
-        # A mean of zero would rule out all that a target of zero and more can be.
-        low, high = self.limits[0] or EDGE**2 * self.unit, self.limits[1]
-        return (self.family.prediction(scores) * self.unit).clip(low, high)
+    def prediction(self, scores: Floats, own: Floats | None = None) -> Floats:
+        """Given the model's ``own`` prediction, keep it within the target's range."""
+        prediction = self.family.prediction(scores) * self.unit
+        if own is None or not self.family.has_dispersion:
+            return prediction
+        return self.limits.clip(
+            prediction, own, _LEAST_MEAN * self.unit * (not self.power)
+        )
 
     def rows(
         self,
@@ -80,12 +93,8 @@ class Link:
         terms = np.ones((*scores.shape, 2 + features.shape[1]))
         terms[:, :, 1], terms[:, :, 2:] = scores - self.centre, features[:, None]
         response = scores if y is None else self.family.response(y) / self.unit
-        precision = ones
-        if self.power > 1:
-            precision = np.exp((1 - self.power) * self.score_unit * scores[:, 0])
-            precision = precision.clip(1 / _MOST_UNEVEN, _MOST_UNEVEN)
         subjects = np.full(len(ones), UNNAMED) if subjects is None else subjects
-        return Rows(self.family, scores, terms, response, precision, subjects, ones)
+        return Rows(self.family, scores, terms, response, subjects, ones, ones)
 
     def batches(
         self, prediction: Floats, features: Floats
@@ -97,18 +106,14 @@ class Link:
 
     def admitting(self, rows: Rows) -> Self:
         """Give up each limit that these labels lie beyond."""
-        y, (low, high) = rows.response, self.limits
+        y = rows.response * self.unit
         if self.power and y.min() < 0:
             raise ValueError(
-                f"y holds {y.min() * self.unit:.6g}, but it was never negative in "
+                f"y holds {y.min():.6g}, but it was never negative in "
                 "training, and the model moves by factors. Mend or drop those rows, or "
                 "fit again with some of them."
             )
-        if y.min() < low / self.unit:
-            low = 0.0 if y.min() >= 0 else -np.inf
-        return replace(
-            self, limits=(low, np.inf if y.max() > high / self.unit else high)
-        )
+        return replace(self, limits=self.limits.admitting(y.min(), y.max()))
 
     def levelled(self, values: Floats) -> Floats:
         """Put means or responses on a scale where the noise is about one throughout."""
@@ -121,11 +126,11 @@ class Link:
         return self.levelled(self.family.mean(scores)[:, 0])
 
     def unlevelled(self, levels: Floats) -> Floats:
-        """Return to the units of y, within its limits."""
+        """Return to the units of y."""
         if self.power:
             ratios = (levels.clip(0) * self._root * self.score_unit) ** (1 / self._root)
-            levels = ratios / self.score_unit - self.shift / self.unit
-        return (levels * self.unit).clip(*self.limits)
+            levels = (ratios / self.score_unit - self.shift / self.unit).clip(0)
+        return levels * self.unit
 
     def gain(self, scores: Floats) -> Floats:
         """Return the squared slope of the levelled mean in the score."""
@@ -150,11 +155,11 @@ def variance_power(
     and that of a straight line through the predictions ``fitted`` in ``features``.
     """
     y, codes = data.target.encoded, data.environments.codes
-    if not data.target.family.has_dispersion or min(expected.min(), fitted.min()) <= 0:
-        return 0.0
-    if y.min() < 0 or not data.target.varies():
+    if not data.target.family.has_dispersion or y.min() < 0 or not data.target.varies():
         return 0.0
     y, mean, fitted = (each.ravel() / y.mean() for each in (y, expected, fitted))
+    floor = EDGE if min(mean.min(), fitted.min()) > 0 else _FLOOR
+    mean, logs = mean.clip(floor), np.log(fitted.clip(floor))
     y, sizes = clip_outliers(y[:, None])[:, 0], np.bincount(codes)
     totals, predicted = np.bincount(codes, y), np.bincount(codes, mean)
     plain = _log_size(y - mean - ((totals - predicted) / sizes)[codes])
@@ -162,7 +167,7 @@ def variance_power(
     relative = mean / np.exp(np.log(mean).mean())
     gains = [plain - _log_size((y - mean) / relative ** (p / 2)) for p in _POWERS]
 
-    both = np.c_[fitted, np.log(fitted) * np.exp(np.log(fitted).mean())]
+    both = np.c_[fitted, logs * np.exp(logs.mean())]
     design = np.c_[np.ones(len(both)), features]
     straight, logged = (both - design @ np.linalg.lstsq(design, both)[0]).T
     gain = max(gains) + _log_size(straight) - _log_size(logged)
@@ -181,24 +186,10 @@ def weighted_members(data: Dataset) -> list[Indices]:
     return [rows for rows in members if len(rows)]
 
 
-def _noise(errors: Floats, members: list[Values], spread: float) -> float:
+def _noise(
+    errors: Floats, members: list[Indices], weights: Floats | None, spread: float
+) -> float:
     """Return the usual size of an error within a site. It is never zero."""
-    within = np.sqrt(np.mean([np.var(errors[rows]) for rows in members]))
-    return float(max(within, 1e-4 * spread) or 1.0)
-
-
-def _limits(y: Floats, members: list[Indices]) -> tuple[float, float]:
-    """Return the ends where the target piles up, or those of a share or an amount."""
-
-    def is_piled(end: float) -> bool:
-        counts = pd.Series([np.sum(y[rows] == end) for rows in members])
-        is_common = counts.sum() >= max(_PILED_SHARE * len(y), _PILED_ROWS)
-        return bool(is_common and (counts > 0).mean() > 0.5 and y.min() < y.max())
-
-    low, high = -np.inf, np.inf
-    if y.min() >= 0:
-        low, high = 0.0, 1.0 if y.max() <= 1 else 100.0 if 99 < y.max() <= 100 else high
-    return (
-        float(y.min() if is_piled(y.min()) else low),
-        float(y.max() if is_piled(y.max()) else high),
-    )
+    weights = np.ones(len(errors)) if weights is None else weights
+    variances = [np.cov(errors[at], aweights=weights[at], bias=True) for at in members]
+    return float(max(np.sqrt(np.mean(variances)), 1e-4 * spread) or 1.0)

@@ -38,15 +38,13 @@ class Meaning:
         return replace(rows, scores=rows.scores + _class_shares(rows) - self.shares)
 
 
-def find_meaning(
-    rows: Rows, weights: Floats, probe: Callable[[float], bool] | None
-) -> Meaning:
+def find_meaning(rows: Rows, probe: Callable[[float], bool] | None) -> Meaning:
     """``rows`` hold predictions for unseen rows of the training environments.
 
     A model that cannot be trained again has no ``probe``. It was fitted elsewhere, and
     does not mean to be off in these rows, unless it takes the classes as even.
     """
-    weighted = replace(rows, counts=weights / weights.mean())
+    weighted = replace(rows, counts=rows.weights / rows.weights.mean())
     if rows.family.has_dispersion:
         return Meaning(bias=_bias(weighted) if probe else 0.0)
     # Weights that make a class rarer restore a population from a sample.
@@ -68,10 +66,10 @@ def find_meaning(
         and on_average[0] @ offsets > 0
     )
     assumed = shares - offsets
-    is_even = _gap(assumed) < max(_LEAST_TILT, _gap(shares) / 2)
-    if is_tilted and (probe or is_even):
+    if is_tilted and (probe or _gap(assumed) < max(_LEAST_TILT / 2, noise * 2 / 3)):
         return Meaning(assumed)
-    if is_even and probe and probe(1 + effects[0, SLOPE]):
+    may_be_even = _gap(assumed) < max(_LEAST_TILT, _gap(shares) / 2)
+    if may_be_even and probe and probe(1 + effects[0, SLOPE]):
         return Meaning(0 * shares)
     return Meaning()
 

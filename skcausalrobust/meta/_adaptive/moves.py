@@ -29,7 +29,9 @@ def all_moves(deployment: Deployment) -> pd.DataFrame:
         )
     tables = [moves_table(own.site, features) for own in fleet.in_use.values()]
     names = pd.Index(list(fleet.in_use), tupleize_cols=False)
-    return pd.concat(tables, keys=names, names=["site"])
+    levels = pd.concat(tables).index.to_frame(index=False)
+    levels.insert(0, "site", names.repeat(len(tables[0])))
+    return pd.concat(tables).set_axis(pd.MultiIndex.from_frame(levels))
 
 
 def describe(deployment: Deployment) -> str:

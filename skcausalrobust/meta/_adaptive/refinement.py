@@ -65,7 +65,7 @@ class Refinement:
         curvature = family.curvature(mean).clip(_LEAST_CURVATURE)
         steps = (rows.response - mean) / curvature
         steps = clip_outliers(steps) if family.is_quadratic else steps
-        weights = curvature[:, 0] * rows.precision * rows.counts
+        weights = curvature[:, 0] * rows.counts
         folds = deal_folds(_FOLDS, [codes], np.random.default_rng(seed), units)
         trees, shifts = [], np.zeros_like(scores)
         for is_held in folds == np.arange(_FOLDS)[:, None]:
@@ -74,7 +74,7 @@ class Refinement:
             )
             shifts[is_held, 0] = trees[-1].predict(X[is_held])
         gains = rows.deviances(corrected) - rows.deviances(corrected + shifts)
-        by_unit = np.bincount(units, gains)
+        by_unit = np.bincount(units, gains * rows.counts)
         if not by_unit.mean() > _STANDARD_ERRORS * sem(by_unit):
             return self, scores
         return replace(grown, trees=tuple(trees)), scores + shifts

@@ -21,16 +21,16 @@ class Rows:
     """Quantities are in units of the usual noise.
 
     ``terms[row, column]`` holds 1, the centred score, and the features, for each column
-    of ``scores``. ``precision`` evens out the noise that the family leaves uneven.
-    ``counts`` is what each row is worth, where a subject's rows repeat each other.
+    of ``scores``. ``counts`` is what each row is worth, given its weight and its
+    subject's other rows.
     """
 
     family: Family
     scores: Floats
     terms: Floats
     response: Floats
-    precision: Floats
     subjects: Values
+    weights: Floats
     counts: Floats
 
     def __len__(self) -> int:
@@ -83,4 +83,4 @@ class Rows:
 
     def deviances(self, scores: Floats) -> Floats:
         """Return each row's squared error, or twice its log loss."""
-        return 2 * self.precision * self.family.loss(self.response, scores).clip(0)
+        return 2 * self.family.loss(self.response, scores).clip(0)

@@ -15,7 +15,7 @@ from .coverage import (
     UnseenErrors,
     odds_against,
 )
-from .departures import Variances, fit_new_site
+from .departures import Departure, Variances, fit_new_site
 from .link import Link
 from .meaning import Meaning
 from .rows import OFFSET, SLOPE, Rows
@@ -25,6 +25,7 @@ from .subjects import Recurrence
 #: More rows would add time, and under 1% to the accuracy.
 MAX_LABELS = 20_000
 _FOLDS, _ENOUGH_ERRORS = 10, 2000
+_TRIMMED = 0.1
 _HALF_OF_USUAL = 10  # labels
 
 
@@ -35,9 +36,24 @@ class Posterior:
     effects: Floats | None
     noise: float
     covariance: Floats | None
+    moves: tuple[float, float] = (-np.inf, np.inf)
+
+    @classmethod
+    def of(cls, fit: Departure, link: Link, start: Floats | float = 0.0) -> Self:
+        """Slopes on a logarithm explode, so no row moves further than most labelled."""
+        effects = start + fit.effects
+        found = cls(
+            effects, fit.noise, fit.covariance if link.family.has_dispersion else None
+        )
+        if not link.power:
+            return found
+        moves = fit.rows.moved(effects) - fit.rows.scores
+        return replace(found, moves=tuple(np.quantile(moves, [_TRIMMED, 1 - _TRIMMED])))
 
     def scores(self, rows: Rows) -> Floats:
-        return rows.scores if self.effects is None else rows.moved(self.effects)
+        if self.effects is None:
+            return rows.scores
+        return rows.scores + (rows.moved(self.effects) - rows.scores).clip(*self.moves)
 
     def doubt(self, rows: Rows) -> Floats:
         """Return the variance of each row's score, over that of the noise."""
@@ -98,9 +114,7 @@ class Site:
         # huge effect, and so be fitted exactly, noise and all.
         excess = np.maximum(rows.reach() / self.reach.clip(1e-12), 1)
         prior = replace(self.prior, effects=self.prior.effects / excess)
-        own = fit_new_site(shown, prior)[0]
-        covariance = own.covariance if rows.family.has_dispersion else None
-        return Posterior(start + own.effects, own.noise, covariance)
+        return Posterior.of(fit_new_site(shown, prior), self.link, start)
 
     def _pooled(self, rows: Rows, n_new: int) -> Rows:
         """Keep a sample of all labels so far, in an order that suits dealing folds."""
@@ -146,7 +160,7 @@ class Site:
             return expected
         batches = self.link.batches(expected, features)
         scores = [self.posterior.scores(rows) for _, rows in batches]
-        return self.link.prediction(np.concatenate(scores))
+        return self.link.prediction(np.concatenate(scores), expected)
 
     def _bounds(self, coverage: float) -> Floats:
         """Return a row of bounds from the site's own errors, and one from others'."""
@@ -156,8 +170,9 @@ class Site:
     def centres(self, expected: Floats, features: Floats) -> Floats:
         """Return the levelled means, and the variance that doubt about them adds."""
         link, own, found = self.link, self.posterior, []
-        for _, rows in self.link.batches(expected, features):
-            scores = link.scores(link.prediction(own.scores(rows))) + self.meaning.bias
+        for at, rows in link.batches(expected, features):
+            scores = link.scores(link.prediction(own.scores(rows), expected[at]))
+            scores += self.meaning.bias
             found.append([link.level(scores), link.gain(scores) * own.doubt(rows)])
         return np.concatenate(found, axis=1)
 
@@ -165,7 +180,8 @@ class Site:
         own, other = self._bounds(coverage)[:, 0]
         bound = max(own, other * np.sqrt(self.start.noise / self.prior.noise))
         reach = bound * np.sqrt(variances) + ROUNDING
-        return self.link.unlevelled(levels[:, None] + reach * [-1, 1])
+        ends = self.link.unlevelled(levels[:, None] + reach * [-1, 1])
+        return self.link.limits.clip(ends, self.link.unlevelled(levels[:, None]))
 
     def sets(
         self, expected: Floats, features: Floats, coverage: float, widening: Floats
@@ -185,11 +201,7 @@ class Site:
         return sets
 
     def judged_by(
-        self,
-        misses: list[Misses],
-        weights: list[Floats],
-        shared: float,
-        importance: Floats,
+        self, misses: list[Misses], shared: float, importance: Floats
     ) -> Self:
         """Take the bounds from errors in other sites or periods.
 
@@ -204,10 +216,7 @@ class Site:
         unseen = []
         for stratum in range(1 if classes is None else len(classes)):
             own = [each.strata == stratum for each in misses]
-            n_rows = sum(m.counts[at].sum() for m, at in zip(misses, own, strict=True))
-            found, counted = (
-                [each[at] for each, at in zip(parts, own, strict=True)]
-                for parts in (sizes, weights)
-            )
-            unseen.append(UnseenErrors.of(found, counted, n_rows, share, importance))
+            found = [each[at] for each, at in zip(sizes, own, strict=True)]
+            counts = [each.counts[at] for each, at in zip(misses, own, strict=True)]
+            unseen.append(UnseenErrors.of(found, counts, share, importance))
         return replace(self, unseen=tuple(unseen))

@@ -5,7 +5,6 @@ from itertools import product
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from ..._core.aliases import Floats, Indices
@@ -38,7 +37,10 @@ class Spread:
     ) -> tuple[Self, Floats]:
         """Return it with each row's variances, from the models that did not see it."""
         y, levels = link.levelled(rows.response[:, 0]), link.level(rows.scores)
-        offsets = pd.Series(y - levels).groupby(sites).transform("mean").to_numpy()
+        offsets = (
+            np.bincount(sites, rows.counts * (y - levels))
+            / np.bincount(sites, rows.counts)
+        )[sites]
         errors = y - levels - offsets
         halves = environment_folds(sites, 2)
         if min(np.bincount(halves, minlength=2)) < len(rows) / 4:
@@ -46,25 +48,28 @@ class Spread:
         variances, spread = np.ones((len(rows), 2)), cls((), columns)
         if min(np.bincount(halves, minlength=2)) < 2 * _LEAF_ROWS or not errors.any():
             return spread, variances
-        scale = _FARTHEST * np.sqrt(np.mean(errors**2))
-        sides = 2 * np.c_[errors.clip(-scale, 0), errors.clip(0, scale)] ** 2
-        sides = sides / sides.mean() + 1e-3
+        weights = rows.counts / rows.counts.mean()
+        signed = np.c_[-errors, errors] / np.sqrt(np.mean(weights * errors**2))
+        sides = signed.clip(0, _FARTHEST) ** 2
+        sides = sides / np.mean(weights[:, None] * sides) + 1e-3
         models, fair = [], variances.copy()
         for half in 0, 1:
             train, test = np.flatnonzero(halves == half), halves != half
             train = train[thinned_rows(len(train), _MAX_ROWS)]
             X = spread._inputs(levels + offsets, rows.features)
             models.append(
-                tuple(_trees().fit(X[train], each) for each in sides[train].T)
+                tuple(
+                    _trees().fit(X[train], each, weights[train])
+                    for each in sides[train].T
+                )
             )
             own = replace(spread, models=(models[-1],))
             fair[test] = own((levels + offsets)[test], rows.features[test])
             variances[test] = own(levels[test], rows.features[test])
 
-        signed = np.c_[-errors, errors] / np.sqrt(np.mean(errors**2))
         trust = min(
             product(_TRUST, repeat=2),
-            key=lambda each: _interval_score(signed, _shrunk(fair, *each)),
+            key=lambda each: weights @ _interval_score(signed, _shrunk(fair, *each)),
         )
         return cls(tuple(models), columns, trust), _shrunk(variances, *trust)
 
@@ -86,10 +91,10 @@ def _shrunk(variances: Floats, in_width: float, in_skew: float) -> Floats:
     return width**in_width * (1 + in_skew * (variances / width - 1))
 
 
-def _interval_score(errors: Floats, variances: Floats) -> float:
+def _interval_score(errors: Floats, variances: Floats) -> Floats:
     """That of normal 90% intervals (Gneiting and Raftery, 2007)."""
     reach = 1.645 * np.sqrt(variances)
-    return float(np.sum(reach + 20 * (errors - reach).clip(0)))
+    return np.sum(reach + 20 * (errors - reach).clip(0), axis=1)
 
 
 def _trees() -> HistGradientBoostingRegressor:

@@ -26,14 +26,20 @@ class Recurrence:
     def learn(cls, sites: list[Rows]) -> Self:
         found = cls()._with(sites)
         usual = float(np.concatenate([each.n_alike for each in sites]).mean())
+        if (
+            usual > 1 and found == cls()
+        ):  # each site is one subject, and shares its effect
+            return cls(0.0, found.strength, usual)
         return cls(found.correlation, min(found.strength, _MAX_STRENGTH), usual)
 
     def counted(self, rows: Rows) -> Rows:
-        """Divide each row by the design effect of its subject (Kish, 1965)."""
+        """Divide each row by the design effect of subject and weight (Kish, 1965)."""
         unnamed = rows.subjects == UNNAMED
         n_alike = np.where(unnamed, min(self.usual_rows, unnamed.sum()), rows.n_alike)
         correlation = self._with([rows]).correlation
-        return replace(rows, counts=1 / (1 + (n_alike - 1) * correlation))
+        weights = rows.weights / rows.weights.max()
+        weights *= weights.sum() / (weights @ weights)
+        return replace(rows, counts=weights / (1 + (n_alike - 1) * correlation))
 
     def _with(self, sites: list[Rows]) -> Self:
         """Add each site's estimate, from a one-way analysis of variance."""
@@ -44,7 +50,7 @@ class Recurrence:
             if not 1 < len(sizes) < n_rows:
                 continue
             errors = rows.response - rows.family.mean(rows.scores)
-            errors = (errors - errors.mean(axis=0)) * np.sqrt(rows.precision)[:, None]
+            errors = errors - errors.mean(axis=0)
             sums = np.array([np.bincount(units, each) for each in errors.T])
             shared, n_free = np.sum(sums**2 / sizes), len(sizes) - 1
             within = (np.sum(errors**2) - shared) / (n_rows - len(sizes))

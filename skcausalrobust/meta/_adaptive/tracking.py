@@ -95,7 +95,8 @@ class Tracker:
     def corrected(self, expected: Floats, features: Floats, times: Floats) -> Floats:
         batches = self.link.batches(expected, features)
         scores = [self.scores(rows, times[at]) for at, rows in batches]
-        return self.link.prediction(np.concatenate(scores))
+        forecast = np.concatenate(scores)
+        return self.link.prediction(forecast, self.link.prediction(forecast))
 
     def judged_by(self, site: Site, misses: list[Misses]) -> Self:
         """Start from the errors of the rehearsal, in the order of their periods."""
@@ -111,7 +112,6 @@ class Tracker:
         sizes = [len(each.errors) for each in self.misses]
         return replace(self.judge, link=self.link).judged_by(
             list(self.misses),
-            list(map(np.ones, sizes)),
             float(np.average(shared, weights=self._importance())),
             _by_age(sizes),
         )
@@ -225,7 +225,7 @@ def _without_typos(rows: Rows) -> Rows:
     if not rows.family.has_dispersion or len(rows) < _HALF_WEIGHT_ROWS:
         return rows
     mean = rows.family.mean(rows.scores)
-    noise = np.sqrt(rows.family.curvature(mean) / rows.precision[:, None])
+    noise = np.sqrt(rows.family.curvature(mean))
     errors = noise * clip_outliers((rows.response - mean) / noise)
     is_typo = ~np.isclose(mean + errors, rows.response)
     return replace(rows, response=np.where(is_typo, mean + errors, rows.response))

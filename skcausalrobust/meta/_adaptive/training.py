@@ -100,7 +100,7 @@ def rehearse_all(
         tracker, rows, (plain, *aligned) = rehearse_forward(
             model, within, steps, link, meaning, seed, refit=refit, **options
         )
-        tested, link = data.take(rows), tracker.link
+        tested = replace(data.take(rows), weights=None)  # drawn by their weights
     elif has_one_site:
         plain, aligned = within.expected, []
     else:
@@ -175,7 +175,7 @@ def _meaning(
     predict = partial(predict_split, model, data)
     probe = partial(ignores_class_shares, predict, split, within.expected, data)
     is_frozen = isinstance(model, FrozenEstimator)
-    return find_meaning(rows, within.weights(some), None if is_frozen else probe)
+    return find_meaning(rows, None if is_frozen else probe)
 
 
 def _threshold(stages: Stages, sample: tuple[Any, Any], fitted: Floats) -> float | None:
