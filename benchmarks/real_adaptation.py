@@ -52,12 +52,13 @@ def adapter(model, X, y):
         return adapt
     from skcausalrobust.meta._adaptive.deployment import regions_of
 
-    general = model._deployment.fleet.general
-    seen = model._deployment.look(general, model._read_batch(X, None, None))
-    rows, same = general.site.link.rows(*seen, y), np.ones(len(y))
+    deployment, same = model._deployment, np.ones(len(y))
+    general = deployment.fleet.general
+    seen = deployment.look(general, model._read_batch(X, None, None))
 
     def adapt(labelled):
-        site = general.site.updated(rows.take(labelled), len(labelled))
+        own = seen.take(labelled), y[labelled], None, len(labelled)
+        site = deployment.taught(general, *own).site
         return site.corrected(*seen), lambda: regions_of(
             [site], [seen], [same], COVERAGE
         )[0]

@@ -8,7 +8,11 @@ from imblearn.under_sampling import RandomUnderSampler
 from numpy.testing import assert_allclose
 from scipy.special import expit
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.ensemble import AdaBoostClassifier, HistGradientBoostingRegressor
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestRegressor,
+)
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import (
     GammaRegressor,
@@ -59,8 +63,17 @@ def test_positive_targets_move_by_factors(rng, estimator, noise, factor):
         np.log(factor), abs=0.3
     )
     assert "by a factor of" in adapted.adaptation_
-    with pytest.raises(ValueError, match="holds -3, but it was never negative"):
-        model.adapt(X[:1], [-3])
+
+
+def test_a_negative_label_shows_that_factors_cannot_be_right(rng):
+    X, y, _ = amounts(rng, 1, "count")
+    model = AdaptiveRegressor(PoissonRegressor(alpha=0), random_state=0).fit(X, y, SITE)
+    y = y - 8
+    high, low = np.flatnonzero(y > 0)[:50], np.flatnonzero(y <= 0)[:100]
+    stepwise = model.adapt(X[high], y[high]).adapt(X[low], y[low])
+    at_once = model.adapt(X[np.r_[high, low]], y[np.r_[high, low]])
+    assert_allclose(stepwise.predict(X), at_once.predict(X), atol=1e-6)
+    assert stepwise.predict(X).mean() == pytest.approx(y.mean(), abs=1)
 
 
 def test_counts_drift_by_factors(rng):
@@ -222,12 +235,12 @@ def test_slopes_on_a_logarithm_do_not_explode(rng):
     assert 15 < near <= far < 60
 
 
-def test_counts_move_by_factors_though_the_model_dips_below_zero(rng):
-    X, y, _ = amounts(rng, 0.05, "count")
-    logged = TransformedTargetRegressor(Ridge(), func=np.log1p, inverse_func=np.expm1)
-    model = AdaptiveRegressor(logged, random_state=0).fit(X, y, SITE)
+def test_counts_move_by_factors_though_the_model_predicts_zero(rng):
+    X, y, _ = amounts(rng, 0.1, "count")
+    forest = RandomForestRegressor(10, min_samples_leaf=5, random_state=0)
+    model = AdaptiveRegressor(forest, random_state=0).fit(X, y, SITE)
     adapted = model.adapt(X[:100], 5 * y[:100])
-    assert model.predict(X).min() < 0 < 1e-3 < adapted.predict(X).min()
+    assert model.predict(X).min() == 0 < 1e-3 < adapted.predict(X).min()
     assert "by a factor of" in adapted.adaptation_
 
 

@@ -267,12 +267,15 @@ def adapter_for(
     deployment = model._deployment
     general, family = deployment.fleet.general, deployment.training.family
     seen = deployment.look(general, Batch(X, groups))
-    rows = general.site.link.rows(*seen, family.encode(y), code_keys(subjects))
+    y = family.encode(y)
 
     def adapt(labelled: Indices, tested: Indices) -> tuple[Any, dict[str, Values]]:
-        site = general.site.updated(rows.take(labelled), len(labelled))
-        adapted, prediction = copy(model), site.corrected(*seen.take(tested))
-        adapted._deployment = replace(deployment, fleet=Fleet(Local(site)))
+        people = None if subjects is None else code_keys(subjects[labelled])
+        own = deployment.taught(
+            general, seen.take(labelled), y[labelled], people, len(labelled)
+        )
+        adapted, prediction = copy(model), own.site.corrected(*seen.take(tested))
+        adapted._deployment = replace(deployment, fleet=Fleet(own))
         methods = {"predict", family.method}
         return adapted, {each: deployment.output(each, prediction) for each in methods}
 

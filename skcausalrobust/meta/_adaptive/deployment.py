@@ -102,10 +102,17 @@ class Deployment:
             members, parts, self._look_at_each(parts, batch), strict=True
         ):
             people = None if subjects is None else subjects[at]
-            rows = own.site.link.rows(*seen, y[at], people)
-            site = own.site.updated(rows, len(every))
-            changed[name] = replace(own, site=site, note="")
+            changed[name] = self.taught(own, seen, y[at], people, len(every))
         return replace(self, fleet=self.fleet.with_sites(changed))
+
+    def taught(
+        self, own: Local, seen: Seen, y: Values, subjects: Values | None, n_rows: int
+    ) -> Local:
+        """Add one site's labelled rows, which are a random sample of ``n_rows``."""
+        if own.site.link.power and y.min() < 0 and self.training.additive:
+            own = Local(self.training.additive.with_labels_of(own.site), own.aligner)
+        rows = own.site.link.rows(*seen, y, subjects)
+        return replace(own, site=own.site.updated(rows, n_rows), note="")
 
     def _moved_on(
         self, batch: Batch, y: Values, subjects: Values | None, n_rows: int
@@ -118,6 +125,7 @@ class Deployment:
                 "groups names a period from within training. If the labels come round "
                 "again, as the names of months do, use dates in fit and adapt."
             )
+        y = y.clip(0) if self.tracker.link.power else y
         rows = self.tracker.link.rows(*self._untracked(None, batch), y, subjects)
         tracker = self.tracker.updated(rows, steps, n_rows)
         return replace(self, tracker=tracker, fleet=Fleet(Local(tracker.next_period())))

@@ -107,12 +107,6 @@ class Link:
     def admitting(self, rows: Rows) -> Self:
         """Give up each limit that these labels lie beyond."""
         y = rows.response * self.unit
-        if self.power and y.min() < 0:
-            raise ValueError(
-                f"y holds {y.min():.6g}, but it was never negative in "
-                "training, and the model moves by factors. Mend or drop those rows, or "
-                "fit again with some of them."
-            )
         return replace(self, limits=self.limits.admitting(y.min(), y.max()))
 
     def levelled(self, values: Floats) -> Floats:

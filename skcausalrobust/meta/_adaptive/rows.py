@@ -12,8 +12,8 @@ OFFSET, SLOPE, FEATURES = range(3)
 UNNAMED = np.uint64(0)
 
 
-def code_keys(subjects: Indices | None) -> Values | None:
-    return None if subjects is None else subjects.astype(np.uint64) + 1
+def code_keys(subjects: Indices) -> Values:
+    return subjects.astype(np.uint64) + 1
 
 
 @dataclass(frozen=True)

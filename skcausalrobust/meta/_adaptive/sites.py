@@ -103,6 +103,17 @@ class Site:
         n_labels, fitted = self.n_labels + n_new, self._fit(rows)
         return replace(self, link=link, labelled=rows, n_labels=n_labels, fitted=fitted)
 
+    def with_labels_of(self, other: "Site") -> Self:
+        if (rows := other.labelled) is None:
+            return self
+        expected, y = (
+            other.link.prediction(rows.scores),
+            rows.response * other.link.unit,
+        )
+        return self.updated(
+            self.link.rows(expected, rows.features, y, rows.subjects), other.n_labels
+        )
+
     def _fit(self, rows: Rows) -> Posterior:
         rows = self.recurrence.counted(rows)
         # Slopes that suit the rows within a site also move its level, so they come in

@@ -56,6 +56,7 @@ class Training:
     verdict: Verdict
     aligning: Aligning | None
     refinement: Refinement | None
+    additive: Site | None  # for a site whose labels no factor can reach
     had_subjects: bool
     has_one_site: bool
 
@@ -110,6 +111,10 @@ def rehearse_all(
         learn_any_site, columns=features.columns, seed=seed, forward=bool(tracker)
     )
     site, misses = learn(Tested(tested, plain, within.features[rows]), link, meaning)
+    additive = None
+    if power:
+        found = Tested(tested, plain, within.features[rows])
+        additive = learn(found, Link.learn(plain, tested), Meaning())[0]
     if not tracker:
         refinement, known = learn_known_sites(within, site, seed)
     else:
@@ -149,6 +154,7 @@ def rehearse_all(
         verdict,
         aligning,
         refinement,
+        additive,
         data.subjects is not None,
         has_one_site,
     )
