@@ -135,7 +135,7 @@ def test_one_training_site(rng, estimator):
     assert "With one training site, sites are assumed to differ" in model.adaptation_
     assert "cannot show whether aligning helps" in model.adapt(X).adaptation_
     widths = [np.ptp(model.predict_interval(X, groups=g), axis=1) for g in (site, None)]
-    assert 1.05 < widths[1].mean() / widths[0].mean() < 1.4
+    assert 1.3 < widths[1].mean() / widths[0].mean() < 2
     X, y, _ = rows(rng, "x", 1000)
     assert error(model.adapt(X[:30], y[:30]), X, y) < 1.4
     with pytest.raises(ValueError, match="needs the environment of each row"):

@@ -249,3 +249,19 @@ def test_a_fitted_model_from_elsewhere_is_recalibrated(rng):
     model = AdaptiveClassifier(frozen).fit(*patients(rng, -2.5), SITE)
     X, y = patients(rng, -2.5)
     assert model.adapt(X, y).predict_proba(X)[:, 1].mean() < y.mean() + 0.02
+
+
+def test_weighing_sites_equally_is_no_bias(rng):
+    site = np.r_[np.zeros(1600), np.arange(400) % 4 + 1]
+    X = rng.normal(size=(2000, 2))
+    y = rng.normal(X[:, 0] + 3 * (site == 0))
+    model = AdaptiveRegressor(EqualSites(), random_state=0).fit(X, y, site)
+    X, y = X[:300], y[:300] + 2
+    assert model.adapt(X, y).predict(X).mean() == pytest.approx(y.mean(), abs=0.05)
+
+
+class EqualSites(Ridge):
+    def fit(self, X, y, groups):
+        return super().fit(
+            X, y, 1 / np.bincount(groups.astype(int))[groups.astype(int)]
+        )

@@ -116,7 +116,10 @@ class Adaptive(Wrapper):
             Stages(fitted),
             data,
             self._calendar,
-            self._is_balanced(),
+            # Left to itself, the default model means just what it says.
+            self._is_balanced(
+                False if self.estimator is None and sample_weight is None else None
+            ),
             seed,
             n_jobs=self.n_jobs,
             verbose=self.verbose,
@@ -229,8 +232,9 @@ class Adaptive(Wrapper):
         batch = self._read_to_predict(X, groups)
         return self._deployment.regions(coverage, batch)
 
-    def _is_balanced(self) -> bool | None:
-        return None
+    def _is_balanced(self, known: bool | None) -> bool | None:
+        """None leaves it to the model's predictions."""
+        return known
 
     @property
     def _deployed(self) -> Deployment:

@@ -239,5 +239,5 @@ class AdaptiveClassifier(ProbabilityMixin, ClassifierMixin, Adaptive):
         """
         return self._regions(X, coverage, groups)
 
-    def _is_balanced(self) -> bool | None:
-        return None if self.balanced == "auto" else bool(self.balanced)
+    def _is_balanced(self, known: bool | None) -> bool | None:
+        return known if self.balanced == "auto" else bool(self.balanced)

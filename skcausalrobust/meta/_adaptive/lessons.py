@@ -25,6 +25,8 @@ _SLIGHT = Variances(np.full(3, 0.05), noise=1.0, strength=1.0)
 _STRENGTH = 2.0
 #: With one training site, the variances that the offset and the slopes add to a row.
 ASSUMED = np.array([0.25, 0.05, 0.05])
+# An assumed scale is known no better than one from four sites.
+_ASSUMED_FREEDOM = 3.0
 _SMALLEST_SCALE = 0.05
 # More would add time, and under 1% to the accuracy.
 _ROWS_PER_SITE, _MAX_SITES, _MAX_ROWS = 400, 100, 50_000
@@ -82,7 +84,7 @@ def learn_any_site(
         saved = max(float(np.mean([each.saving() for each in departures])), 0.0)
         prior = _cautious(variances, departures, saved)
         if not forward:  # the tracker has taken those out
-            usual[:, SLOPE:] = mean_effects(departures, variances.effects)[:, SLOPE:]
+            usual = _usual_slopes(departures, variances)
     else:
         prior, saved = Variances(ASSUMED / reach.clip(1), 1.0, _STRENGTH), 0.0
 
@@ -104,6 +106,9 @@ def learn_any_site(
         misses = misses._replace(squares=0 * misses.squares)
     parts = [misses.take(at) for at in _runs(sizes)]
     site = site.judged_by(parts, saved, np.ones(len(sites)))
+    if len(sites) == 1 and link.family.has_dispersion:
+        unseen = replace(site.unseen[0], degrees_of_freedom=_ASSUMED_FREEDOM)
+        site = replace(site, unseen=(unseen,))
     return site, dict(zip(by_code, parts, strict=True))
 
 
@@ -182,13 +187,29 @@ def _known(sites: list[Rows], general: Site, variances: Variances) -> Iterator[S
 
 def _samples(sites: list[Rows], recurrence: Recurrence) -> list[Rows]:
     return [
-        recurrence.counted(each.take(np.arange(min(len(each), _ROWS_PER_SITE))))
+        recurrence.counted(
+            each.take(np.arange(min(len(each), _ROWS_PER_SITE))), for_slopes=True
+        )
         for each in (sites[at] for at in thinned_rows(len(sites), _MAX_SITES))
     ]
 
 
 def _runs(sizes: list[int]) -> list[Indices]:
     return np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
+
+
+def _usual_slopes(sites: list[Departure], variances: Variances) -> Floats:
+    """Return the sites' mean slopes, less the share that their scatter explains."""
+    effects, usual = (
+        np.array([own.effects for own in sites]),
+        mean_effects(sites, variances.effects),
+    )
+    usual[:, OFFSET] = 0
+    for kind in np.s_[SLOPE:FEATURES], np.s_[FEATURES:]:
+        chance = effects[..., kind].var(axis=0, ddof=1).sum() / len(sites)
+        found = np.sum(effects[..., kind].mean(axis=0) ** 2)
+        usual[:, kind] *= 1 - chance / found if found > chance else 0
+    return usual
 
 
 def _cautious(variances: Variances, sites: list[Departure], saved: float) -> Variances:

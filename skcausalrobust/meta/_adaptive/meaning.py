@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from ..._core.aliases import Floats, Indices, Split
 from ..._core.data import Dataset
@@ -38,7 +39,9 @@ class Meaning:
         return replace(rows, scores=rows.scores + _class_shares(rows) - self.shares)
 
 
-def find_meaning(rows: Rows, probe: Callable[[float], bool] | None) -> Meaning:
+def find_meaning(
+    rows: Rows, sites: Indices, probe: Callable[[float], bool] | None
+) -> Meaning:
     """``rows`` hold predictions for unseen rows of the training environments.
 
     A model that cannot be trained again has no ``probe``. It was fitted elsewhere, and
@@ -46,7 +49,9 @@ def find_meaning(rows: Rows, probe: Callable[[float], bool] | None) -> Meaning:
     """
     weighted = replace(rows, counts=rows.weights / rows.weights.mean())
     if rows.family.has_dispersion:
-        return Meaning(bias=_bias(weighted) if probe else 0.0)
+        return Meaning(
+            bias=_bias(weighted) if probe and _is_steady(weighted, sites) else 0.0
+        )
     # Weights that make a class rarer restore a population from a sample.
     rows = max(rows, weighted, key=lambda each: _gap(_class_shares(each)))
     shares, family = _class_shares(rows), rows.family
@@ -64,6 +69,7 @@ def find_meaning(rows: Rows, probe: Callable[[float], bool] | None) -> Meaning:
         _gap(offsets) > max(_LEAST_TILT, noise)
         and _gap(on_average) > max(_LEAST_TILT / 2, noise)
         and on_average[0] @ offsets > 0
+        and _is_steady(rows, sites)
     )
     assumed = shares - offsets
     if is_tilted and (probe or _gap(assumed) < max(_LEAST_TILT / 2, noise * 2 / 3)):
@@ -72,6 +78,17 @@ def find_meaning(rows: Rows, probe: Callable[[float], bool] | None) -> Meaning:
     if may_be_even and probe and probe(1 + effects[0, SLOPE]):
         return Meaning(0 * shares)
     return Meaning()
+
+
+def _is_steady(rows: Rows, sites: Indices) -> bool:
+    """Whether the sites agree that the model is off.
+
+    One that weighs sites equally is off on the pooled rows, without meaning to be.
+    """
+    errors = pd.DataFrame(rows.response - rows.family.mean(rows.scores))
+    totals = pd.Series(rows.counts).groupby(sites).sum()
+    means = errors.mul(rows.counts, axis=0).groupby(sites).sum().div(totals, axis=0)
+    return bool((means.mean().abs() > 2 * means.sem().fillna(0)).any())
 
 
 def _bias(rows: Rows) -> float:

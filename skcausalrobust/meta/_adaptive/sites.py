@@ -139,7 +139,7 @@ class Site:
 
     @cached_property
     def errors(self) -> tuple[OwnErrors, ...]:
-        """The labelled rows' errors, with all that they decide fitted without them."""
+        """The labelled rows' errors, with effects and variances fitted without them."""
         if self.labelled is None:
             return self.known_errors or (OwnErrors(),) * len(self.unseen)
         rows = self.recurrence.counted(self.labelled)
@@ -150,12 +150,12 @@ class Site:
             )
             own = self._fit(rest) if len(rest) else self.start
             parts.append(held)
-            found.append((own.scores(held), own.doubt(held)))
+            found.append(own.scores(held))
             if sum(map(len, parts)) >= _ENOUGH_ERRORS:
                 break
-        scores, doubt = map(np.concatenate, zip(*found, strict=True))
-        misses = self.misses(Rows.join(*parts), scores)
-        return self.own_errors(misses, misses.sizes(doubt))
+        tested = Rows.join(*parts)
+        misses = self.misses(tested, np.concatenate(found))
+        return self.own_errors(misses, misses.sizes(self.posterior.doubt(tested)))
 
     def misses(self, rows: Rows, scores: Floats) -> Misses:
         scores = scores + self.meaning.bias

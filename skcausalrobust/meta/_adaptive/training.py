@@ -181,7 +181,9 @@ def _meaning(
     predict = partial(predict_split, model, data)
     probe = partial(ignores_class_shares, predict, split, within.expected, data)
     is_frozen = isinstance(model, FrozenEstimator)
-    return find_meaning(rows, None if is_frozen else probe)
+    return find_meaning(
+        rows, data.environments.codes[some], None if is_frozen else probe
+    )
 
 
 def _threshold(stages: Stages, sample: tuple[Any, Any], fitted: Floats) -> float | None:
