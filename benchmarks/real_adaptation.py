@@ -255,6 +255,8 @@ if __name__ == "__main__":
             is_classes = np.array([task.is_classes for task in tasks])
             print(f"\n## {source}, {base} model")
             report_losses(results[own], results.get(old), is_classes)
+            overall = results[own].filter(like="coverage").mean().to_frame("all tasks")
+            show("Intervals and sets together", overall, floatfmt=".3f")
             for kind, chosen in ("Intervals", ~is_classes), ("Sets", is_classes):
                 print(f"\n### {kind}")
                 own_kind = {

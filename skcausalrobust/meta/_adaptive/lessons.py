@@ -1,6 +1,5 @@
-"""What the training sites teach about a new one, and about each of themselves."""
+"""What the training sites teach about a new one."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,15 +11,14 @@ from .coverage import Misses
 from .departures import Departure, Variances, fit_departures, mean_effects
 from .link import Link
 from .meaning import Meaning
-from .refinement import Refinement
 from .rows import FEATURES, OFFSET, SLOPE, Rows, code_keys
-from .sites import MAX_LABELS, Posterior, Site
+from .sites import Posterior, Site
 from .spread import Spread
 from .subjects import Recurrence
 
 # Before any site is seen, each kind of effect is taken to be slight. A few training
 # sites that happen to agree then cannot rule a difference out.
-_SLIGHT = Variances(np.full(3, 0.05), noise=1.0, strength=1.0)
+SLIGHT = Variances(np.full(3, 0.05), noise=1.0, strength=1.0)
 # The training sites count as this many against the new site's own evidence.
 _STRENGTH = 2.0
 #: With one training site, the variances that the offset and the slopes add to a row.
@@ -29,7 +27,7 @@ ASSUMED = np.array([0.25, 0.05, 0.05])
 _ASSUMED_FREEDOM = 3.0
 _SMALLEST_SCALE = 0.05
 # More would add time, and under 1% to the accuracy.
-_ROWS_PER_SITE, _MAX_SITES, _MAX_ROWS = 400, 100, 50_000
+_ROWS_PER_SITE, MAX_SITES, _MAX_ROWS = 400, 100, 50_000
 
 
 @dataclass(frozen=True)
@@ -74,12 +72,12 @@ def learn_any_site(
     sites = [tested.rows(link, at) for at in members]
     recurrence = Recurrence.learn(sites)
     sites = [recurrence.counted(each) for each in sites]
-    samples = _samples(sites, recurrence)
+    samples = site_samples(sites, recurrence)
     reach = np.mean([each.reach() for each in samples], axis=0)
     usual = np.zeros(sites[0].terms.shape[1:])
     if len(sites) > 1:
         departures, variances = fit_departures(
-            list(map(meaning.shown, samples)), _SLIGHT
+            list(map(meaning.shown, samples)), SLIGHT
         )
         saved = max(float(np.mean([each.saving() for each in departures])), 0.0)
         prior = _cautious(variances, departures, saved)
@@ -104,7 +102,7 @@ def learn_any_site(
     misses = Misses.of(link, rows, rows.scores, variances_by_row)
     if len(sites) == 1:  # no site's departure is in these errors
         misses = misses._replace(squares=0 * misses.squares)
-    parts = [misses.take(at) for at in _runs(sizes)]
+    parts = [misses.take(at) for at in runs(sizes)]
     site = site.judged_by(parts, saved, np.ones(len(sites)))
     if len(sites) == 1 and link.family.has_dispersion:
         unseen = replace(site.unseen[0], degrees_of_freedom=_ASSUMED_FREEDOM)
@@ -112,98 +110,23 @@ def learn_any_site(
     return site, dict(zip(by_code, parts, strict=True))
 
 
-def learn_known_sites(
-    tested: Tested, general: Site, seed: int
-) -> tuple[Refinement, dict[int, Site]]:
-    """Return what the training sites share, and by its code, the belief about each.
-
-    ``tested`` has predictions by models that knew the site, as the final one does.
-    No belief keeps its rows.
-    """
-    link, members = general.link, tested.members(np.random.default_rng(seed))
-    refinement, tested, variances = _refined(tested, members, general, seed)
-    found: list[Site] = []
-    kept = [at[:MAX_LABELS] for at in members.values()]
-    # The trees take as long for one small site as for a thousand.
-    batches = np.cumsum(list(map(len, kept))) // MAX_LABELS
-    for batch in np.unique(batches):
-        sites = [tested.rows(link, kept[at]) for at in np.flatnonzero(batches == batch)]
-        found += _known(
-            list(map(general.recurrence.counted, sites)), general, variances
-        )
-    return refinement, dict(zip(members, found, strict=True))
-
-
-def _refined(
-    tested: Tested, members: dict[int, Indices], general: Site, seed: int
-) -> tuple[Refinement, Tested, Variances]:
-    """Learn from the largest sites, and return the refined predictions for all."""
-    link, columns = general.link, general.spread.columns
-    largest = sorted(members, key=lambda code: -len(members[code]))[:_MAX_SITES]
-    chosen = [members[code][: MAX_LABELS // len(largest)] for code in largest]
-    sites = [general.recurrence.counted(tested.rows(link, at)) for at in chosen]
-    samples = list(map(general.meaning.shown, _samples(sites, general.recurrence)))
-    fits, variances = fit_departures(samples, _SLIGHT)
-    if len(sites) == 1:
-        return Refinement(0 * fits[0].effects, columns), tested, variances
-    refinement = Refinement(mean_effects(fits, variances.effects), columns)
-    samples = [replace(own, scores=own.moved(refinement.common)) for own in samples]
-    fits, variances = fit_departures(samples, _SLIGHT, variances.effects)
-
-    corrected = [
-        general.meaning.shown(own).moved(refinement.common + fit.effects)
-        for own, fit in zip(sites, fits, strict=True)
-    ]
-    codes, at = tested.data.environments.codes, np.concatenate(chosen)
-    refinement, scores = refinement.with_trees(
-        Rows.join(*sites), codes[at], np.concatenate(corrected), seed
-    )
-    expected = refinement.expected(link, tested.expected, tested.features, codes)
-    expected[at] = link.prediction(scores)
-    return refinement, replace(tested, expected=expected), variances
-
-
-def _known(sites: list[Rows], general: Site, variances: Variances) -> Iterator[Site]:
-    fits = [
-        Departure(general.meaning.shown(rows), variances.noise).settle(
-            variances.effects
-        )
-        for rows in sites
-    ]
-    rows = Rows.join(*sites)
-    moves = np.concatenate([own.left_out() - own.rows.scores for own in fits])
-    misses = general.misses(rows, rows.scores + moves)
-    for own, at in zip(fits, _runs(list(map(len, sites))), strict=True):
-        start, missed = Posterior.of(own, general.link), misses.take(at)
-        errors = general.own_errors(missed, missed.sizes(start.doubt(own.rows)))
-        # Later labels may move it as far as these leave it in doubt.
-        doubt = own.noise * own.effective_df.sum() / own.rows.size
-        share = np.clip(
-            doubt / max(own.expected_saving(variances.effects), 1e-12), 1e-6, 1
-        )
-        prior = replace(general.prior, effects=variances.effects * share)
-        yield replace(general, prior=prior, start=start, known_errors=errors)
-
-
-def _samples(sites: list[Rows], recurrence: Recurrence) -> list[Rows]:
+def site_samples(sites: list[Rows], recurrence: Recurrence) -> list[Rows]:
     return [
         recurrence.counted(
             each.take(np.arange(min(len(each), _ROWS_PER_SITE))), for_slopes=True
         )
-        for each in (sites[at] for at in thinned_rows(len(sites), _MAX_SITES))
+        for each in (sites[at] for at in thinned_rows(len(sites), MAX_SITES))
     ]
 
 
-def _runs(sizes: list[int]) -> list[Indices]:
+def runs(sizes: list[int]) -> list[Indices]:
     return np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
 
 
 def _usual_slopes(sites: list[Departure], variances: Variances) -> Floats:
     """Return the sites' mean slopes, less the share that their scatter explains."""
-    effects, usual = (
-        np.array([own.effects for own in sites]),
-        mean_effects(sites, variances.effects),
-    )
+    effects = np.array([own.effects for own in sites])
+    usual = mean_effects(sites, variances.effects)
     usual[:, OFFSET] = 0
     for kind in np.s_[SLOPE:FEATURES], np.s_[FEATURES:]:
         chance = effects[..., kind].var(axis=0, ddof=1).sum() / len(sites)
@@ -222,5 +145,5 @@ def _cautious(variances: Variances, sites: list[Departure], saved: float) -> Var
     expected = np.mean([site.expected_saving(variances.effects) for site in sites])
     scale = np.clip(saved / max(float(expected), 1e-12), _SMALLEST_SCALE, 1)
     effects = variances.effects * scale
-    effects[OFFSET] = max(effects[OFFSET], _SLIGHT.effects[OFFSET] / (1 + len(sites)))
+    effects[OFFSET] = max(effects[OFFSET], SLIGHT.effects[OFFSET] / (1 + len(sites)))
     return Variances(effects, (variances.noise + 1) / 2, _STRENGTH)

@@ -8,13 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..._core.aliases import Floats, Masks
-from .coverage import (
-    ROUNDING,
-    Misses,
-    OwnErrors,
-    UnseenErrors,
-    odds_against,
-)
+from .coverage import ROUNDING, Misses, OwnErrors, UnseenErrors, odds_against
 from .departures import Departure, Variances, fit_new_site
 from .link import Link
 from .meaning import Meaning
@@ -106,10 +100,8 @@ class Site:
     def with_labels_of(self, other: "Site") -> Self:
         if (rows := other.labelled) is None:
             return self
-        expected, y = (
-            other.link.prediction(rows.scores),
-            rows.response * other.link.unit,
-        )
+        expected = other.link.prediction(rows.scores)
+        y = rows.response * other.link.unit
         return self.updated(
             self.link.rows(expected, rows.features, y, rows.subjects), other.n_labels
         )
@@ -125,7 +117,13 @@ class Site:
         # huge effect, and so be fitted exactly, noise and all.
         excess = np.maximum(rows.reach() / self.reach.clip(1e-12), 1)
         prior = replace(self.prior, effects=self.prior.effects / excess)
-        return Posterior.of(fit_new_site(shown, prior), self.link, start)
+        own = fit_new_site(shown, prior)
+        found = Posterior.of(own, self.link, start)
+        if self.start.effects is None:
+            return found
+        # A training site's rows have shown moves that these few may not.
+        moves = np.add(self.start.moves, Posterior.of(own, self.link).moves)
+        return replace(found, moves=tuple(moves))
 
     def _pooled(self, rows: Rows, n_new: int) -> Rows:
         """Keep a sample of all labels so far, in an order that suits dealing folds."""

@@ -17,7 +17,8 @@ from ..._core.frames import take_rows
 from .alignment import Aligner, Verdict, judge, measurement_columns, refit_may_pay
 from .features import SiteFeatures
 from .forward import rehearse_forward
-from .lessons import Tested, learn_any_site, learn_known_sites
+from .known import learn_known_sites
+from .lessons import Tested, learn_any_site
 from .link import Link, variance_power, weighted_members
 from .meaning import Meaning, find_meaning, ignores_class_shares
 from .refinement import Refinement
@@ -110,11 +111,11 @@ def rehearse_all(
     learn = partial(
         learn_any_site, columns=features.columns, seed=seed, forward=bool(tracker)
     )
-    site, misses = learn(Tested(tested, plain, within.features[rows]), link, meaning)
-    additive = None
-    if power:
-        found = Tested(tested, plain, within.features[rows])
-        additive = learn(found, Link.learn(plain, tested), Meaning())[0]
+    held_out = Tested(tested, plain, within.features[rows])
+    site, misses = learn(held_out, link, meaning)
+    additive = (
+        learn(held_out, Link.learn(plain, tested), Meaning())[0] if power else None
+    )
     if not tracker:
         refinement, known = learn_known_sites(within, site, seed)
     else:
@@ -123,17 +124,10 @@ def rehearse_all(
         in_order = sorted(misses, key=times.__getitem__)
         tracker = tracker.judged_by(site, [misses[code] for code in in_order])
 
-    verdicts = [judge(plain, each, tested) for each in aligned]
-    if has_one_site:
-        verdicts = [
-            Verdict("one training environment cannot show whether aligning helps")
-        ]
-    if not len(columns):
-        verdicts = [Verdict("the model gets no columns of measurements to align")]
-    verdict = min(verdicts, key=lambda each: (not each.min_rows, each.ratio))
+    best, verdict = _best_way(held_out, aligned, columns)
     aligning = None
     if verdict.min_rows:
-        best, codes = verdicts.index(verdict), data.environments.codes
+        codes = data.environments.codes
         aligner, own = Aligner(columns, table, codes), copy(stages)
         table = aligner.each_site(table, codes)
         if best:
@@ -159,6 +153,18 @@ def rehearse_all(
         has_one_site,
     )
     return training, site, known, tracker
+
+
+def _best_way(
+    held_out: Tested, aligned: list[Floats], columns: Indices
+) -> tuple[int, Verdict]:
+    if not len(columns):
+        return 0, Verdict("the model gets no columns of measurements to align")
+    if not aligned:
+        return 0, Verdict("one training environment cannot show whether aligning helps")
+    verdicts = [judge(held_out.expected, each, held_out.data) for each in aligned]
+    best = min(verdicts, key=lambda each: (not each.min_rows, each.ratio))
+    return verdicts.index(best), best
 
 
 def _in_units_of(
@@ -191,8 +197,6 @@ def _threshold(stages: Stages, sample: tuple[Any, Any], fitted: Floats) -> float
     if classes is None or len(classes) != 2:
         return None
     is_second = stages.last.respond("predict", *sample) == classes[1]
-    low, high = (
-        fitted[~is_second, 1].max(initial=0),
-        fitted[is_second, 1].min(initial=1),
-    )
+    low = fitted[~is_second, 1].max(initial=0)
+    high = fitted[is_second, 1].min(initial=1)
     return float(low + high) / 2 if low < high and not low <= 0.5 <= high else None
