@@ -169,7 +169,7 @@ def trees_with_site(X, y, sites, is_classes, leaves):
     )
 
 
-def gpboost(X, y, sites, is_classes, leaves):
+def gpboost(X, y, sites, is_classes, leaves, rounds=ROUNDS[-1]):
     import gpboost as gpb
 
     likelihood = "bernoulli_logit" if is_classes else "gaussian"
@@ -181,7 +181,7 @@ def gpboost(X, y, sites, is_classes, leaves):
         "verbose": -1,
         "num_threads": 1,
     }
-    model = gpb.train(settings, gpb.Dataset(X, y), ROUNDS[-1], gp_model=effects)
+    model = gpb.train(settings, gpb.Dataset(X, y), rounds, gp_model=effects)
     return lambda X, sites, rounds: model.predict(
         X, group_data_pred=sites, num_iteration=rounds, pred_latent=False
     )["response_mean"]

@@ -8,6 +8,7 @@ import itertools
 import time
 from unittest import mock
 
+import adaptation_peers as peers
 import numpy as np
 import pandas as pd
 from harness import make_parser, measure, print_ratios, trained
@@ -74,27 +75,8 @@ def anchorboosting(X, y, groups, is_classes, gamma, depth):
 
 
 def gpboost(X, y, groups, is_classes, leaves):
-    import gpboost as gpb
-
-    likelihood = "bernoulli_logit" if is_classes else "gaussian"
-    effects = gpb.GPModel(group_data=groups, likelihood=likelihood)
-    settings = {
-        "num_leaves": leaves,
-        "learning_rate": 0.05,
-        "line_search_step_length": True,  # or the rate depends on the units of y
-        "verbose": -1,
-        "num_threads": 1,
-    }
-    model = gpb.train(settings, gpb.Dataset(X, y), ROUNDS[-1], gp_model=effects)
-
-    def predict(X, rounds):
-        new = np.full(len(X), -1)
-        found = model.predict(
-            X, group_data_pred=new, num_iteration=rounds, pred_latent=False
-        )
-        return found["response_mean"]
-
-    return predict
+    predict = peers.gpboost(X, y, groups, is_classes, leaves, ROUNDS[-1])
+    return lambda X, rounds: predict(X, np.full(len(X), -1), rounds)
 
 
 def tuned_peer(train_once, grid):
