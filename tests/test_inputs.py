@@ -198,8 +198,9 @@ def test_bad_targets_and_labels_are_named(name):
         fit(name, X, y, None)
     with pytest.raises(ValueError, match="179 environment labels for 180 rows"):
         fit(name, X, y, groups[1:])
-    with pytest.raises(ValueError, match="at least 2 environments"):
-        fit(name, X, y, 0 * groups)
+    if not name.startswith("Adaptive"):  # those take one training site
+        with pytest.raises(ValueError, match="at least 2 environments"):
+            fit(name, X, y, 0 * groups)
     with pytest.raises(ValueError, match="missing label"):
         fit(name, X, y, [None, *groups[1:]])
 
