@@ -9,6 +9,10 @@ from .._core.aliases import Floats, Indices, Masks
 
 _MAX_ITERATIONS, _TOLERANCE = 200, 1e-9
 _ROUNDING = 1e-12  # a spread below this share of the values is left by arithmetic
+# A typo lies this many widths beyond the middle nine tenths: ten normal deviations.
+_TAIL, _WIDTHS = 0.05, 2.5
+# A variance this many times the usual, or as many times smaller, is in other units.
+_OTHER_UNITS = 25.0
 
 
 class SiteMoments(NamedTuple):
@@ -27,6 +31,25 @@ def moments(values: Floats, codes: Indices) -> SiteMoments:
     means = members @ np.where(present, values, 0) / np.maximum(counts, 1)
     squares = members @ np.where(present, values - means[codes], 0) ** 2
     return SiteMoments(counts, means, squares)
+
+
+def informative(values: Floats, members: list[Indices]) -> tuple[Floats, Masks]:
+    """Return the values with NaN for typos, and which cells of ``moments`` are flat."""
+    values, is_flat = values.copy(), []
+    for rows in members:
+        own = values[rows]
+        ordered = np.sort(own, axis=0)
+        n = np.maximum(len(own) - np.isnan(own).sum(axis=0), 1)
+        cut = np.minimum(np.ceil(_TAIL * (n - 1)), (n - 1) // 2).astype(np.intp)
+        places = np.array([0 * n, cut, n - 1 - cut, n - 1])
+        least, low, high, most = np.take_along_axis(ordered, places, axis=0)
+        # The middle of a few rows can be narrow by chance.
+        reach = np.where(high > low, high - low, np.inf) * (_WIDTHS + (20 / n) ** 3)
+        if np.any((least < low - reach) | (most > high + reach)):
+            own[(own < low - reach) | (own > high + reach)] = np.nan
+            values[rows] = own
+        is_flat.append((least == most) & (n > 1))
+    return values, np.array(is_flat)
 
 
 def within_slopes(values: Floats, covariates: Floats, codes: Indices) -> Floats:
@@ -72,10 +95,11 @@ def site_effects(own: SiteMoments, mean: Floats, std: Floats) -> tuple[Floats, F
     n, offsets, squares = own.counts, (own.means - mean) / unit, own.squares / unit**2
     variances = squares / np.maximum(n - 1, 1)
     variances[variances < _ROUNDING] = 1  # a stuck column says nothing of the scale
-    centre, tau2 = _across_features(offsets, varying & (n > 0), 0)
-    level, s2 = _across_features(variances, varying & (n > 1), 1)
+    apart = _in_other_units(variances, n * varying)
+    centre, tau2 = _across_features(offsets, varying & (n > 0) & ~apart, 0)
+    level, s2 = _across_features(variances, varying & (n > 1) & ~apart, 1)
 
-    shrunk = offsets
+    shrunk, unshrunk = offsets, variances
     for _ in range(_MAX_ITERATIONS):
         before = variances
         shrunk = (n * tau2 * offsets + variances * centre) / (n * tau2 + variances)
@@ -88,8 +112,35 @@ def site_effects(own: SiteMoments, mean: Floats, std: Floats) -> tuple[Floats, F
             break
     # One row cannot tell its environment's offset from its own values.
     known = n.max(axis=1, keepdims=True, initial=0) > 1
-    offsets = np.where(varying, shrunk, offsets * (n > 0)) * unit
-    return offsets * known, np.where(varying & known, np.sqrt(variances), 1)
+    known = known & (n > 0)
+    offsets = np.where(varying & ~apart, shrunk, offsets) * unit
+    scales = np.sqrt(np.where(apart, unshrunk, variances))
+    return offsets * known, np.where(varying & known, scales, 1)
+
+
+def _in_other_units(variances: Floats, n: Floats) -> Masks:
+    """Mark the features that would decide the prior of all the others."""
+    logs = np.ma.masked_array(np.log(variances), n < 2)
+    gaps = np.abs(logs - np.ma.median(logs, axis=1, keepdims=True)).filled(0)
+    # By chance, a variance is r times its true value about r ** (df / 2) of the time.
+    return gaps > np.maximum(np.log(_OTHER_UNITS), 2 * np.log(1e5) / (n - 1).clip(1))
+
+
+def confounded(covariates: Floats, codes: Indices) -> Indices:
+    """Return the covariates in any blend that varies only between environments."""
+    rows = ~np.isnan(covariates).any(axis=1)
+    if not rows.any() or not covariates.size:
+        return np.empty(0, dtype=np.intp)
+    covariates, codes = covariates[rows], codes[rows]
+    overall = covariates - covariates.mean(axis=0)
+    varies = np.ptp(covariates, axis=0) > 0
+    overall = overall * varies / np.where(varies, overall.std(axis=0), 1)
+    basis, sizes, ways = np.linalg.svd(overall, full_matrices=False)
+    real = sizes > 1e-9 * sizes.max()
+    basis = basis[:, real] - moments(basis[:, real], codes).means[codes]
+    within, blends = np.linalg.eigh(basis.T @ basis)
+    weights = ways[real].T / sizes[real] @ blends[:, within < _ROUNDING]
+    return np.flatnonzero(np.abs(weights).max(axis=1, initial=0) * sizes.max() > 1e-6)
 
 
 def _across_features(

@@ -1,5 +1,6 @@
 """Bring each environment's features to a common location and scale."""
 
+from collections.abc import Hashable
 from copy import copy
 from numbers import Integral
 from typing import Any, Self
@@ -14,6 +15,7 @@ from .._core.aliases import Floats, Indices
 from .._core.columns import column_positions, explain_bad_columns
 from .._core.environments import Environments, has_environments, read_environments
 from .._core.sklearn_private import Interval, StrOptions, fit_context
+from .._core.wording import listing
 from . import _combat as combat
 
 
@@ -37,6 +39,9 @@ class EnvironmentScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     covariates : str, int or list of them, default=None
         Columns of ``X``, such as age, whose linear effects on the other columns are
         real and must stay. They pass through unchanged. Encode categories first.
+    reference : label, default=None
+        A training environment, such as the master instrument, whose rows stay as they
+        are. All others are moved to its location and scale.
     min_rows : int, default=5
         A new environment with fewer rows is refused, since its offset cannot be told
         from the rows' own values.
@@ -74,6 +79,11 @@ class EnvironmentScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     differ: a site with older patients is made to look average. Check it with
     :func:`~skcausalrobust.compare`. Missing values stay missing.
 
+    A value far beyond the others of its environment is taken for a typo, and enters no
+    estimate. A feature that has one value throughout an environment is taken to be
+    absent there, and stays as it is. One in other units is aligned by its own rows, and
+    does not sway the shrinking of the rest.
+
     References
     ----------
     Johnson, Li and Rabinovic (2007), Adjusting batch effects in microarray expression
@@ -104,6 +114,7 @@ class EnvironmentScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     _parameter_constraints = {
         "covariates": [str, Integral, "array-like", None],
+        "reference": [Hashable],
         "min_rows": [Interval(Integral, 2, None, closed="left")],
         "unlabelled": [StrOptions({"error", "new"})],
         "n_blocks": [Interval(Integral, 2, None, closed="left"), None],
@@ -113,11 +124,13 @@ class EnvironmentScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self,
         covariates: Any = None,
         *,
+        reference: Any = None,
         min_rows: int = 5,
         unlabelled: str = "error",
         n_blocks: int | None = None,
     ) -> None:
         self.covariates = covariates
+        self.reference = reference
         self.min_rows = min_rows
         self.unlabelled = unlabelled
         self.n_blocks = n_blocks
@@ -184,9 +197,7 @@ class EnvironmentScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             codes = np.zeros(len(values), dtype=np.intp)
             environments = Environments(codes, pd.Index([object()]))
         elif self._blocks is not None:
-            last = len(self.environments_) - 1
-            blocks = self._blocks.reindex(_fingerprints(values), fill_value=last)
-            return self._align(values, blocks.to_numpy())
+            return self._align(values, _blocks_of(_fingerprints(values), self._blocks))
         else:
             raise ValueError(
                 "EnvironmentScaler needs the environment of each row to transform it, "
@@ -234,24 +245,51 @@ class EnvironmentScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             self.covariates, "covariates", names, self.n_features_in_
         )
         covariates = values[:, self._kept]
-        self._centre, within = combat.pooled(combat.moments(covariates, codes))
-        _, overall = combat.pooled(combat.moments(covariates, np.zeros_like(codes)))
-        for position in self._kept[(within == 0) & (overall > 0)]:
-            raise ValueError(
-                f"The covariate {self.get_feature_names_out()[position]!r} is constant "
-                "within each environment, so its effect cannot be told from theirs. "
-                "Take it out of covariates."
-            )
-        self.coef_ = combat.within_slopes(values, covariates, codes)
-        own = combat.moments(self._unexplained(values), codes)
-        self.mean_, self.std_ = combat.pooled(own)
-        self.offsets_, self.scales_ = combat.site_effects(own, self.mean_, self.std_)
+        self._centre = combat.pooled(combat.moments(covariates, codes))[0]
+        self._refuse_confounded(covariates, codes)
         self.environments_ = environments.labels
+        usable, is_flat = combat.informative(values, environments.rows())
+        is_absent = is_flat & (combat.pooled(combat.moments(usable, codes))[1] > 0)
+        usable[is_absent[codes]] = np.nan
+        self.coef_ = combat.within_slopes(usable, covariates, codes)
+        own = combat.moments(self._unexplained(usable, values), codes)
+        self.mean_, self.std_ = combat.pooled(own)
+        at = self._reference_position()
+        mean, std = combat.pooled(combat.SiteMoments(*(each[at] for each in own)))
+        shown = ((std > 0) | (self.std_ == 0)) & own.counts[at].any(axis=0)
+        self.mean_[shown], self.std_[shown] = mean[shown], std[shown]
+        self.offsets_, self.scales_ = combat.site_effects(own, self.mean_, self.std_)
+        if self.reference is not None:
+            self.offsets_[at], self.scales_[at] = 0, 1
 
         self._blocks = None
         if not has_environments(y, groups):
-            self._blocks = pd.Series(codes).groupby(_fingerprints(values)).last()
+            self._blocks = pd.Series(codes, _fingerprints(values))
         return values, codes
+
+    def _refuse_confounded(self, covariates: Floats, codes: Indices) -> None:
+        found = self._kept[combat.confounded(covariates, codes)]
+        if not len(found):
+            return
+        names = listing(map(repr, self.get_feature_names_out()[found].tolist()))
+        subject = "The covariate" if len(found) == 1 else "A blend of the covariates"
+        raise ValueError(
+            f"{subject} {names} is constant within each environment, so its effect "
+            f"cannot be told from theirs. Take {'it' if len(found) == 1 else 'one'} "
+            "out of covariates."
+        )
+
+    def _reference_position(self) -> slice:
+        """Return the environments that set the common location and scale."""
+        if self.reference is None:
+            return slice(None)
+        if (at := self._positions([self.reference])[0]) < 0:
+            raise ValueError(
+                f"reference={self.reference!r} is none of the training environments, "
+                f"which are {listing(map(repr, self.environments_.tolist()), 8)}. In "
+                "cross-validation, keep its rows in every training fold."
+            )
+        return slice(at, at + 1)
 
     def _validate(self, X: Any, reset: bool) -> Floats:
         with explain_bad_columns(X, type(self).__name__, allow_nan=True):
@@ -269,7 +307,7 @@ class EnvironmentScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             allow_identifiers=True,
         )
 
-    def _positions(self, labels: pd.Index) -> Indices:
+    def _positions(self, labels: Any) -> Indices:
         known = {label: at for at, label in enumerate(self.environments_)}
         return np.array([known.get(label, -1) for label in labels], dtype=np.intp)
 
@@ -288,7 +326,9 @@ class EnvironmentScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 "of its rows at once, or call adapt(X, groups) with a sample of them, "
                 "whose result takes rows one at a time."
             )
-        own = combat.moments(self._unexplained(values[rows]), new.codes)
+        usable, is_flat = combat.informative(values[rows], new.rows())
+        usable[(is_flat & (self.std_ > 0))[new.codes]] = np.nan
+        own = combat.moments(self._unexplained(usable, values[rows]), new.codes)
         offsets, scales = combat.site_effects(own, self.mean_, self.std_)
         extended.offsets_ = np.vstack([self.offsets_, offsets])
         extended.scales_ = np.vstack([self.scales_, scales])
@@ -299,9 +339,9 @@ class EnvironmentScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def _explained(self, values: Floats) -> Floats:
         return np.nan_to_num(values[:, self._kept] - self._centre) @ self.coef_
 
-    def _unexplained(self, values: Floats) -> Floats:
+    def _unexplained(self, usable: Floats, values: Floats) -> Floats:
         """Return what the estimates rest on: rows with all covariates, less those."""
-        rest = values - self._explained(values)
+        rest = usable - self._explained(values)
         rest[np.isnan(values[:, self._kept]).any(axis=1)] = np.nan
         rest[:, self._kept] = np.nan
         return rest
@@ -310,7 +350,8 @@ class EnvironmentScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         expected = self.mean_ + self._explained(values)
         noise = values - expected - self.offsets_[positions]
         aligned = expected + noise / self.scales_[positions]
-        aligned[:, self._kept] = values[:, self._kept]
+        is_kept = (self.offsets_ == 0) & (self.scales_ == 1)  # to the last digit
+        np.copyto(aligned, values, where=is_kept[positions])
         return aligned
 
     def __sklearn_tags__(self) -> Tags:
@@ -321,3 +362,11 @@ class EnvironmentScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
 def _fingerprints(values: Floats) -> Any:
     return pd.util.hash_pandas_object(pd.DataFrame(values), index=False).to_numpy()
+
+
+def _blocks_of(fingerprints: Any, blocks: pd.Series) -> Indices:
+    """Equal rows may lie in several blocks, which only the whole table tells apart."""
+    if np.array_equal(fingerprints, blocks.index):
+        return blocks.to_numpy()
+    latest = blocks.groupby(level=0).last()
+    return latest.reindex(fingerprints, fill_value=blocks.iloc[-1]).to_numpy()

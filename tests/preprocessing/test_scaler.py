@@ -136,3 +136,66 @@ def test_compare_searches_and_cross_validation_agree():
     model.set_params(environmentscaler__unlabelled="new")
     scores = cross_val_score(model, X, with_environments(y, site), cv=cv, scoring="r2")
     assert scores.mean() == pytest.approx(aligned)
+
+
+def test_a_reference_stays_as_it_is_and_agrees_with_neurocombat(monkeypatch):
+    monkeypatch.setattr(np, "int", int, raising=False)  # which its ref_batch needs
+    X, _, site = scanners(age_gap=5)
+    expected = neuroCombat(
+        X.filter(regex="^x").to_numpy().T,
+        X[["age"]].assign(site=site),
+        "site",
+        continuous_cols=["age"],
+        ref_batch=2,
+    )["data"].T
+    aligned = EnvironmentScaler("age", reference=2).fit_transform(X, groups=site)
+    assert_array_equal(aligned[site == 2], X[site == 2])
+    assert_allclose(aligned[:, :12], expected, atol=1e-4)
+    with pytest.raises(ValueError, match="reference='2' is none of the training"):
+        EnvironmentScaler(reference="2").fit(X, groups=site)
+
+
+@pytest.mark.parametrize("spoilt", [1, 3], ids=["in training", "at a new site"])
+@pytest.mark.parametrize("fault", ["typo", "larger units", "smaller units"])
+def test_a_fault_in_one_column_leaves_the_others_aligned(spoilt, fault):
+    X, _, site = scanners((40, 40, 40, 40), n_features=5)
+    X, rows = X.to_numpy()[:, :5], np.flatnonzero(site == spoilt)
+    faulty = X.copy()
+    if fault == "typo":
+        faulty[rows[0], 0] = 999
+    else:
+        faulty[rows, 0] *= 100 if fault == "larger units" else 0.01
+    clean, found = (
+        EnvironmentScaler().fit(each[:120], groups=site[:120]).transform(each, site)
+        for each in (X, faulty)
+    )
+    first = 0 if fault == "typo" or spoilt == 3 else 1
+    assert np.std((found - clean)[rows[1:], first:], axis=0).max() < 0.2
+
+
+def test_a_feature_that_a_batch_lacks_stays_absent():
+    X, _, site = scanners((50, 50, 50, 50))
+    X["x0"] = np.where(site % 2, 0, X["x0"] + 20)
+    scaler = EnvironmentScaler("age").fit(X[site < 3], groups=site[site < 3])
+    aligned = scaler.transform(X, site)[:, 0]
+    assert not aligned[site % 2 == 1].any()
+    assert_allclose(aligned[site == 0].mean(), X["x0"][site % 2 == 0].mean(), atol=0.5)
+
+
+def test_covariates_that_are_jointly_confounded_are_refused_by_name():
+    X, _, site = scanners()
+    diagnosis = np.where(site == 2, 2, np.arange(len(X)) % 2)
+    X = X.assign(a=1.0 * (diagnosis == 0), b=1.0 * (diagnosis == 1))
+    with pytest.raises(ValueError, match="blend of the covariates 'a' and 'b' is"):
+        EnvironmentScaler(["age", "a", "b"]).fit(X, groups=site)
+    # Dummies that add up to one say nothing of the sites.
+    EnvironmentScaler(["a", "b"]).fit(X.assign(b=1 - X["a"]), groups=site)
+
+
+def test_blocks_keep_rows_that_recur_in_another_block():
+    X = (
+        np.random.default_rng(0).integers(3, size=(60, 2))
+        + np.arange(60)[:, None] // 30
+    )
+    scaler = EnvironmentScaler(n_blocks=2)
+    assert_array_equal(scaler.fit_transform(X), scaler.transform(X))
