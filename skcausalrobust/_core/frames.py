@@ -5,7 +5,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
-from scipy.sparse import issparse
+from scipy.sparse import issparse, vstack
 
 from .aliases import Indices
 
@@ -43,6 +43,27 @@ def take_rows(data: Any, rows: Indices) -> Any:
     if (wrapped := _wrap(data)) is not data:
         return wrapped[rows].to_native()
     return (data if hasattr(data, "shape") else np.asarray(data))[rows]
+
+
+def join_rows(first: Any, second: Any = None) -> Any:
+    """Return the rows of two tables with the same columns, in the first's container."""
+    if second is None:
+        return first
+    if isinstance(first, pd.DataFrame):
+        second = pd.DataFrame(as_pandas(second)).set_axis(first.columns, axis=1)
+        kinds = dict.fromkeys(first.select_dtypes("category"), "category")
+        return pd.concat([first, second], ignore_index=True).astype(kinds)
+    if is_frame(first):
+        pair = _wrap(first), _wrap(second)
+        casts = [
+            nw.col(name).cast(nw.Float64)
+            for name, kind in pair[0].schema.items()
+            if kind.is_numeric() and kind != pair[1].schema[name]
+        ]
+        return nw.concat([each.with_columns(casts) for each in pair]).to_native()
+    if issparse(first):
+        return vstack([first, second], format=first.format)
+    return [*first, *second] if isinstance(first, list) else np.r_[first, second]
 
 
 def take_columns(data: Any, positions: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
+from .families import Family
 from .sklearn_private import scorer_recipe
 
 Scoring = str | Callable[..., float] | None
@@ -62,6 +63,29 @@ def meaning_of(scorer: Any) -> Meaning:
     if rescaled or sign != (-1 if meaning.limits == _LOSS else 1):
         return Meaning(by_class=meaning.by_class, needs_spread=meaning.needs_spread)
     return meaning
+
+
+def read_scoring(scoring: Any, family: Family) -> tuple[Any, str | None]:
+    """Return the scorer, with scikit-learn's name for it if it has one."""
+    if isinstance(scoring, str) and scoring not in metrics.get_scorer_names():
+        raise ValueError(
+            f"scoring={scoring!r} is not the name of a score. "
+            "sklearn.metrics.get_scorer_names() lists the names."
+        )
+    scorer = metrics.check_scoring(scoring=scoring)
+    stock = scoring if isinstance(scoring, str) else stock_name(scorer)
+    if stock == "roc_auc" and family.n_scores > 1:
+        raise ValueError(
+            f"scoring='roc_auc' needs two classes, and y has {family.n_scores}. "
+            "Use 'roc_auc_ovr' or 'balanced_accuracy'."
+        )
+    return scorer, stock
+
+
+def own_name(scorer: Any) -> str:
+    function, sign, *_ = scorer_recipe(scorer) or (scorer, 1)
+    name = getattr(function, "__name__", "score").replace("<lambda>", "score")
+    return f"neg_{name}" if sign < 0 else name
 
 
 def stock_name(scorer: Any) -> str | None:

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn import metrics
 
-from skcausalrobust.evaluation._engine import weighted_scores
+from skcausalrobust._core import weighted_scores
 from skcausalrobust.evaluation._engine.intervals import (
     BootstrappedScores,
     bootstrap_weights,

@@ -10,22 +10,19 @@ from numpy.typing import NDArray
 from sklearn import metrics
 from sklearn.dummy import DummyClassifier
 
+from ..._core import weighted_scores
 from ..._core.aliases import Floats, Indices
 from ..._core.data import take_metadata
 from ..._core.frames import take_rows
 from ..._core.requests import Request, request_of
-from ..._core.scorers import Meaning, meaning_of, stock_name
+from ..._core.scorers import Meaning, meaning_of, own_name, read_scoring, stock_name
 from ..._core.sklearn_private import scorer_recipe
 from ..._core.warning_filters import silenced
-from . import weighted_scores
 from .data import Data
 from .predictions import PredictionError, Predictions, StandIn, describe
 
 OK, UNDEFINED, FAILED = "ok", "undefined", "failed"
 
-# What a quick score needs of the model, where that is not predict.
-_METHODS = dict.fromkeys(["neg_log_loss", "neg_brier_score"], "predict_proba")
-_METHODS["roc_auc"] = "decision_function"
 _COLUMNS_IN_USE = {"score", "low", "high", "mean", "worst", "seen", "drop", "status"}
 
 
@@ -133,7 +130,7 @@ class Metric:
     ) -> Floats:
         function = getattr(weighted_scores, self.name)
         weights = weights if data.weights is None else weights * data.weights[rows]
-        method = _METHODS.get(self.name, "predict")
+        method = weighted_scores.METHODS.get(self.name, "predict")
         if method == "predict":
             try:
                 response = data.family.encode(predictions.get(method).ravel())
@@ -149,23 +146,12 @@ class Metric:
 def choose_metric(scoring: Any, estimators: Iterable[Any], data: Data) -> Metric:
     if scoring is None:
         scoring = data.family.default_scoring(list(estimators), data.varies)
-    if isinstance(scoring, str) and scoring not in metrics.get_scorer_names():
-        raise ValueError(
-            f"scoring={scoring!r} is not the name of a score. "
-            "sklearn.metrics.get_scorer_names() lists the names."
-        )
-    scorer = metrics.check_scoring(scoring=scoring)
-    stock = scoring if isinstance(scoring, str) else stock_name(scorer)
-    if stock == "roc_auc" and data.family.n_scores > 1:
-        raise ValueError(
-            f"scoring='roc_auc' needs two classes, and y has {data.family.n_scores}. "
-            "Use 'roc_auc_ovr' or 'balanced_accuracy'."
-        )
+    scorer, stock = read_scoring(scoring, data.family)
     request = request_of(scorer, "score", weighted=data.weights is not None)
     if data.weights is not None and "sample_weight" not in request.keywords.values():
         raise ValueError(f"sample_weight was given, but {scorer!r} does not take it.")
     return Metric(
-        stock or _own_name(scorer),
+        stock or own_name(scorer),
         scorer,
         meaning_of(scorer),
         request,
@@ -192,9 +178,3 @@ def choose_metrics(scoring: Any, estimators: list[Any], data: Data) -> list[Metr
             label += "_"
         found[label] = replace(metric, label=label)
     return list(found.values())
-
-
-def _own_name(scorer: Any) -> str:
-    function, sign, *_ = scorer_recipe(scorer) or (scorer, 1)
-    name = getattr(function, "__name__", "score").replace("<lambda>", "score")
-    return f"neg_{name}" if sign < 0 else name

@@ -8,10 +8,10 @@ import pandas as pd
 from scipy.special import ndtri
 
 from ..._core.aliases import Masks
+from ..._core.weighted_scores import roc_auc
 from ..._core.wording import Scale, label, place
 from .._engine.predicted import outcomes_and_expectations
 from .._engine.study import Study
-from .._engine.weighted_scores import roc_auc
 from .findings import at_new
 
 # Smaller errors, even if beyond chance, would hardly change a decision.

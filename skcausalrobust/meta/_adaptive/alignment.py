@@ -1,13 +1,12 @@
-"""Aligning a new site's features without labels, and whether that is wise."""
+"""Aligning a new site's features in location and scale, without labels."""
 
 from copy import copy
-from dataclasses import dataclass
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
-from scipy import sparse, stats
+from scipy import sparse
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_predict
 
@@ -21,10 +20,7 @@ from ...preprocessing import EnvironmentScaler
 from .stages import Stages
 
 MIN_ROWS = 10
-# Where populations differ, aligning can double the loss. So a win must be steady over
-# environments, and large enough to be worth that risk.
-_STANDARD_ERRORS, _SMALLEST_GAIN = 2.0, 0.03
-_SCREEN, _SCREENED_ROWS, _SCREENED_SITES = 0.95, 2000, 50
+_SCREEN, _SCREENED_ROWS, _SCREENED_SITES = 0.99, 2000, 50
 _NEW = -1
 
 
@@ -64,11 +60,13 @@ class Aligner:
         return self._replaced(X, self._scaler.transform(values, [_NEW] * len(values)))
 
     def each_site(self, X: Any, codes: Indices) -> Any:
-        """Align rows of unseen environments, each by its own rows."""
+        """Align each environment by its own rows, as if it were new."""
         values = self.values(X)
         enough = np.bincount(codes)[codes] >= MIN_ROWS
         if enough.any():
-            values[enough] = self._scaler.transform(values[enough], codes[enough])
+            values[enough] = self._scaler.transform(
+                values[enough], _NEW - codes[enough]
+            )
         return self._replaced(X, values)
 
     def values(self, X: Any) -> Floats:
@@ -112,43 +110,3 @@ def refit_may_pay(X: Any, columns: Indices, data: Dataset) -> bool:
         predicted = cross_val_predict(Ridge(len(columns)), values, y, cv=folds)
         errors.append(np.mean((predicted.reshape(y.shape) - y) ** 2))
     return bool(errors[1] < _SCREEN * errors[0])
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """Aligning needs ``min_rows`` unlabelled rows, or did not win if that is None.
-
-    ``ratio`` is the held-out loss with it, over that without.
-    """
-
-    reason: str
-    min_rows: int | None = None
-    ratio: float = np.inf
-
-
-def judge(plain: Floats, aligned: Floats, data: Dataset) -> Verdict:
-    """Compare held-out predictions made without and with aligning."""
-    if not np.isfinite(aligned).all():
-        return Verdict("the model does not accept aligned features")
-    members = [rows for rows in data.environments.rows() if len(rows) >= MIN_ROWS]
-    if len(members) < 2:
-        return Verdict("the training environments were too small to try aligning")
-    target, family = data.target, data.target.family
-    constant = family.prediction(family.constant(target.response))
-    before, after, blind = (
-        np.array([losses[rows].mean() for rows in members]) + np.finfo(float).tiny
-        for losses in map(target.losses, [plain, aligned, constant])
-    )
-    gains, ratio = (before - after) / (before + after), after.mean() / before.mean()
-    record = (
-        f"lowered the loss in {np.sum(gains > 0)} of {len(gains)} held-out training "
-        f"environments, and multiplied its mean by {ratio:.2f}"
-    )
-    is_steady = gains.mean() > _STANDARD_ERRORS * stats.sem(gains)
-    if ratio > 1 - _SMALLEST_GAIN or not is_steady:
-        reason = f"aligning the features did not clearly win: it {record}"
-        return Verdict(reason, ratio=ratio)
-    # The mean of n rows is off by chance, which costs about 1/n of what the model
-    # explains. That should take at most half of the gain.
-    needed = int(np.ceil(2 * (blind - after).mean() / (before - after).mean()))
-    return Verdict(f"aligning {record}", max(needed, MIN_ROWS), ratio)

@@ -22,16 +22,19 @@ from ..._core.environments import (
 from ..._core.frames import column_names
 from ..._core.nesting import with_forward
 from ..._core.routing import check_takes_weights
+from ..._core.scorers import Scoring, own_name, read_scoring
 from ..._core.seeds import RandomStateLike, draw_seeds, seeded
 from ..._core.sklearn_private import _num_samples, fit_context
 from ..._core.targets import Target, of_classes, read_target_for
 from .._wrapper import Wrapper
 from .coverage import check_coverage
 from .deployment import Batch, Deployment
+from .estimates import ScoreEstimate, Scorer
 from .fleet import Fleet, Local, key, subject_keys
 from .link import weighted_members
 from .moves import all_moves, describe
 from .rehearsal import comparable, with_choices_made
+from .review import COLUMNS, ScoreEstimates, review
 from .rows import code_keys
 from .stages import Stages
 from .training import rehearse_all
@@ -135,7 +138,13 @@ class Adaptive(Wrapper):
         return self
 
     def adapt(
-        self, X: Any, y: Any = None, groups: Any = None, *, subjects: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        groups: Any = None,
+        *,
+        subjects: Any = None,
+        align: bool | str = "auto",
     ) -> Self:
         """Return a new estimator for the site, or the sites, of these rows.
 
@@ -143,9 +152,11 @@ class Adaptive(Wrapper):
         only the new ones. Beyond 20,000 labelled rows of a site a random sample is
         used, and the result keeps their scores, components and labels.
 
-        Without ``y``, the site's measurements are moved to the location and scale of
-        the training ones, if that clearly won in held-out training environments.
-        Otherwise nothing changes. To use both kinds of row, give the unlabelled first.
+        Without ``y``, the site is aligned: its measurements are moved to the training
+        ones' location and scale, and its own class structure is added to the model's
+        probabilities. Each counts as far as it helped in held-out training
+        environments, which may be not at all. The result keeps up to 5,000 of the rows.
+        To use both kinds of row, give the unlabelled first.
 
         With ``forward``, labels with their periods in ``groups`` move the estimator on,
         and it then predicts the period after the latest. Any other call serves the
@@ -164,24 +175,82 @@ class Adaptive(Wrapper):
         subjects : array-like of shape (n_samples,), default=None
             The person, or other unit, that each row comes from. If ``fit`` had subjects
             and these are missing, it warns, and takes them to recur as in training.
+        align : bool or "auto", default="auto"
+            True aligns the measurements by these rows, with labels or without, whatever
+            the training environments showed. False aligns nothing by them. One training
+            environment shows nothing, so the choice is then yours.
 
         Returns
         -------
         adapted : estimator
             A fitted estimator of the same class. Its ``adaptation_`` says what moved.
         """
+        if not (isinstance(align, bool | np.bool_) or align == "auto"):
+            raise ValueError(f"align must be True, False or 'auto', not {align!r}.")
         batch, adapted = self._read_batch(X, y, groups), copy(self)
         if batch.sites is None and (fleet := self._deployment.fleet).is_many:
             raise ValueError(
                 f"This estimator serves {len(fleet.adapted)} sites. Say in groups "
                 "which of them, or which new one, the rows come from."
             )
-        if y is None:
-            adapted._deployment = self._deployment.aligned(batch)
-        else:
-            labels = self._read_labels(batch.X, y, subjects)
-            adapted._deployment = self._deployment.with_labels(batch, *labels)
+        labels = None if y is None else self._read_labels(batch.X, y, subjects)
+        deployment, is_auto = self._deployment, isinstance(align, str)
+        if y is None if is_auto else align:
+            deployment = deployment.aligned(batch, forced=not is_auto)
+        adapted._deployment = (
+            deployment.with_labels(batch, *labels) if labels else deployment
+        )
         return adapted
+
+    def estimate_score(
+        self,
+        X: Any,
+        scoring: Scoring = None,
+        coverage: float = 0.9,
+        *,
+        groups: Any = None,
+    ) -> ScoreEstimate | pd.DataFrame:
+        """Estimate the score that these rows will get, before their labels are known.
+
+        The predictions are scored against labels that are drawn as the held-out
+        training environments suggest. How far that missed in them corrects the
+        estimate and sets its range, which grows for rows unlike any seen. Labels given
+        to :meth:`adapt` show the miss at their site. Without them, nothing can show
+        that the outcome now follows the features in another way.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, ...)
+            Unlabelled rows.
+        scoring : str, callable or None, default=None
+            A scorer that needs only the predictions and the labels, such as "f1". By
+            default the AUC for two classes, balanced accuracy for more, and
+            "neg_root_mean_squared_error" for a quantity.
+        coverage : float, default=0.9
+            The share of new environments whose score the range should hold.
+        groups : array-like of shape (n_samples,), default=None
+            Each row's batch, such as its site or month, as in :meth:`predict`.
+
+        Returns
+        -------
+        score : named tuple or DataFrame
+            The ``estimate`` with its ``low`` and ``high`` ends, all with the scorer's
+            sign, or NaN if the rows are too few for this score. With ``groups``, a
+            frame has them for each batch, with ``n_rows`` and whether those are
+            ``unfamiliar``, and its ``plot(ax=None)`` draws them.
+        """
+        check_coverage(coverage)
+        batch, training = self._read_to_predict(X, groups, 3), self._deployment.training
+        if scoring is None:
+            scoring = training.family.default_scoring([self], np.ones(2, dtype=bool))
+        scorer = Scorer(*read_scoring(scoring, training.family), training)
+        rows, usual = review(self._deployment, batch, scorer, coverage)
+        if batch.sites is None:
+            return ScoreEstimate(*rows[0][:3])
+        table = ScoreEstimates(rows, batch.sites.labels, COLUMNS)
+        name = scorer.name or own_name(scorer.scorer)
+        table.attrs = {"scoring": name, "coverage": coverage, "usual": usual}
+        return table
 
     def _read_batch(self, X: Any, y: Any, groups: Any) -> Batch:
         X = self._read_new(X)
@@ -213,13 +282,13 @@ class Adaptive(Wrapper):
             )
         return values, None
 
-    def _read_to_predict(self, X: Any, groups: Any) -> Batch:
+    def _read_to_predict(self, X: Any, groups: Any, stacklevel: int = 4) -> Batch:
         batch = self._read_batch(X, None, groups)
         if batch.sites is None and (fleet := self._deployment.fleet).is_many:
             warnings.warn(
                 f"This estimator serves {len(fleet.adapted)} sites, but the rows came "
                 "without groups, so they get the general model.",
-                stacklevel=4,
+                stacklevel=stacklevel,
             )
         return batch
 
@@ -244,7 +313,7 @@ class Adaptive(Wrapper):
     @property
     def is_aligned_(self) -> bool:
         fleet = self._deployed.fleet
-        return any(own.aligner for own in (fleet.current, *fleet.in_use.values()))
+        return any(own.alignment for own in (fleet.current, *fleet.in_use.values()))
 
     @property
     def n_labels_(self) -> int:
@@ -281,6 +350,8 @@ def adapter_for(
         adapted, prediction = copy(model), own.site.corrected(*seen.take(tested))
         adapted._deployment = replace(deployment, fleet=Fleet(own))
         methods = {"predict", family.method}
-        return adapted, {each: deployment.output(each, prediction) for each in methods}
+        return adapted, {
+            each: deployment.training.output(each, prediction) for each in methods
+        }
 
     return adapt

@@ -41,8 +41,7 @@ class Misses(NamedTuple):
             errors = link.levelled(rows.response[:, 0]) - link.level(scores)
             errors, spread = np.abs(errors), spread[each, 1 * (errors > 0)]
         else:
-            strata = np.c_[1 - rows.response.sum(axis=1), rows.response].argmax(axis=1)
-            strata -= rows.response.shape[1] > 1
+            strata = rows.outcomes()
             errors = odds_against(link, scores)[each, strata]
             spread, gain = np.ones(len(rows)), 0 * gain
         return cls(strata, errors, spread, gain, rows.squares(), rows.counts)

@@ -5,30 +5,38 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from ..._core.aliases import Floats, Indices, Values
 from ..._core.cross_fitting import Fitted
+from ..._core.data import Metadata
 from ..._core.environments import Calendar, Environments
 from ..._core.frames import take_rows
 from ..._core.sklearn_private import _num_samples
 from .._robust import follows_time
 from .._wrapper import as_metadata
+from .alignment import MIN_ROWS
 from .fleet import Fleet, Local, Part, by_site
 from .sites import MAX_LABELS, Site
 from .tracking import Tracker
 from .training import Training
+from .unlabelled import Sample
 
 
-class Batch(NamedTuple):
+@dataclass(frozen=True)
+class Batch:
     """Rows with their labels as the model takes them, and as ``sites``."""
 
     X: Any
     groups: Any = None
     sites: Environments | None = None
 
+    def __len__(self) -> int:
+        return _num_samples(self.X)
+
     def take(self, rows: Indices) -> "Batch":
         """``rows`` are in order, so as many as there are need no copy."""
-        if len(rows) == _num_samples(self.X):
+        if len(rows) == len(self):
             return Batch(self.X, self.groups)
         groups = None if self.groups is None else take_rows(self.groups, rows)
         return Batch(take_rows(self.X, rows), groups)
@@ -58,34 +66,33 @@ class Deployment:
         moved = [part for part in parts if self._is_moved(part.own)]
         kept = [part for part in parts if not self._is_moved(part.own)]
         outputs = [
-            self.output(method, part.own.site.corrected(*seen))
+            self.training.output(method, part.own.site.corrected(*seen))
             for part, seen in zip(moved, self._look_at_each(moved, batch), strict=True)
         ]
-        for own, rows in kept:
-            last, *inputs = self._inputs(own, batch.take(rows))
+        for _, rows in kept:
+            last, *inputs = self._inputs(batch.take(rows))
             # A classifier may decide in a way that its probabilities do not show.
             if method == "predict" and last.family.classes is not None:
                 outputs.append(last.respond(method, *inputs))
             else:
-                outputs.append(self.output(method, last.predict(*inputs)))
+                outputs.append(self.training.output(method, last.predict(*inputs)))
         return _in_order(outputs, moved + kept)
 
-    def output(self, method: str, prediction: Floats) -> Values:
-        threshold = self.training.threshold
-        if method == "predict" and threshold is not None:
-            prediction = np.c_[np.full(len(prediction), threshold), prediction[:, 1]]
-        return self.training.family.outputs(prediction)[method]
-
     def regions(self, coverage: float, batch: Batch) -> Values:
-        parts, widening = self._parts(batch), np.ones(_num_samples(batch.X))
-        if self.tracker:
-            widening = self.tracker.widening(self._steps(batch))
-        sites = [part.own.site for part in parts]
-        seen, by_part = (
-            self._look_at_each(parts, batch),
-            [widening[at] for _, at in parts],
-        )
-        return _in_order(regions_of(sites, list(seen), by_part, coverage), parts)
+        parts, seen = map(list, zip(*self.by_belief(batch), strict=True))
+        sites, widening = [part.own.site for part in parts], self.widening(batch)
+        by_part = [widening[at] for _, at in parts]
+        return _in_order(regions_of(sites, seen, by_part, coverage), parts)
+
+    def by_belief(self, batch: Batch) -> Iterator[tuple[Part, Seen]]:
+        parts = self._parts(batch)
+        return zip(parts, self._look_at_each(parts, batch), strict=True)
+
+    def widening(self, batch: Batch) -> Floats:
+        """Return each row's factor on the errors, for lying further ahead."""
+        if not self.tracker:
+            return np.ones(len(batch))
+        return self.tracker.widening(self._steps(batch))
 
     def with_labels(self, batch: Batch, y: Values, subjects: Values | None) -> Self:
         """``y`` is encoded, and ``subjects`` are keys."""
@@ -110,9 +117,11 @@ class Deployment:
     ) -> Local:
         """Add one site's labelled rows, which are a random sample of ``n_rows``."""
         if own.site.link.power and y.min() < 0 and self.training.additive:
-            own = Local(self.training.additive.with_labels_of(own.site), own.aligner)
+            own = Local(self.training.additive.with_labels_of(own.site), own.alignment)
         rows = own.site.link.rows(*seen, y, subjects)
-        return replace(own, site=own.site.updated(rows, n_rows), note="")
+        return replace(
+            own, site=own.site.updated(rows, n_rows), note="", unlabelled=None
+        )
 
     def _moved_on(
         self, batch: Batch, y: Values, subjects: Values | None, n_rows: int
@@ -126,55 +135,81 @@ class Deployment:
                 "again, as the names of months do, use dates in fit and adapt."
             )
         y = y.clip(0) if self.tracker.link.power else y
-        rows = self.tracker.link.rows(*self._untracked(None, batch), y, subjects)
+        rows = self.tracker.link.rows(*self._seen(*self._inputs(batch)), y, subjects)
         tracker = self.tracker.updated(rows, steps, n_rows)
         return replace(self, tracker=tracker, fleet=Fleet(Local(tracker.next_period())))
 
-    def aligned(self, batch: Batch) -> Self:
+    def aligned(self, batch: Batch, forced: bool) -> Self:
         if self.tracker and batch.sites and batch.sites.n_environments > 1:
             raise ValueError(
                 "Unlabelled rows adapt it to one period, but groups names "
                 f"{batch.sites.n_environments}. Pass the rows of one, or pass y."
             )
         changed = {
-            name: self._aligned(self.fleet.at(name), batch.take(rows))
+            name: self._aligned(self.fleet.at(name), batch.take(rows), forced)
             for name, rows in self._members(batch)
         }
         return replace(self, fleet=self.fleet.with_sites(changed))
 
-    def _aligned(self, own: Local, batch: Batch) -> Local:
-        training, n_rows = self.training, _num_samples(batch.X)
-        reason, needed = training.verdict.reason, training.verdict.min_rows
-        if needed and own.site.n_labels:
-            reason = "aligning would undo what the labels taught. Align first"
-        elif needed and own.site.is_moved:
-            reason = "the site has its own correction from training"
-        elif needed and n_rows < needed:
-            reason = f"aligning needs {needed} rows, and X has {n_rows}"
-        elif aligning := training.aligning:
-            table = training.stages.table(batch.X, as_metadata(batch.groups))
-            note = (
-                f"From {n_rows:,} unlabelled rows, {len(aligning.aligner.columns)} "
-                f"features were aligned in location and scale, since {reason}."
+    def _aligned(self, own: Local, batch: Batch, forced: bool) -> Local:
+        verdict, aligning = self.training.verdict, self.training.aligning
+        if forced and not (aligning and aligning.alignment.aligner):
+            raise ValueError(
+                "align=True needs columns of measurements, and a model that accepts "
+                "them once aligned. Flags, codes, text and sparse matrices never are."
             )
-            return Local(aligning.site, aligning.aligner.for_site(table), note)
-        return replace(own, note=f"Nothing changed, since {reason}.")
+        if forced and own.site.n_labels:
+            raise ValueError(
+                "Aligning would undo what the labels taught. Pass align=True in the "
+                "first call of adapt."
+            )
+        forced |= own.is_forced
+        if not aligning or not (forced or verdict.weights is not None):
+            return replace(own, note=f"Nothing changed, since {verdict.reason}.")
+        if own.site.n_labels or (own.site.is_moved and not forced):
+            reason = "the site has its own correction from training"
+            if own.site.n_labels:
+                reason = "aligning would undo what the labels taught. Align first"
+            return replace(own, note=f"Nothing changed, since {reason}.")
+
+        sample = Sample.of(self._inputs(batch)[1], own.unlabelled)
+        own = replace(own, unlabelled=sample, is_forced=forced)
+        if sample.n_rows < (needed := MIN_ROWS if forced else verdict.min_rows):
+            reason = f"aligning needs {needed} rows, and it has had {sample.n_rows}"
+            return replace(own, note=f"Nothing changed, since {reason}.")
+        labels = {
+            name: each if pd.api.types.is_scalar(each) else take_rows(each, first)
+            for first in [np.zeros(_num_samples(sample.table), dtype=np.intp)]
+            for name, each in self._metadata(batch).items()
+        }
+        alignment = aligning.alignment.forced() if forced else aligning.alignment
+        reason = "you asked for it" if forced else verdict.reason
+        note = f"From {sample.n_rows:,} unlabelled rows, {alignment.in_words()}"
+        alignment = alignment.for_site(sample.table, labels)
+        return Local(
+            aligning.site, alignment, f"{note}, since {reason}.", None, sample, forced
+        )
 
     def tracking(self, own: Local) -> Tracker | None:
-        """Aligning has already taken out what the tracker would."""
-        return None if own.aligner else self.tracker
+        """Aligning the features has already taken out what the tracker would."""
+        return None if own.alignment and own.alignment.moves_features else self.tracker
 
     def look(self, own: Local, batch: Batch) -> Seen:
-        seen = self._untracked(own, batch)
-        if tracker := self.tracking(own):
-            return Seen(tracker.corrected(*seen, self._steps(batch)), seen.features)
-        return seen
+        inputs = self._inputs(batch)
+        seen = self._seen(*inputs)
+        if self.tracker:
+            seen = Seen(
+                self.tracker.corrected(*seen, self._steps(batch)), seen.features
+            )
+        return (
+            Seen(*own.alignment(*inputs[1:], seen.expected)) if own.alignment else seen
+        )
 
     def _is_moved(self, own: Local) -> bool:
-        return own.site.is_moved or self.tracking(own) is not None
+        return bool(own.site.is_moved or own.alignment or self.tracker)
 
     def _members(self, batch: Batch) -> list[tuple[Any, Indices]]:
-        return by_site(None if self.tracker else batch.sites, _num_samples(batch.X))
+        return by_site(None if self.tracker else batch.sites, len(batch))
 
     def _parts(self, batch: Batch) -> list[Part]:
         return self.fleet.serving(self._members(batch))
@@ -182,26 +217,22 @@ class Deployment:
     def _steps(self, batch: Batch) -> Floats:
         assert self.calendar is not None
         assert self.tracker is not None
-        n_rows = _num_samples(batch.X)
+        n_rows = len(batch)
         return self.calendar.steps(batch.groups, n_rows, self.tracker.latest + 1)
 
-    def _inputs(self, own: Local | None, batch: Batch) -> tuple[Fitted, Any, Any]:
+    def _inputs(self, batch: Batch) -> tuple[Fitted, Any, Metadata]:
         """Return the model's last step, with its table and its metadata."""
-        stages, aligning, groups = (
-            self.training.stages,
-            self.training.aligning,
-            batch.groups,
-        )
-        table = stages.table(batch.X, as_metadata(groups))
-        if own and own.aligner and aligning:
-            stages, table = aligning.stages, own.aligner(table)
-        calendar, tracker = self.calendar, self.tracker
-        if groups is None and calendar and tracker and follows_time(stages.last.model):
-            groups = calendar.label_at(tracker.latest + 1)
-        return stages.last, table, as_metadata(groups)
+        stages = self.training.stages
+        table = stages.table(batch.X, as_metadata(batch.groups))
+        return stages.last, table, self._metadata(batch)
 
-    def _untracked(self, own: Local | None, batch: Batch) -> Seen:
-        last, table, metadata = self._inputs(own, batch)
+    def _metadata(self, batch: Batch) -> Metadata:
+        calendar, tracker, last = self.calendar, self.tracker, self.training.stages.last
+        if batch.groups is None and calendar and tracker and follows_time(last.model):
+            return as_metadata(calendar.label_at(tracker.latest + 1))
+        return as_metadata(batch.groups)
+
+    def _seen(self, last: Fitted, table: Any, metadata: Metadata) -> Seen:
         expected = last.predict(table, metadata)
         if not np.isfinite(expected).all():
             raise ValueError("The model predicts NaN or infinity for some rows of X.")
@@ -221,12 +252,12 @@ class Deployment:
 
     def _look_at_each(self, parts: list[Part], batch: Batch) -> Iterator[Seen]:
         """The model is asked once for all the sites whose features stay as they are."""
-        if plain := [part for part in parts if not part.own.aligner]:
+        if plain := [part for part in parts if not part.own.alignment]:
             every = np.sort(np.concatenate([part.rows for part in plain]))
             seen = self.look(plain[0].own, batch.take(every))
             seen = self._refined(seen, every, plain)
         for own, rows in parts:
-            if own.aligner:
+            if own.alignment:
                 yield self.look(own, batch.take(rows))
             else:
                 yield (

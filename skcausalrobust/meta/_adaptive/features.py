@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.utils.extmath import randomized_svd
 
 from ..._core.aliases import Floats
@@ -58,6 +59,14 @@ class SiteFeatures:
     def __call__(self, table: Any) -> Floats:
         if not self.loadings.size:
             return np.empty((_num_samples(table), 0))
+        return np.asarray(self._encoded(table) @ self.loadings) - self._centre
+
+    def values(self, table: Any) -> Floats:
+        """Return all of a table as numbers, or the components of a sparse one."""
+        values = self._encoded(table)
+        return values @ self.loadings if issparse(values) else values
+
+    def _encoded(self, table: Any) -> Any:
         for step in self._steps:
             table = step.transform(table)
-        return np.asarray(table @ self.loadings) - self._centre
+        return table

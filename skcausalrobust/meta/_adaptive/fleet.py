@@ -9,8 +9,8 @@ import pandas as pd
 
 from ..._core.aliases import Indices, Values
 from ..._core.environments import Environments
-from .alignment import Aligner
 from .sites import Site
+from .unlabelled import Alignment, Sample
 
 
 @dataclass(frozen=True)
@@ -18,9 +18,11 @@ class Local:
     """All that serves one site. ``note`` tells what its unlabelled rows did."""
 
     site: Site
-    aligner: Aligner | None = None
+    alignment: Alignment | None = None
     note: str = ""
     code: int | None = None  # of a training site
+    unlabelled: Sample | None = None
+    is_forced: bool = False  # by align=True
 
 
 class Part(NamedTuple):
@@ -67,7 +69,9 @@ class Fleet:
         """The name None stands for the current site."""
         if None in changed and not self.is_one:
             return replace(self, general=changed[None])
-        if None not in changed and (self.general.aligner or self.general.site.n_labels):
+        if None not in changed and (
+            self.general.alignment or self.general.site.n_labels
+        ):
             raise ValueError(
                 "This estimator was adapted to rows without groups, so it cannot tell "
                 "whether these are from the same site. Pass groups in every call of "

@@ -60,7 +60,7 @@ def find_meaning(
     )
     # A model that is only too sure, or too timid, is off either on average or at its
     # threshold. One that was tilted is off in both.
-    effects = _recalibrated(rows, slope=True).effects
+    effects = recalibrated(rows, slope=True).effects
     on_average = shares - _class_shares(
         replace(rows, response=family.mean(rows.scores))
     )
@@ -92,7 +92,7 @@ def _is_steady(rows: Rows, sites: Indices) -> bool:
 
 
 def _bias(rows: Rows) -> float:
-    own = _recalibrated(rows, slope=False)
+    own = recalibrated(rows, slope=False)
     bias = float(own.values[OFFSET])
     noise = np.sqrt(own.covariance[OFFSET, OFFSET] * own.deviance() / len(rows))
     return bias if abs(bias) > max(_LEAST_BIAS, _STANDARD_ERRORS * noise) else 0.0
@@ -143,7 +143,9 @@ def _gap(scores: Floats) -> float:
     return float(np.ptp(scores) if scores.size > 1 else np.abs(scores).max())
 
 
-def _recalibrated(rows: Rows, *, slope: bool) -> Departure:
+def recalibrated(rows: Rows, *, slope: bool, variance: float = _FLAT) -> Departure:
     """Fit an offset, and perhaps a slope about the score zero, to all rows."""
     terms = np.stack([np.ones_like(rows.scores), slope * rows.scores], axis=2)
-    return Departure(replace(rows, terms=terms), 1.0).settle(np.full(FEATURES, _FLAT))
+    return Departure(replace(rows, terms=terms), 1.0).settle(
+        np.full(FEATURES, variance)
+    )

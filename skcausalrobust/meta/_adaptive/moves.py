@@ -100,8 +100,8 @@ def describe_moves(site: Site, sources: Sources) -> str:
 def describe_fleet(sites: dict[Any, Local]) -> list[str]:
     """Tell of many sites at once, by their offsets."""
     said, total = [], len(sites)
-    if count := sum(bool(own.aligner) for own in sites.values()):
-        said += [f"The features of {count:,} of {total:,} sites were aligned."]
+    if count := sum(bool(own.alignment) for own in sites.values()):
+        said += [f"From unlabelled rows, {count:,} of {total:,} sites were aligned."]
     offsets = {
         name: _largest(own.site.fitted.effects[:, OFFSET])
         for name, own in sites.items()

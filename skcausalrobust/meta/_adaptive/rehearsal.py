@@ -133,14 +133,14 @@ def _fit_and_predict(
         results[1] = stages.last.predict(table, metadata)
         if refit:
             known = aligner.each_site(known, codes[train])
-            last = refit_last(stages, known, data.take(train))
+            last = refit_last(stages.last, known, data.take(train))
             results[2] = last.predict(table, metadata)
     return results
 
 
-def refit_last(stages: Stages, table: Any, data: Dataset) -> Fitted:
+def refit_last(last: Fitted, table: Any, data: Dataset) -> Fitted:
     """Train a model's last step anew, on another table."""
-    model = _with_weights_kept(stages.last.model)
+    model = _with_weights_kept(last.model)
     return fit_some(model, replace(data, X=table), np.arange(len(data)))
 
 

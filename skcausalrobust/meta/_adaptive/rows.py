@@ -60,6 +60,14 @@ class Rows:
         units = self.units
         return np.bincount(units)[units]
 
+    def outcomes(self, unit: float = 1.0) -> Values:
+        """Return y as it was encoded."""
+        if self.family.has_dispersion:
+            return self.response[:, 0] * unit
+        if self.response.shape[1] > 1:
+            return self.response.argmax(axis=1)
+        return self.response[:, 0].astype(np.intp)
+
     def take(self, rows: Indices) -> "Rows":
         return Rows(self.family, *(each[rows] for each in self._arrays()))
 

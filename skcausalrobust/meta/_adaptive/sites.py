@@ -1,6 +1,6 @@
 """The belief about one site: its correction, and its intervals or sets."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -81,7 +81,7 @@ class Site:
     fitted: Posterior | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: each for name, each in vars(self).items() if name != "errors"}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @property
     def posterior(self) -> Posterior:
@@ -135,24 +135,40 @@ class Site:
         rows = rows.join(self.labelled.take(np.arange(round(share * self.n_labels))))
         return rows.take(rng.permutation(len(rows)))
 
+    def unlearnt(self, own: Posterior) -> float:
+        """Return how much of what the model gets wrong elsewhere is left by ``own``.
+
+        Few labels fix a quantity's offset, and what is left shows in its covariance.
+        A rebalanced model keeps its tilt.
+        """
+        if own.effects is None or self.meaning.shares is not None:
+            return 1.0
+        if self.link.family.has_dispersion or self.start.effects is not None:
+            return 0.0
+        return _HALF_OF_USUAL / (_HALF_OF_USUAL + self.n_labels)
+
     @cached_property
-    def errors(self) -> tuple[OwnErrors, ...]:
-        """The labelled rows' errors, with effects and variances fitted without them."""
-        if self.labelled is None:
-            return self.known_errors or (OwnErrors(),) * len(self.unseen)
+    def left_out(self) -> list[tuple[Rows, Posterior]]:
+        """Folds of the labelled rows, each with a correction fitted without it."""
+        assert self.labelled is not None
         rows = self.recurrence.counted(self.labelled)
-        folds, parts, found = pd.factorize(rows.units)[0] % _FOLDS, [], []
+        folds, found = pd.factorize(rows.units)[0] % _FOLDS, []
         for fold in range(folds.max() + 1):
             rest, held = (
                 rows.take(np.flatnonzero((folds == fold) == k)) for k in (0, 1)
             )
-            own = self._fit(rest) if len(rest) else self.start
-            parts.append(held)
-            found.append(own.scores(held))
-            if sum(map(len, parts)) >= _ENOUGH_ERRORS:
+            found.append((held, self._fit(rest) if len(rest) else self.start))
+            if np.sum(folds <= fold) >= _ENOUGH_ERRORS:
                 break
-        tested = Rows.join(*parts)
-        misses = self.misses(tested, np.concatenate(found))
+        return found
+
+    @cached_property
+    def errors(self) -> tuple[OwnErrors, ...]:
+        if self.labelled is None:
+            return self.known_errors or (OwnErrors(),) * len(self.unseen)
+        tested = Rows.join(*(rows for rows, _ in self.left_out))
+        scores = np.concatenate([own.scores(rows) for rows, own in self.left_out])
+        misses = self.misses(tested, scores)
         return self.own_errors(misses, misses.sizes(self.posterior.doubt(tested)))
 
     def misses(self, rows: Rows, scores: Floats) -> Misses:

@@ -42,9 +42,7 @@ class Spread:
             / np.bincount(sites, rows.counts)
         )[sites]
         errors = y - levels - offsets
-        halves = environment_folds(sites, 2)
-        if min(np.bincount(halves, minlength=2)) < len(rows) / 4:
-            halves = deal_folds(2, [sites], np.random.default_rng(seed), rows.units)
+        halves = two_halves(sites, rows, seed)
         variances, spread = np.ones((len(rows), 2)), cls((), columns)
         if min(np.bincount(halves, minlength=2)) < 2 * _LEAF_ROWS or not errors.any():
             return spread, variances
@@ -84,6 +82,14 @@ class Spread:
     def _inputs(self, levels: Floats, features: Floats) -> Floats:
         # Rounded, so that a column with a few values comes back with as few.
         return np.c_[levels, (features @ self.columns).round(6)]
+
+
+def two_halves(sites: Indices, rows: Rows, seed: int) -> Indices:
+    """Split the sites in two, or each one's subjects if one site has most rows."""
+    halves = environment_folds(sites, 2)
+    if min(np.bincount(halves, minlength=2)) < len(rows) / 4:
+        return deal_folds(2, [sites], np.random.default_rng(seed), rows.units)
+    return halves
 
 
 def _shrunk(variances: Floats, in_width: float, in_skew: float) -> Floats:

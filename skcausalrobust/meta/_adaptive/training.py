@@ -1,6 +1,5 @@
 """All that fit learns besides the model, by trying it on rows that it has not seen."""
 
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,42 +7,45 @@ from typing import Any
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from ..._core.aliases import Floats, Indices, Split
+from ..._core.aliases import Floats, Indices, Split, Values
 from ..._core.data import Dataset, take_metadata
 from ..._core.environments import Calendar
 from ..._core.families import Family
 from ..._core.folds import thinned_rows
 from ..._core.frames import take_rows
-from .alignment import Aligner, Verdict, judge, measurement_columns, refit_may_pay
+from .alignment import measurement_columns, refit_may_pay
 from .features import SiteFeatures
 from .forward import rehearse_forward
 from .known import learn_known_sites
 from .lessons import Tested, learn_any_site
 from .link import Link, variance_power, weighted_members
 from .meaning import Meaning, find_meaning, ignores_class_shares
+from .outlook import Outlook
 from .refinement import Refinement
 from .rehearsal import (
     cross_fitted,
     held_out_expectations,
     predict_split,
-    refit_last,
     splits_within,
 )
 from .sites import Site
 from .sources import Sources
 from .stages import Stages
 from .tracking import Tracker
+from .trial import try_aligning
+from .unlabelled import Alignment
+from .weighing import Verdict
 
 _ROWS_TO_LOOK_AT, _ROWS_FOR_MEANING = 5000, 100_000
 
 
 @dataclass(frozen=True)
 class Aligning:
-    """What a site starts from once its features are aligned."""
+    """What a site starts from once it is aligned."""
 
-    aligner: Aligner
-    stages: Stages
+    alignment: Alignment
     site: Site
+    outlook: Outlook
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,9 @@ class Training:
     features: SiteFeatures
     sources: Sources
     threshold: float | None
+    outlook: Outlook
     verdict: Verdict
-    aligning: Aligning | None
+    aligning: Aligning | None  # None if there is nothing to align
     refinement: Refinement | None
     additive: Site | None  # for a site whose labels no factor can reach
     had_subjects: bool
@@ -64,6 +67,16 @@ class Training:
     @property
     def family(self) -> Family:
         return self.stages.last.family
+
+    def output(self, method: str, prediction: Floats) -> Values:
+        if method == "predict" and self.threshold is not None:
+            prediction = np.c_[
+                np.full(len(prediction), self.threshold), prediction[:, 1]
+            ]
+        return self.family.outputs(prediction)[method]
+
+    def outlook_for(self, alignment: Alignment | None) -> Outlook:
+        return self.aligning.outlook if alignment and self.aligning else self.outlook
 
 
 def rehearse_all(
@@ -124,17 +137,16 @@ def rehearse_all(
         in_order = sorted(misses, key=times.__getitem__)
         tracker = tracker.judged_by(site, [misses[code] for code in in_order])
 
-    best, verdict = _best_way(held_out, aligned, columns)
-    aligning = None
-    if verdict.min_rows:
-        codes = data.environments.codes
-        aligner, own = Aligner(columns, table, codes), copy(stages)
-        table = aligner.each_site(table, codes)
-        if best:
-            own.last = refit_last(own, table, data)
-        found = Tested(tested, aligned[best], features(table)[rows])
-        units = _in_units_of(aligned[best], tested, link, meaning)
-        aligning = Aligning(aligner, own, learn(found, *units)[0])
+    outlook = Outlook.learn(held_out, site, seed, anchored=bool(tracker))
+    alignment, verdict, found = try_aligning(
+        held_out, aligned, stages.last, table, data, rows, columns, features, meaning
+    )
+    aligning = Aligning(alignment, site, outlook) if alignment else None
+    if alignment and found:
+        own = learn(found, *_in_units_of(found.expected, found.data, link, meaning))[0]
+        aligning = Aligning(
+            alignment, own, Outlook.learn(found, own, seed, bool(tracker))
+        )
 
     def describe(X: Any, rows: Indices) -> Floats:
         return features(stages.table(X, take_metadata(data.metadata, rows)))
@@ -145,6 +157,7 @@ def rehearse_all(
         features,
         sources,
         _threshold(stages, sample, fitted),
+        outlook,
         verdict,
         aligning,
         refinement,
@@ -153,18 +166,6 @@ def rehearse_all(
         has_one_site,
     )
     return training, site, known, tracker
-
-
-def _best_way(
-    held_out: Tested, aligned: list[Floats], columns: Indices
-) -> tuple[int, Verdict]:
-    if not len(columns):
-        return 0, Verdict("the model gets no columns of measurements to align")
-    if not aligned:
-        return 0, Verdict("one training environment cannot show whether aligning helps")
-    verdicts = [judge(held_out.expected, each, held_out.data) for each in aligned]
-    best = min(verdicts, key=lambda each: (not each.min_rows, each.ratio))
-    return verdicts.index(best), best
 
 
 def _in_units_of(

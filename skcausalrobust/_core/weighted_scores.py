@@ -12,7 +12,11 @@ it is undefined, and signed so that higher is better.
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._core.aliases import Floats
+from .aliases import Floats
+
+#: What a score needs of the model, where that is not ``predict``.
+METHODS = dict.fromkeys(["neg_log_loss", "neg_brier_score"], "predict_proba")
+METHODS["roc_auc"] = "decision_function"
 
 
 def _ratio(numerator: Floats, denominator: Floats) -> Floats:

@@ -1,0 +1,242 @@
+"""The score that unlabelled rows will get, with a range from the estimate's own misses.
+
+Scoring the predictions against drawn labels gives a first guess. Over the held-out
+sites, the true score is regressed on that guess, on a scale without bounds.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.special import expit, logit, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+
+from ..._core import weighted_scores
+from ..._core.aliases import Floats, Values
+from ..._core.families import Family
+from ..._core.scorers import meaning_of
+from ..._core.warning_filters import silenced
+from ..._invariance.pooling import Posterior
+from .link import Link
+from .outlook import Law, Outlook
+from .training import Training
+
+_DRAWS, _DRAWS_HELD_OUT = 32, 12
+# A share is moved this far from its ends, where a logit would make much of one row.
+_MARGIN = 0.05
+# Before any site is seen, the guess is taken to miss by about a fifth, give or take a
+# factor of three. Its offset and its slope have these variances.
+_MISSES = 0.2 * np.exp(np.linspace(-4, 4, 65))
+_PRIOR = np.array([1.0, 0.15])
+# Rows that lie one standard deviation beyond all that was seen add about this miss.
+_MISS_BY_NOVELTY = 0.25
+_SHARED_LUCK = 0.3
+
+
+class ScoreEstimate(NamedTuple):
+    """A score that is yet to be measured, and the range that should hold it."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+class _Replay(BaseEstimator):
+    """Gives a scorer the predictions in place of a model."""
+
+    def __init__(self, training: Training) -> None:
+        self.training = training
+
+    def predict(self, X: Floats) -> Values:
+        return self.training.output("predict", X)
+
+
+class _ReplayRegressor(RegressorMixin, _Replay):
+    pass
+
+
+class _ReplayClassifier(ClassifierMixin, _Replay):
+    @property
+    def classes_(self) -> Any:
+        return self.training.family.classes
+
+    def predict_proba(self, X: Floats) -> Floats:
+        return X
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Applies a scorer to one prediction and many sets of encoded labels."""
+
+    scorer: Any
+    name: str | None  # scikit-learn's
+    training: Training
+
+    def __call__(self, prediction: Floats, labels: Values) -> Floats:
+        family, scores = self.training.family, np.full(len(labels), np.nan)
+        with silenced(), np.errstate(all="ignore"):
+            if self.name in family.quick_scorings:
+                function, ones = (
+                    getattr(weighted_scores, self.name),
+                    np.ones_like(labels[:1], float),
+                )
+                response = self._response(family, prediction)
+                return np.concatenate([function(y, response, ones) for y in labels])
+            for at, y in enumerate(labels):
+                with suppress(ValueError):  # the labels can lack a class that is needed
+                    scores[at] = self.plainly(prediction, y)
+        return scores
+
+    def plainly(self, prediction: Floats, y: Values) -> float:
+        if (classes := self.training.family.classes) is None:
+            return self.scorer(_ReplayRegressor(self.training), prediction, y)
+        return self.scorer(_ReplayClassifier(self.training), prediction, classes[y])
+
+    def _response(self, family: Family, prediction: Floats) -> Values:
+        if (method := weighted_scores.METHODS.get(self.name or "")) is None:
+            return family.encode(self.training.output("predict", prediction))
+        return prediction if method == "predict_proba" else prediction[:, 1]
+
+
+class Guess(NamedTuple):
+    """The mean of some drawn labels' scores, on the scale without bounds."""
+
+    value: float
+    variance: float  # by the luck of the labels
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """One score's record in the held-out sites, whose true ``scores`` it holds."""
+
+    scorer: Scorer
+    outlook: Outlook
+    scores: Floats
+
+    @classmethod
+    def of(cls, scorer: Scorer, outlook: Outlook) -> Self:
+        scores = [scorer(each.prediction, each.y[None])[0] for each in outlook.sites]
+        if not np.isfinite(scores).any():  # let a scorer that does not suit y say so
+            predictions, labels, _ = zip(*outlook.sites, strict=True)
+            with silenced():
+                scorer.plainly(np.concatenate(predictions), np.concatenate(labels))
+        return cls(scorer, outlook, np.array(scores))
+
+    @property
+    def usual(self) -> float:
+        known = self.scores[np.isfinite(self.scores)]
+        return float(known.mean()) if len(known) else np.nan
+
+    def guess(
+        self, prediction: Floats, law: Law, link: Link, count: int = _DRAWS
+    ) -> Guess:
+        values = self._linked(
+            self.scorer(prediction, self.outlook.draw(law, link, count))
+        )
+        values = values[np.isfinite(values)]
+        if len(values) < 2:
+            return Guess(np.nan, np.nan)
+        return Guess(values.mean(), values.var(ddof=1))
+
+    def miss(self, prediction: Floats, law: Law, link: Link, y: Values) -> Guess:
+        """Return the true score of labelled rows, less the guess."""
+        guess = self.guess(prediction, law, link)
+        true = self._linked(self.scorer(prediction, y[None]))[0]
+        return Guess(
+            true - guess.value, max(guess.variance, self._record.luck / len(y))
+        )
+
+    def estimate(
+        self,
+        guess: Guess,
+        kept: float,
+        seen: Guess | None,
+        novelty: float,
+        coverage: float,
+    ) -> ScoreEstimate:
+        """``kept`` is how far the usual miss applies, and ``seen`` is the site's."""
+        if np.isnan(guess.value):
+            return ScoreEstimate(np.nan, np.nan, np.nan)
+        record = self._record
+        terms = kept * np.array([1, guess.value - record.centre])
+        misses, fits = record.effects @ terms, record.fits
+        variances = _MISSES**2 + record.covariances @ terms @ terms
+        if seen and np.isfinite(seen.value):
+            total = variances + seen.variance
+            fits = fits - ((seen.value - misses) ** 2 / total + np.log(total)) / 2
+            misses = misses + variances / total * (seen.value - misses)
+            # The labels' luck also went into the correction, which all rows share.
+            variances = (variances / total + _SHARED_LUCK) * seen.variance
+        variances = variances + guess.variance + _MISS_BY_NOVELTY**2 * np.log1p(novelty)
+        found = Posterior(
+            softmax(fits), guess.value + misses, np.sqrt(variances + 1e-12)
+        )
+        values = np.r_[found.shares @ found.means, found.interval(1 - coverage)]
+        return ScoreEstimate(*self._unlinked(values).tolist())
+
+    @cached_property
+    def _record(self) -> "_Record":
+        sites, link = self.outlook.sites, self.outlook.link
+        guesses = [
+            self.guess(s.prediction, s.law, link, _DRAWS_HELD_OUT) for s in sites
+        ]
+        values, variances = np.transpose(guesses)
+        misses = self._linked(self.scores) - values
+        known, sizes = np.isfinite(misses), np.array([len(each.y) for each in sites])
+        return _Record.of(values[known], misses[known], variances[known], sizes[known])
+
+    @cached_property
+    def _scale(self) -> tuple[float, float, float]:
+        """Return the worst score, the best, and a usual distance from that or zero."""
+        worst, best = meaning_of(self.scorer.scorer).limits
+        sizes = np.abs(self.scores - (best if np.isfinite(best) else 0))
+        sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+        return worst, best, float(np.median(sizes)) if len(sizes) else 1.0
+
+    def _linked(self, scores: Floats) -> Floats:
+        worst, best, size = self._scale
+        if np.isfinite(worst):
+            return logit(
+                ((scores - worst) / (best - worst) + _MARGIN) / (1 + 2 * _MARGIN)
+            )
+        if np.isfinite(best):
+            return -np.log((best - scores) / size + _MARGIN)
+        return np.arcsinh(scores / size)
+
+    def _unlinked(self, values: Floats) -> Floats:
+        (worst, best, size), values = self._scale, values.clip(-100, 100)
+        if np.isfinite(worst):
+            shares = expit(values) * (1 + 2 * _MARGIN) - _MARGIN
+            return worst + (best - worst) * shares.clip(0, 1)
+        if np.isfinite(best):
+            return best - size * (np.exp(-values) - _MARGIN).clip(0)
+        return size * np.sinh(values)
+
+
+class _Record(NamedTuple):
+    """The line through the misses, for each size that they may have around it."""
+
+    centre: float
+    effects: Floats
+    covariances: Floats
+    fits: Floats  # logarithms of the sizes' posterior chances
+    luck: float  # a score's variance in one row
+
+    @classmethod
+    def of(
+        cls, guesses: Floats, misses: Floats, variances: Floats, sizes: Values
+    ) -> Self:
+        centre = float(guesses.mean()) if len(guesses) else 0.0
+        luck = float(np.median(variances * sizes)) if len(guesses) else 1.0
+        terms = np.c_[np.ones(len(guesses)), guesses - centre]
+        # A variance from a few draws is rough, so each is drawn to the usual one.
+        weights = 1 / (_MISSES[:, None] ** 2 + (variances + luck / sizes) / 2)
+        precisions = (weights[:, None] * terms.T) @ terms + np.diag(1 / _PRIOR)
+        covariances, pulls = np.linalg.inv(precisions), weights * misses @ terms
+        effects = np.einsum("kij,kj->ki", covariances, pulls)
+        deviance = weights @ misses**2 - np.vecdot(effects, pulls)
+        deviance += np.linalg.slogdet(precisions)[1] - np.log(weights).sum(axis=1)
+        deviance += np.log(_MISSES / np.median(_MISSES)) ** 2
+        return cls(centre, effects, covariances, -deviance / 2, luck)
