@@ -14,6 +14,7 @@ from skcausalrobust import EnvironmentScaler, describe_shifts
 FAULTS = {
     "none": lambda x, rng: x,
     "units, times 2.2": lambda x, rng: 2.2 * x,
+    "times 2.2, rounded as before": lambda x, rng: (2.2 * x).round(9 * (x % 1).any()),
     "units, times 18": lambda x, rng: 18 * x,
     "10% coded -999": lambda x, rng: x.mask(rng.random(len(x)) < 0.1, -999),
     "half missing": lambda x, rng: x.mask(rng.random(len(x)) < 0.5),
@@ -84,7 +85,7 @@ def simulated(args):
                 new, *old = (untidy_site(spread, rng) for _ in range(n_sites + 1))
                 X = pd.concat(old, keys=range(n_sites))
                 groups = X.index.get_level_values(0)
-                name = list(FAULTS)[1 + run % 4]
+                name = list(FAULTS)[1 + run % 5]
                 spoilt = new.assign(weight=FAULTS[name](new["weight"], rng))
                 found = flagged(X, groups, spoilt)["weight"]
                 runs.append({"false alarm": flagged(X, groups, new).any(), name: found})
@@ -101,19 +102,18 @@ def real(args):
         fine = [
             c for c, x in task.X.select_dtypes("number").items() if x.nunique() > 20
         ]
-        labels, runs = np.unique(task.groups), []
+        labels, runs, names = np.unique(task.groups), [], list(FAULTS)
         for run, label in enumerate(labels[:4] if len(labels) > 2 else []):
             old, new = (
                 task.take(np.flatnonzero((task.groups == label) == i)) for i in (0, 1)
             )
             found = flagged(old.X, old.groups, new.X, old.subjects)
             runs.append({"any alarm": found.any(), "columns flagged": found.mean()})
-            if fine:
-                name, column = list(FAULTS)[1 + run], rng.choice(fine)
+            for name in (*names[1:3], names[3 + run % 3]) if fine else []:
+                column = fine[rng.integers(len(fine))]
                 spoilt = new.X.assign(**{column: FAULTS[name](new.X[column], rng)})
-                runs[-1][name] = flagged(old.X, old.groups, spoilt, old.subjects)[
-                    column
-                ]
+                found = flagged(old.X, old.groups, spoilt, old.subjects)
+                runs[-1][name] = found[column]
         rows[task.name] = pd.DataFrame(runs, dtype=float).mean()
     table = 100 * pd.DataFrame(rows).T.dropna(how="all")
     table.loc[f"mean of {len(table)}"] = table.mean()

@@ -105,6 +105,12 @@ class Pool:
         """Return the mean and variance of one more true value, given their variance."""
         return self._mean(between), between + 1 / self._weights(between).sum(axis=0)
 
+    def deviance(self, between: Floats) -> Floats:
+        """Return -2 log of the restricted likelihood of this variance."""
+        weights = self._weights(between)
+        logs = np.log(np.where(weights > 0, weights, 1)).sum(axis=0)
+        return self._misfit(between) - logs + np.log(weights.sum(axis=0) + _TINY)
+
     def posteriors(self) -> tuple[Posterior, Posterior]:
         """Return those of the mean and of one more true value, for one thing.
 
@@ -117,9 +123,8 @@ class Pool:
         grid = Pool(self.estimates[:, None], self.variances[:, None], self.residual_df)
         weights, (means, variances) = grid._weights(between), grid.next_site(between)
         total = weights.sum(axis=0)
-        deviance = grid._misfit(between) - np.log(weights).sum(axis=0) + np.log(total)
         prior = np.linalg.norm(weights * between, axis=0)  # on this log scale
-        shares = softmax(np.log(prior) - deviance / 2)
+        shares = softmax(np.log(prior) - grid.deviance(between) / 2)
         of_mean = Posterior(shares, means, total**-0.5)
         return of_mean, Posterior(shares, means, np.sqrt(variances))
 

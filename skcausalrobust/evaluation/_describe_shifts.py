@@ -10,19 +10,29 @@ from scipy import sparse
 from .._core.environments import has_environments, read_environments
 from .._core.frames import column_names, take_rows
 from .._core.seeds import RandomStateLike, draw_seeds
-from .._core.sklearn_private import Interval, StrOptions, _num_samples, validate_params
+from .._core.sklearn_private import (
+    HasMethods,
+    Interval,
+    StrOptions,
+    _num_samples,
+    validate_params,
+)
+from .._core.tabulating import is_table
 from .._core.targets import TARGET_TYPES, read_target
 from ._engine.data import Data
 from ._report.shifts import ShiftReport, write_verdict
-from ._shifts.describe import draw_sample, find_shifts
+from ._shifts.describe import draw_sample, find_shifts, no_shifts
 from ._shifts.features import as_frame
+from ._shifts.impact import impacts, predictor
 from ._shifts.new_rows import check_new_rows
+from ._shifts.whole_table import check_whole_table
 
 _MAX_COLUMNS, _MAX_CELLS = 2000, 10_000_000
 
 
 @validate_params(
     {
+        "estimator": [HasMethods(["predict"]), None],
         "target_type": [StrOptions(TARGET_TYPES)],
         "alpha": [Interval(Real, 0, 1, closed="neither")],
         "random_state": ["random_state", np.random.Generator],
@@ -35,6 +45,7 @@ def describe_shifts(
     groups: Any = None,
     *,
     X_new: Any = None,
+    estimator: Any = None,
     subjects: Any = None,
     target_type: str = "auto",
     alpha: float = 0.05,
@@ -45,7 +56,7 @@ def describe_shifts(
     It tests the outcome, the features, and the outcome given the features, as
     :func:`compare` does, and names shortcuts. With ``X_new``, it also finds the columns
     whose units, codes, missing values or range differ by more than those of the
-    training environments do among themselves.
+    training environments do among themselves, and tests all the columns together.
 
     Parameters
     ----------
@@ -55,10 +66,13 @@ def describe_shifts(
         The target. Without it, only the features are compared.
     groups : array-like of shape (n_samples,), default=None
         The environment of each row, unless ``y`` comes from
-        :func:`~skcausalrobust.with_environments`.
+        :func:`~skcausalrobust.with_environments`. With ``X_new``, one is enough.
     X_new : array-like, DataFrame or sparse matrix, default=None
         Unlabelled rows of one new environment. The columns of two frames are paired by
         name, and others by position.
+    estimator : fitted estimator, default=None
+        A model that takes ``X``. The columns of ``X_new`` are then ranked by how far
+        its predictions move when each one's shift is undone.
     subjects : array-like of shape (n_samples,), default=None
         The person, or other unit, that each row of ``X`` comes from. Those of ``X_new``
         are taken to give as many rows each.
@@ -73,7 +87,8 @@ def describe_shifts(
     Returns
     -------
     report : ShiftReport
-        Print it, or read ``shifts``, ``feature_shifts`` and ``new_shifts``.
+        Print it, or read ``shifts``, ``feature_shifts``, ``new_shifts`` and
+        ``new_table``.
 
     See Also
     --------
@@ -98,20 +113,28 @@ def describe_shifts(
             "describe_shifts needs the environment of each row of X, such as its "
             "hospital or device. Pass them by name: describe_shifts(X, groups=labels)."
         )
-    environments = read_environments(X, y, groups, owner="describe_shifts")
+    if estimator is not None and X_new is None:
+        raise ValueError("estimator ranks the shifts of new rows, so pass X_new too.")
+    environments = read_environments(
+        X, y, groups, owner="describe_shifts", min_environments=1 + (X_new is None)
+    )
     values = np.zeros(_num_samples(X)) if y is None else y
     target = read_target(values, target_type, multi_output=True)
     data = Data.of(X, y, target, environments, groups=groups, subjects=subjects)
     seed = draw_seeds(random_state, 3)[-1]  # as in compare, so that the two agree
-    new_shifts, verdict = None, ""
-    if X_new is not None:
-        new_shifts, verdict = _check_new(data, X_new, alpha, seed)
-    return ShiftReport(*find_shifts(data, [], alpha, seed), new_shifts, verdict)
+    new = (
+        (None, None, "")
+        if X_new is None
+        else _check_new(data, X_new, estimator, alpha, seed)
+    )
+    if environments.n_environments == 1:
+        return ShiftReport(*no_shifts(), *new)
+    return ShiftReport(*find_shifts(data, [], alpha, seed), *new)
 
 
 def _check_new(
-    data: Data, X_new: Any, alpha: float, seed: int
-) -> tuple[pd.DataFrame, str]:
+    data: Data, X_new: Any, estimator: Any, alpha: float, seed: int
+) -> tuple[pd.DataFrame, pd.Series, str]:
     if not (n_new := _num_samples(X_new)):
         raise ValueError("X_new has no rows.")
     width = min(as_frame(take_rows(data.X, np.arange(1)))[1], _MAX_COLUMNS)
@@ -122,7 +145,26 @@ def _check_new(
     old, new, n_left = _paired(X, X_new)
     rows_per_unit = len(old) / len(np.unique(sample.units))
     table = check_new_rows(old, new, sample.environments, rows_per_unit, alpha)
-    return table, write_verdict(table, n_new, data.environments.n_environments, n_left)
+    broken = table.index[table["aspect"].isin(["presence", "type"])]
+    readable = new.drop(columns=broken, errors="ignore")
+    whole = check_whole_table(
+        old, readable, sample.environments, sample.units, alpha, seed
+    )
+    spread = None
+    if estimator is not None:
+        if n_left or not (is_table(X) or sparse.issparse(X)):
+            raise ValueError(
+                f"estimator needs X as a table of at most {_MAX_COLUMNS:,} columns. "
+                "Pass the features that its last step gets, with that step."
+            )
+        table["impact"], spread = impacts(
+            predictor(estimator, X), old, new, broken, seed
+        )
+        table = table.sort_values(
+            "impact", ascending=False, na_position="first", kind="stable"
+        )
+    n_sites, found = data.environments.n_environments, pd.Series(whole._asdict())
+    return table, found, write_verdict(table, whole, spread, n_new, n_sites, n_left)
 
 
 def _paired(X: Any, X_new: Any) -> tuple[pd.DataFrame, pd.DataFrame, int]:

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ..._core.wording import label, listing
+from .._shifts.describe import DIFFERS, Shift
 from .html import fragment
 from .layout import Cell, Table
 from .text import bullets, paragraphs, section
@@ -36,7 +37,13 @@ class ShiftReport:
     new_shifts : DataFrame or None
         For each feature of ``X_new``, whether it ``differs`` by more than the training
         environments do, in which ``aspect``, a ``p_value`` corrected for the number of
-        checks, and the figures in words (``detail``). None without ``X_new``.
+        checks, and the figures in words (``detail``). With an ``estimator``, they are
+        ranked by ``impact``: the root mean square by which its predictions or
+        probabilities move when that column is made like the training one. That is NaN
+        for a column that is absent or unreadable. None without ``X_new``.
+    new_table : Series or None
+        The test of all columns of ``X_new`` together: its ``finding``, ``p_value`` and
+        ``detail``, and a classifier's AUC as the ``effect_size``.
     verdict : str
         The finding on the new rows in plain words; empty without them.
 
@@ -54,6 +61,7 @@ class ShiftReport:
     shortcuts: list[Any]
     effects: pd.DataFrame
     new_shifts: pd.DataFrame | None
+    new_table: pd.Series | None
     verdict: str
 
     def __repr__(self) -> str:
@@ -67,10 +75,18 @@ class ShiftReport:
         shifts = self.shifts.rename(_PLAIN)
         if self.new_shifts is None:
             return [_prose("Between environments", shifts, "finding")]
-        tables = [_prose("Between the training environments", shifts, "finding")]
+        title = "Between the training environments"
+        tables = [_prose(title, shifts, "finding")] if len(shifts) else []
         if len(found := self.new_shifts.query("differs")):
             rest = "new_shifts lists them all." if len(found) > _MAX_SHOWN else ""
             shown = found.head(_MAX_SHOWN)
+            if "impact" in shown:
+                moves = shown["impact"].map(
+                    "; it moves predictions by {:.3g}".format, "ignore"
+                )
+                shown = shown.assign(
+                    detail=shown["detail"] + moves.astype(object).fillna("")
+                )
             tables.insert(0, _prose("In the new rows", shown, "aspect", rest))
         return tables
 
@@ -83,23 +99,38 @@ def _prose(title: str, frame: pd.DataFrame, finding: str, footnote: str = "") ->
     return Table(title, [], rows, footnote, is_prose=True)
 
 
-def write_verdict(table: pd.DataFrame, n_rows: int, n_sites: int, n_left: int) -> str:
-    """``n_left`` counts the columns that were not checked."""
+def write_verdict(
+    table: pd.DataFrame,
+    whole: Shift,
+    spread: float | None,
+    n_rows: int,
+    n_sites: int,
+    n_left: int,
+) -> str:
+    """``spread`` is that of a model's predictions, and ``n_left`` counts columns."""
     names = table.index[table["differs"]]
     rows = f"the {n_rows:,} new rows" if n_rows > 1 else "the new row"
     scope = f"by more than the {n_sites} training environments do among themselves"
+    scope = scope if n_sites > 1 else "markedly from the one training environment"
+    lines = [f"In {rows}, no column is found to differ {scope}."]
     if len(names):
         verb = "differs" if len(names) == 1 else "differ"
         lines = [
             f"In {rows}, {len(names):,} of {len(table):,} columns {verb} {scope}: "
-            f"{listing(names)}.",
-            "Check how they were measured and coded before you trust a model there.",
+            f"{listing(names)}."
         ]
-    else:
-        lines = [
-            f"In {rows}, no column is found to differ {scope}.",
-            "Only labels can show whether the outcome follows the features there too.",
-        ]
+    if whole.finding == DIFFERS:
+        lines.append(f"Taken as a whole, the rows differ: {whole.detail}.")
+    if spread is not None and len(moves := table["impact"].dropna()):
+        lines.append(
+            f"The shift in {label(moves.index[0])} moves the model's predictions most: "
+            f"by {moves.iloc[0]:.3g}, where their spread in training is {spread:.3g}."
+        )
+    lines.append(
+        "Check how they were measured and coded before you trust a model there."
+        if len(names) or whole.finding == DIFFERS
+        else "Only labels can show whether the outcome follows the features there too."
+    )
     if n_rows < 30:
         lines.append("So few rows show gross differences only.")
     if n_left:

@@ -69,7 +69,7 @@ class ScoreEstimatesDisplay:
             ax.axhline(scale.sign * usual, color=GREY, ls="--", lw=1, label=name)
         # One very wide range must not squeeze the others together.
         if np.isfinite(estimate).any():
-            reach, (bottom, top) = 2 * np.nanmedian(np.abs(high - low)), ax.get_ylim()
+            reach, (bottom, top) = 3 * np.nanmedian(np.abs(high - low)), ax.get_ylim()
             ends = np.nanquantile([*estimate, scale.sign * usual], [0, 1])
             if reach > 0:
                 ax.set_ylim(max(bottom, ends[0] - reach), min(top, ends[1] + reach))

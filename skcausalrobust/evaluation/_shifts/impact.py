@@ -1,0 +1,106 @@
+"""What each column's shift does to a model: undo it, and see the predictions move."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils.validation import check_is_fitted
+
+from ..._core.aliases import Floats, Indices
+from ..._core.frames import column_names
+from ..._core.routing import responder
+from ..._core.tables import Labels, learn_column
+
+_MAX_ROWS, _FEWEST_ROWS, _MAX_CELLS, _CELLS_AT_ONCE = 1000, 30, 20_000_000, 2_000_000
+
+Predict = Callable[[pd.DataFrame], Floats]
+
+
+def predictor(estimator: Any, X: Any) -> Predict:
+    """Return what a fitted model makes of a frame, when given in the form of ``X``."""
+    check_is_fitted(estimator)
+    methods = ["predict_proba", "decision_function", "predict"]
+    respond = responder(estimator, next(m for m in methods if hasattr(estimator, m)))
+
+    def predict(frame: pd.DataFrame) -> Floats:
+        table = frame.to_numpy() if column_names(X) is None else frame
+        found = np.asarray(
+            respond(sparse.csr_array(table) if sparse.issparse(X) else table, {})
+        )
+        if not hasattr(estimator, "classes_"):
+            return found.reshape(len(frame), -1)
+        if found.ndim == 1 and not hasattr(estimator, "decision_function"):
+            found = 1.0 * (found[:, None] == estimator.classes_)
+        # So that a change is the probability that moves from some classes to others.
+        return found / np.sqrt(2) if found.ndim > 1 else found[:, None]
+
+    return predict
+
+
+def impacts(
+    predict: Predict, old: pd.DataFrame, new: pd.DataFrame, broken: pd.Index, seed: int
+) -> tuple[pd.Series, float]:
+    """Return the root mean square of each column's change, and the usual spread.
+
+    The model cannot read the ``broken`` columns, which take training values instead.
+    """
+    rng, width = np.random.default_rng(seed), old.shape[1]
+    rows = rng.permutation(len(new))[
+        : np.clip(_MAX_CELLS // width**2, _FEWEST_ROWS, _MAX_ROWS)
+    ]
+    spare = old.iloc[rng.integers(len(old), size=len(rows))].reset_index(drop=True)
+    names = old.columns.difference(broken, sort=False)
+    given = new[names].iloc[rows].reset_index(drop=True)
+    given = pd.concat([given, spare.drop(columns=names)], axis=1)[old.columns]
+    before = predict(given)
+    found: dict[Any, float] = {}
+    step = max(_CELLS_AT_ONCE // given.size, 1)
+    for chunk in (names[at : at + step] for at in range(0, len(names), step)):
+        table = pd.concat([given] * len(chunk), ignore_index=True).copy()
+        for block, name in enumerate(chunk):
+            picks = np.tile(len(old) + rows, (len(chunk), 1))
+            picks[block] = _unshifted(old[name], new[name], rng)[rows]
+            both = pd.concat([old[name], new[name]], ignore_index=True)
+            both = both.astype("category") if old[name].dtype == "category" else both
+            table[name] = both.array[picks.ravel()]
+        changes = predict(table).reshape(len(chunk), *before.shape) - before
+        found |= dict(
+            zip(chunk, np.sqrt(np.sum(changes**2, axis=2).mean(axis=1)), strict=True)
+        )
+    usual = predict(old.iloc[rng.permutation(len(old))[:_MAX_ROWS]])
+    return pd.Series(found, dtype=float), float(np.sqrt(usual.var(axis=0).sum()))
+
+
+def _unshifted(old: pd.Series, new: pd.Series, rng: np.random.Generator) -> Indices:
+    """Return the cells that make the new column like the old with the least change.
+
+    They are positions in the two columns, one after the other. A label or a gap stays
+    unless there are too many of it, and a number goes to the old one of the same rank.
+    """
+    column = learn_column(old.dropna(), strict=False)
+    is_label = isinstance(column, Labels) or old.isna().all()
+    if is_label:
+        kinds = pd.factorize(np.append(old.astype(object), new.astype(object)))[0] + 1
+    else:
+        values = np.append(column.floats(old), column.floats(new))
+        kinds = 1 * ~np.isnan(values)
+    before, after = np.split(kinds, [len(old)])
+    had, has = (
+        np.bincount(k, minlength=kinds.max() + 1) / len(k) for k in (before, after)
+    )
+    picks, moved = (
+        len(old) + np.arange(len(new)),
+        rng.random(len(new)) * has[after] > had[after],
+    )
+    if moved.any():
+        lacking = (had - has).clip(0)[before] / had[before]
+        picks[moved] = rng.choice(len(old), moved.sum(), p=lacking / lacking.sum())
+    if not is_label and len(rest := rng.permutation(np.flatnonzero(after * ~moved))):
+        ranked = np.argsort(values[: len(old)])[: before.sum()]
+        places = (np.arange(len(rest)) + 0.5) / len(rest) * len(ranked)
+        picks[rest[np.argsort(values[len(old) + rest], kind="stable")]] = ranked[
+            places.astype(np.intp)
+        ]
+    return picks
