@@ -29,6 +29,19 @@ def as_pandas(data: Any) -> Any:
     return _as_series(wrapped) if isinstance(wrapped, nw.Series) else data
 
 
+def frame_like(model: Any, frame: pd.DataFrame) -> Any:
+    """Return a pandas frame in the library of another frame."""
+    if isinstance(model, pd.DataFrame):
+        return frame
+    columns = {
+        name: each.to_numpy()
+        if each.dtype.kind in "biufM"
+        else each.to_numpy(object, na_value=None).tolist()
+        for name, each in frame.items()
+    }
+    return nw.from_dict(columns, backend=_wrap(model).implementation).to_native()
+
+
 def take_rows(data: Any, rows: Indices) -> Any:
     """Return some rows, in the container that they came in."""
     if isinstance(data, np.ndarray):
@@ -53,6 +66,8 @@ def join_rows(first: Any, second: Any = None) -> Any:
         second = pd.DataFrame(as_pandas(second)).set_axis(first.columns, axis=1)
         kinds = dict.fromkeys(first.select_dtypes("category"), "category")
         return pd.concat([first, second], ignore_index=True).astype(kinds)
+    if is_frame(first) and type(first) is not type(second):
+        return join_rows(as_pandas(first), second)
     if is_frame(first):
         pair = _wrap(first), _wrap(second)
         casts = [

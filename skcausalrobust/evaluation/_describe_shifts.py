@@ -157,7 +157,8 @@ def _check_new(
                 f"estimator needs X as a table of at most {_MAX_COLUMNS:,} columns. "
                 "Pass the features that its last step gets, with that step."
             )
-        table["impact"], spread = impacts(
+        table["impact"] = 0.0  # of a column that only the new rows have
+        table.loc[old.columns, "impact"], spread = impacts(
             predictor(estimator, X), old, new, broken, seed
         )
         table = table.sort_values(

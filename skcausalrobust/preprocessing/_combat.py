@@ -10,7 +10,7 @@ from .._core.aliases import Floats, Indices, Masks
 _MAX_ITERATIONS, _TOLERANCE = 200, 1e-9
 _ROUNDING = 1e-12  # a spread below this share of the values is left by arithmetic
 # A typo lies this many widths beyond the middle nine tenths: ten normal deviations.
-_TAIL, _WIDTHS = 0.05, 2.5
+_TAIL, _WIDTHS, _ROWS_FOR_TAILS = 0.05, 2.5, 20
 # A variance this many times the usual, or as many times smaller, is in other units.
 _OTHER_UNITS = 25.0
 
@@ -34,7 +34,10 @@ def moments(values: Floats, codes: Indices) -> SiteMoments:
 
 
 def informative(values: Floats, members: list[Indices]) -> tuple[Floats, Masks]:
-    """Return the values with NaN for typos, and which cells of ``moments`` are flat."""
+    """Return the values with NaN for typos, and which cells of ``moments`` are flat.
+
+    A column is flat if it has one value, but for the tails.
+    """
     values, is_flat = values.copy(), []
     for rows in members:
         own = values[rows]
@@ -48,7 +51,9 @@ def informative(values: Floats, members: list[Indices]) -> tuple[Floats, Masks]:
         if np.any((least < low - reach) | (most > high + reach)):
             own[(own < low - reach) | (own > high + reach)] = np.nan
             values[rows] = own
-        is_flat.append((least == most) & (n > 1))
+        is_flat.append(
+            np.where(n < _ROWS_FOR_TAILS, least == most, low == high) & (n > 1)
+        )
     return values, np.array(is_flat)
 
 
@@ -94,7 +99,7 @@ def site_effects(own: SiteMoments, mean: Floats, std: Floats) -> tuple[Floats, F
     unit = np.where(varying, std, 1)
     n, offsets, squares = own.counts, (own.means - mean) / unit, own.squares / unit**2
     variances = squares / np.maximum(n - 1, 1)
-    variances[variances < _ROUNDING] = 1  # a stuck column says nothing of the scale
+    variances[variances < _ROUNDING**2] = 1  # a stuck column says nothing of the scale
     apart = _in_other_units(variances, n * varying)
     centre, tau2 = _across_features(offsets, varying & (n > 0) & ~apart, 0)
     level, s2 = _across_features(variances, varying & (n > 1) & ~apart, 1)
@@ -139,8 +144,8 @@ def confounded(covariates: Floats, codes: Indices) -> Indices:
     real = sizes > 1e-9 * sizes.max()
     basis = basis[:, real] - moments(basis[:, real], codes).means[codes]
     within, blends = np.linalg.eigh(basis.T @ basis)
-    weights = ways[real].T / sizes[real] @ blends[:, within < _ROUNDING]
-    return np.flatnonzero(np.abs(weights).max(axis=1, initial=0) * sizes.max() > 1e-6)
+    weights = ways[real].T / sizes[real] @ blends[:, within < 1e-6]
+    return np.flatnonzero(np.abs(weights).max(axis=1, initial=0) * sizes.max() > 1e-3)
 
 
 def _across_features(

@@ -80,9 +80,9 @@ class EnvironmentScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     :func:`~skcausalrobust.compare`. Missing values stay missing.
 
     A value far beyond the others of its environment is taken for a typo, and enters no
-    estimate. A feature that has one value throughout an environment is taken to be
-    absent there, and stays as it is. One in other units is aligned by its own rows, and
-    does not sway the shrinking of the rest.
+    estimate. A feature that has one value in nearly all of an environment is taken to
+    be absent there, and stays as it is. One in other units is aligned by its own rows,
+    and does not sway the shrinking of the rest.
 
     References
     ----------
@@ -254,7 +254,7 @@ class EnvironmentScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.coef_ = combat.within_slopes(usable, covariates, codes)
         own = combat.moments(self._unexplained(usable, values), codes)
         self.mean_, self.std_ = combat.pooled(own)
-        at = self._reference_position()
+        at = self._reference_position(environments)
         mean, std = combat.pooled(combat.SiteMoments(*(each[at] for each in own)))
         shown = ((std > 0) | (self.std_ == 0)) & own.counts[at].any(axis=0)
         self.mean_[shown], self.std_[shown] = mean[shown], std[shown]
@@ -279,7 +279,7 @@ class EnvironmentScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             "out of covariates."
         )
 
-    def _reference_position(self) -> slice:
+    def _reference_position(self, environments: Environments) -> slice:
         """Return the environments that set the common location and scale."""
         if self.reference is None:
             return slice(None)
@@ -288,6 +288,11 @@ class EnvironmentScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 f"reference={self.reference!r} is none of the training environments, "
                 f"which are {listing(map(repr, self.environments_.tolist()), 8)}. In "
                 "cross-validation, keep its rows in every training fold."
+            )
+        if (size := environments.sizes[at]) < self.min_rows:
+            raise ValueError(
+                f"The reference has {size} row(s), too few to set a location and scale "
+                f"(min_rows={self.min_rows}). Choose a larger environment."
             )
         return slice(at, at + 1)
 

@@ -343,7 +343,9 @@ def test_unlabelled_rows_change_nothing_where_populations_differ(rng):
 def test_a_model_of_counts_is_not_aligned(rng):
     X, y, site = instruments(rng)
     model = AdaptiveClassifier(MultinomialNB()).fit(np.exp(X), y > 0, site)
-    assert "Nothing changed" in model.adapt(np.exp(X[:200])).adaptation_
+    assert "were aligned" not in model.adapt(np.exp(X[:200])).adaptation_
+    with pytest.raises(ValueError, match="a model that accepts"):
+        model.adapt(np.exp(X[:200]), align=True)
 
 
 def test_subjects_that_recur_are_held_out_too(rng):

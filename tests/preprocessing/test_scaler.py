@@ -199,3 +199,11 @@ def test_blocks_keep_rows_that_recur_in_another_block():
     )
     scaler = EnvironmentScaler(n_blocks=2)
     assert_array_equal(scaler.fit_transform(X), scaler.transform(X))
+
+
+def test_a_stray_value_does_not_make_a_feature_present():
+    X, _, site = scanners((50, 50, 50))
+    X["x0"] = np.where(site == 2, 0, X["x0"] + 20)
+    X.loc[149, "x0"] = 0.5
+    aligned = EnvironmentScaler().fit_transform(X, groups=site)
+    assert_array_equal(aligned[100:, 0], X["x0"][100:])

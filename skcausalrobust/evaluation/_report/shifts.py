@@ -40,7 +40,7 @@ class ShiftReport:
         checks, and the figures in words (``detail``). With an ``estimator``, they are
         ranked by ``impact``: the root mean square by which its predictions or
         probabilities move when that column is made like the training one. That is NaN
-        for a column that is absent or unreadable. None without ``X_new``.
+        for a column that the model cannot take. None without ``X_new``.
     new_table : Series or None
         The test of all columns of ``X_new`` together: its ``finding``, ``p_value`` and
         ``detail``, and a classifier's AUC as the ``effect_size``.
@@ -121,14 +121,22 @@ def write_verdict(
         ]
     if whole.finding == DIFFERS:
         lines.append(f"Taken as a whole, the rows differ: {whole.detail}.")
-    if spread is not None and len(moves := table["impact"].dropna()):
-        lines.append(
-            f"The shift in {label(moves.index[0])} moves the model's predictions most: "
-            f"by {moves.iloc[0]:.3g}, where their spread in training is {spread:.3g}."
-        )
+    is_odd = len(names) > 0 or whole.finding == DIFFERS
+    if spread is not None:
+        moves = table["impact"].dropna()
+        if len(unread := table.index.difference(moves.index, sort=False)):
+            lines.append(f"The model cannot take the new rows' {listing(unread)}.")
+        # The ranks of n rows are off by chance, by about 1 / sqrt(n) of the spread.
+        if len(moves) and moves.iloc[0] > 3 * spread / n_rows**0.5:
+            is_odd |= moves.iloc[0] > spread
+            lines.append(
+                f"The shift in {label(moves.index[0])} moves the model's predictions "
+                f"most: by {moves.iloc[0]:.3g}, where their spread in training is "
+                f"{spread:.3g}."
+            )
     lines.append(
         "Check how they were measured and coded before you trust a model there."
-        if len(names) or whole.finding == DIFFERS
+        if is_odd
         else "Only labels can show whether the outcome follows the features there too."
     )
     if n_rows < 30:

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from ..._core.aliases import Floats, Indices
-from ..._core.frames import column_names
+from ..._core.frames import column_names, frame_like
 from ..._core.routing import responder
 from ..._core.tables import Labels, learn_column
 
@@ -25,7 +25,7 @@ def predictor(estimator: Any, X: Any) -> Predict:
     respond = responder(estimator, next(m for m in methods if hasattr(estimator, m)))
 
     def predict(frame: pd.DataFrame) -> Floats:
-        table = frame.to_numpy() if column_names(X) is None else frame
+        table = frame.to_numpy() if column_names(X) is None else frame_like(X, frame)
         found = np.asarray(
             respond(sparse.csr_array(table) if sparse.issparse(X) else table, {})
         )
@@ -51,10 +51,18 @@ def impacts(
         : np.clip(_MAX_CELLS // width**2, _FEWEST_ROWS, _MAX_ROWS)
     ]
     spare = old.iloc[rng.integers(len(old), size=len(rows))].reset_index(drop=True)
+
+    def readable(names: pd.Index) -> pd.DataFrame:
+        given = new[names].iloc[rows].reset_index(drop=True)
+        return pd.concat([given, spare.drop(columns=names)], axis=1)[old.columns]
+
     names = old.columns.difference(broken, sort=False)
-    given = new[names].iloc[rows].reset_index(drop=True)
-    given = pd.concat([given, spare.drop(columns=names)], axis=1)[old.columns]
-    before = predict(given)
+    try:
+        before = predict(readable(names))
+    except ValueError:  # it may refuse what training never had
+        names = names[[not _has_new_kinds(old[name], new[name]) for name in names]]
+        before = predict(readable(names))
+    given = readable(names)
     found: dict[Any, float] = {}
     step = max(_CELLS_AT_ONCE // given.size, 1)
     for chunk in (names[at : at + step] for at in range(0, len(names), step)):
@@ -70,7 +78,15 @@ def impacts(
             zip(chunk, np.sqrt(np.sum(changes**2, axis=2).mean(axis=1)), strict=True)
         )
     usual = predict(old.iloc[rng.permutation(len(old))[:_MAX_ROWS]])
-    return pd.Series(found, dtype=float), float(np.sqrt(usual.var(axis=0).sum()))
+    return pd.Series(found, old.columns, float), float(np.sqrt(usual.var(axis=0).sum()))
+
+
+def _has_new_kinds(old: pd.Series, new: pd.Series) -> bool:
+    """Tell gaps, infinities and labels that only the new rows have."""
+    if (new.isna().any() and old.notna().all()) or new.isin([np.inf, -np.inf]).any():
+        return True
+    is_label = isinstance(learn_column(old.dropna(), strict=False), Labels)
+    return is_label and not new.dropna().isin(old.unique()).all()
 
 
 def _unshifted(old: pd.Series, new: pd.Series, rng: np.random.Generator) -> Indices:

@@ -156,6 +156,7 @@ class Adaptive(Wrapper):
         ones' location and scale, and its own class structure is added to the model's
         probabilities. Each counts as far as it helped in held-out training
         environments, which may be not at all. The result keeps up to 5,000 of the rows.
+        They must be a fair sample: a batch of one class would be made to look mixed.
         To use both kinds of row, give the unlabelled first.
 
         With ``forward``, labels with their periods in ``groups`` move the estimator on,
@@ -195,6 +196,11 @@ class Adaptive(Wrapper):
             )
         labels = None if y is None else self._read_labels(batch.X, y, subjects)
         deployment, is_auto = self._deployment, isinstance(align, str)
+        if labels and deployment.tracker and batch.sites and not is_auto and align:
+            raise ValueError(
+                "align=True serves one period, but labels with groups move on to the "
+                "next. Move on first, and then align with the next period's rows."
+            )
         if y is None if is_auto else align:
             deployment = deployment.aligned(batch, forced=not is_auto)
         adapted._deployment = (
@@ -241,6 +247,8 @@ class Adaptive(Wrapper):
         """
         check_coverage(coverage)
         batch, training = self._read_to_predict(X, groups, 3), self._deployment.training
+        if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
+            raise ValueError("estimate_score takes one scoring. Call it once for each.")
         if scoring is None:
             scoring = training.family.default_scoring([self], np.ones(2, dtype=bool))
         scorer = Scorer(*read_scoring(scoring, training.family), training)

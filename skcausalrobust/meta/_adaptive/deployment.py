@@ -17,6 +17,7 @@ from .._robust import follows_time
 from .._wrapper import as_metadata
 from .alignment import MIN_ROWS
 from .fleet import Fleet, Local, Part, by_site
+from .outlook import Outlook
 from .sites import MAX_LABELS, Site
 from .tracking import Tracker
 from .training import Training
@@ -117,7 +118,9 @@ class Deployment:
     ) -> Local:
         """Add one site's labelled rows, which are a random sample of ``n_rows``."""
         if own.site.link.power and y.min() < 0 and self.training.additive:
-            own = Local(self.training.additive.with_labels_of(own.site), own.alignment)
+            own = replace(
+                own, site=self.training.additive.with_labels_of(own.site), code=None
+            )
         rows = own.site.link.rows(*seen, y, subjects)
         return replace(
             own, site=own.site.updated(rows, n_rows), note="", unlabelled=None
@@ -152,20 +155,23 @@ class Deployment:
         return replace(self, fleet=self.fleet.with_sites(changed))
 
     def _aligned(self, own: Local, batch: Batch, forced: bool) -> Local:
-        verdict, aligning = self.training.verdict, self.training.aligning
-        if forced and not (aligning and aligning.alignment.aligner):
+        verdict, is_asked, forced = (
+            self.training.verdict,
+            forced,
+            forced or own.is_forced,
+        )
+        if (aligning := self.training.aligning.get(forced)) is None and forced:
             raise ValueError(
                 "align=True needs columns of measurements, and a model that accepts "
                 "them once aligned. Flags, codes, text and sparse matrices never are."
             )
-        if forced and own.site.n_labels:
+        if aligning is None:
+            return replace(own, note=f"Nothing changed, since {verdict.reason}.")
+        if own.site.n_labels and is_asked and not own.is_forced:
             raise ValueError(
                 "Aligning would undo what the labels taught. Pass align=True in the "
                 "first call of adapt."
             )
-        forced |= own.is_forced
-        if not aligning or not (forced or verdict.weights is not None):
-            return replace(own, note=f"Nothing changed, since {verdict.reason}.")
         if own.site.n_labels or (own.site.is_moved and not forced):
             reason = "the site has its own correction from training"
             if own.site.n_labels:
@@ -173,21 +179,32 @@ class Deployment:
             return replace(own, note=f"Nothing changed, since {reason}.")
 
         sample = Sample.of(self._inputs(batch)[1], own.unlabelled)
-        own = replace(own, unlabelled=sample, is_forced=forced)
         if sample.n_rows < (needed := MIN_ROWS if forced else verdict.min_rows):
             reason = f"aligning needs {needed} rows, and it has had {sample.n_rows}"
-            return replace(own, note=f"Nothing changed, since {reason}.")
+            if forced:
+                raise ValueError(f"align=True cannot be met, since {reason}.")
+            return replace(
+                own, note=f"Nothing changed, since {reason}.", unlabelled=sample
+            )
         labels = {
             name: each if pd.api.types.is_scalar(each) else take_rows(each, first)
             for first in [np.zeros(_num_samples(sample.table), dtype=np.intp)]
             for name, each in self._metadata(batch).items()
         }
-        alignment = aligning.alignment.forced() if forced else aligning.alignment
+        alignment = aligning.alignment
         reason = "you asked for it" if forced else verdict.reason
         note = f"From {sample.n_rows:,} unlabelled rows, {alignment.in_words()}"
         alignment = alignment.for_site(sample.table, labels)
         return Local(
             aligning.site, alignment, f"{note}, since {reason}.", None, sample, forced
+        )
+
+    def outlook(self, own: Local) -> Outlook:
+        training = self.training
+        return (
+            training.aligning[own.is_forced].outlook
+            if own.alignment
+            else training.outlook
         )
 
     def tracking(self, own: Local) -> Tracker | None:

@@ -32,7 +32,7 @@ _MISSES = 0.2 * np.exp(np.linspace(-4, 4, 65))
 _PRIOR = np.array([1.0, 0.15])
 # Rows that lie one standard deviation beyond all that was seen add about this miss.
 _MISS_BY_NOVELTY = 0.25
-_SHARED_LUCK = 0.3
+_SHARED_LUCK, _ODD_SITES, _FEW_ROWS = 0.3, 0.03, 10
 
 
 class ScoreEstimate(NamedTuple):
@@ -43,27 +43,40 @@ class ScoreEstimate(NamedTuple):
     high: float
 
 
-class _Replay(BaseEstimator):
+@dataclass(frozen=True)
+class _NoFeatures:
+    """What a scorer gets as ``X``: the training rows' features were not kept."""
+
+    prediction: Floats
+
+    def __len__(self) -> int:
+        return len(self.prediction)
+
+    def __getitem__(self, key: Any) -> Any:
+        raise TypeError("estimate_score needs a scorer that does not read X itself.")
+
+
+class Predictions(BaseEstimator):
     """Gives a scorer the predictions in place of a model."""
 
     def __init__(self, training: Training) -> None:
         self.training = training
 
-    def predict(self, X: Floats) -> Values:
-        return self.training.output("predict", X)
+    def predict(self, X: _NoFeatures) -> Values:
+        return self.training.output("predict", X.prediction)
 
 
-class _ReplayRegressor(RegressorMixin, _Replay):
+class PredictedQuantities(RegressorMixin, Predictions):
     pass
 
 
-class _ReplayClassifier(ClassifierMixin, _Replay):
+class PredictedClasses(ClassifierMixin, Predictions):
     @property
     def classes_(self) -> Any:
         return self.training.family.classes
 
-    def predict_proba(self, X: Floats) -> Floats:
-        return X
+    def predict_proba(self, X: _NoFeatures) -> Floats:
+        return X.prediction
 
 
 @dataclass(frozen=True)
@@ -91,8 +104,12 @@ class Scorer:
 
     def plainly(self, prediction: Floats, y: Values) -> float:
         if (classes := self.training.family.classes) is None:
-            return self.scorer(_ReplayRegressor(self.training), prediction, y)
-        return self.scorer(_ReplayClassifier(self.training), prediction, classes[y])
+            return self.scorer(
+                PredictedQuantities(self.training), _NoFeatures(prediction), y
+            )
+        return self.scorer(
+            PredictedClasses(self.training), _NoFeatures(prediction), classes[y]
+        )
 
     def _response(self, family: Family, prediction: Floats) -> Values:
         if (method := weighted_scores.METHODS.get(self.name or "")) is None:
@@ -105,6 +122,13 @@ class Guess(NamedTuple):
 
     value: float
     variance: float  # by the luck of the labels
+
+
+class Doubt(NamedTuple):
+    """How unlike any seen the rows are, and the ``fall`` if the trees are right."""
+
+    novelty: float
+    fall: float
 
 
 @dataclass(frozen=True)
@@ -122,6 +146,15 @@ class Estimator:
             predictions, labels, _ = zip(*outlook.sites, strict=True)
             with silenced():
                 scorer.plainly(np.concatenate(predictions), np.concatenate(labels))
+        elif scorer.name is None:
+            at = int(np.nanargmax(np.abs(scores)))
+            prediction, y, _ = outlook.sites[at]
+            twice = scorer(np.r_[prediction, prediction], np.r_[y, y][None])[0]
+            if scores[at] and np.isclose(twice, 2 * scores[at]):
+                raise ValueError(
+                    "This score is a sum over rows, so batches of other sizes cannot "
+                    "be compared. Score the mean, and multiply by the number of rows."
+                )
         return cls(scorer, outlook, np.array(scores))
 
     @property
@@ -140,6 +173,20 @@ class Estimator:
             return Guess(np.nan, np.nan)
         return Guess(values.mean(), values.var(ddof=1))
 
+    def doubted(
+        self, prediction: Floats, law: Law, link: Link, novelty: float
+    ) -> tuple[Guess, Doubt]:
+        """Return a batch's guess, and what it would be if the model is lost there."""
+        guess = self.guess(prediction, law, link)
+        if len(prediction) < _FEW_ROWS:  # its draws may all agree
+            guess = Guess(
+                guess.value, max(guess.variance, self._record.luck / len(prediction))
+            )
+        if not novelty or not link.family.has_dispersion:
+            return guess, Doubt(novelty, 0.0)
+        other = self.guess(prediction, law._replace(trust=1.0), link)
+        return guess, Doubt(novelty, max(guess.value - other.value, 0.0))
+
     def miss(self, prediction: Floats, law: Law, link: Link, y: Values) -> Guess:
         """Return the true score of labelled rows, less the guess."""
         guess = self.guess(prediction, law, link)
@@ -153,27 +200,43 @@ class Estimator:
         guess: Guess,
         kept: float,
         seen: Guess | None,
-        novelty: float,
+        doubt: Doubt,
         coverage: float,
+        drifts: bool = False,
     ) -> ScoreEstimate:
-        """``kept`` is how far the usual miss applies, and ``seen`` is the site's."""
+        """``kept`` is how far the usual miss applies, and ``seen`` is the site's own.
+
+        If the site ``drifts``, that was the miss of another period.
+        """
         if np.isnan(guess.value):
             return ScoreEstimate(np.nan, np.nan, np.nan)
         record = self._record
-        terms = kept * np.array([1, guess.value - record.centre])
-        misses, fits = record.effects @ terms, record.fits
+        terms = kept * np.array([1, np.clip(guess.value - record.centre, -1, 1)])
+        misses, chances = record.effects @ terms, softmax(record.fits)
+        usual = np.exp(chances @ np.log(_MISSES**2))
         variances = _MISSES**2 + record.covariances @ terms @ terms
         if seen and np.isfinite(seen.value):
+            # Labels may show a site unlike any in training.
+            misses = np.append(misses, chances @ misses)
+            variances, chances = np.append(variances, 1), np.append(chances, _ODD_SITES)
             total = variances + seen.variance
-            fits = fits - ((seen.value - misses) ** 2 / total + np.log(total)) / 2
+            fits = -((seen.value - misses) ** 2 / total + np.log(total)) / 2
+            chances = softmax(fits + np.log(chances + 1e-300))
             misses = misses + variances / total * (seen.value - misses)
             # The labels' luck also went into the correction, which all rows share.
             variances = (variances / total + _SHARED_LUCK) * seen.variance
-        variances = variances + guess.variance + _MISS_BY_NOVELTY**2 * np.log1p(novelty)
+            variances += drifts * usual
+        # The further off the rows, the likelier that the model is lost there.
+        lost = doubt.novelty / (1 + doubt.novelty)
+        unknown = _MISS_BY_NOVELTY * np.sqrt(np.log1p(doubt.novelty))
         found = Posterior(
-            softmax(fits), guess.value + misses, np.sqrt(variances + 1e-12)
+            np.outer([1 - lost, lost], chances).ravel(),
+            guess.value + np.r_[misses, misses - doubt.fall - unknown / 2],
+            np.tile(np.sqrt(variances + guess.variance + unknown**2 + 1e-12), 2),
         )
-        values = np.r_[found.shares @ found.means, found.interval(1 - coverage)]
+        low, high = found.interval(1 - coverage)
+        centre = guess.value + chances @ misses - doubt.fall * max(2 * lost - 1, 0)
+        values = np.array([np.clip(centre, low, high), low, high])
         return ScoreEstimate(*self._unlinked(values).tolist())
 
     @cached_property

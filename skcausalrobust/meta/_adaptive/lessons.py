@@ -62,6 +62,7 @@ def learn_any_site(
     columns: Floats,
     seed: int,
     forward: bool,
+    spread: Spread | None = None,
 ) -> tuple[Site, dict[int, Misses]]:
     """Learn from environments that were held out, or from held-out rows of the one.
 
@@ -88,11 +89,14 @@ def learn_any_site(
 
     rows, sizes = Rows.join(*sites), list(map(len, sites))
     rows = replace(rows, scores=rows.scores + meaning.bias)
-    spread, variances_by_row = Spread((), columns), np.ones((len(rows), 2))
-    covariance = None
-    if link.family.has_dispersion:
+    if spread or not link.family.has_dispersion:
+        spread = spread or Spread((), columns)
+        variances_by_row = spread(link.level(rows.scores), rows.features)
+    else:
         codes = np.repeat(np.arange(len(sites)), sizes)
         spread, variances_by_row = Spread.learn(link, rows, codes, columns, seed)
+    covariance = None
+    if link.family.has_dispersion:
         kinds = np.minimum(np.arange(rows.terms.shape[2]), FEATURES)
         # A trend carries all rows far away, and the tracker allows for that already.
         doubts = np.r_[prior.effects @ reach, 0, 0] if forward else prior.effects

@@ -18,7 +18,10 @@ from .sites import Posterior, Site
 from .spread import two_halves
 
 # More would add time, and little to what so few sites can tell.
-_MAX_SITES, _MAX_ROWS, _ROWS_FOR_TREES = 40, 4000, 2000
+_MAX_SITES, _MAX_ROWS, _ROWS_FOR_TREES = 40, 3200, 2000
+_ROWS_IN_BRIEF = 800
+# In widths of the range that was seen. No outcome follows a prediction further out.
+_REACH = 3.0
 _LEVELS = (np.arange(200) + 0.5) / 200
 
 
@@ -74,18 +77,30 @@ class Outlook:
     forests: tuple[Any, ...] = ()
     trust: float = 0.0
     shape: Floats | None = None  # quantiles of the noise, in units of its spread
+    ends: tuple[float, float] = (-np.inf, np.inf)  # of the levels that y may have
     sites: tuple[HeldOut, ...] = ()
     unit: float = 1.0  # of the scores
     usual: Look | None = None
     farthest: float = 0.0  # of the held-out sites, from the others
 
     @classmethod
-    def learn(cls, tested: Tested, site: Site, seed: int, anchored: bool) -> Self:
+    def learn(
+        cls,
+        tested: Tested,
+        site: Site,
+        seed: int,
+        anchored: bool,
+        is_brief: bool = False,
+    ) -> Self:
+        """A brief one has few rows and no trees."""
         members = list(tested.members(np.random.default_rng(seed)).values())
         enough = min(MIN_ROWS, max(map(len, members)))
         members = [at for at in members if len(at) >= enough]
         members = [members[at] for at in thinned_rows(len(members), _MAX_SITES)]
-        members = [at[: _MAX_ROWS // len(members)] for at in members]
+        members = [
+            at[: (_ROWS_IN_BRIEF if is_brief else _MAX_ROWS) // len(members)]
+            for at in members
+        ]
         every, sizes = np.concatenate(members), list(map(len, members))
         link, codes = site.link, np.repeat(np.arange(len(sizes)), sizes)
         rows = tested.rows(link, every)
@@ -101,14 +116,18 @@ class Outlook:
             if link.family.has_dispersion
             else rows.response
         )
-        own, second = own._with_trees(
-            rows, first, y, two_halves(codes, rows, seed), seed
-        )
+        halves, second = two_halves(codes, rows, seed), first
+        if not is_brief and 0 < halves.sum() < len(halves):
+            own, second = own._with_trees(rows, first, y, halves, seed)
         noise = _noise(site, first, rows)
         if link.family.has_dispersion:
             errors = (y - first)[:, 0]
             errors -= (np.bincount(codes, errors) / sizes)[codes]
-            own = replace(own, shape=_quantiles(errors / np.sqrt(noise)))
+            ends = np.array([y.min(), y.max()]) + _REACH * np.ptp(y) * np.array([-1, 1])
+            shape = _quantiles(errors / np.sqrt(noise))
+            own = replace(
+                own, shape=shape, ends=(-np.inf, np.inf) if anchored else tuple(ends)
+            )
         law, y = own._law(first, second, noise, own.trust), tested.data.target.encoded
         law = law._replace(values=law.values.astype(np.float32))
         sites = (
@@ -121,8 +140,6 @@ class Outlook:
         self, rows: Rows, first: Floats, y: Floats, halves: Indices, seed: int
     ) -> tuple[Self, Floats]:
         """Each half of the sites gets its second opinion from the other half."""
-        if not 0 < halves.sum() < len(halves):
-            return self, first
         X, start = self._inputs(rows), first * self.anchored
         target = (
             clip_outliers(y - start) if self.link.family.has_dispersion else y - start
@@ -154,20 +171,26 @@ class Outlook:
     def law(self, site: Site, rows: Rows, own: Posterior, widening: Any = 1.0) -> Law:
         """``own`` is the site's correction, which replaces what others taught."""
         kept, scores = site.unlearnt(own), own.scores(rows)
-        first = second = self._first(scores, kept)
-        if kept and self.trust:
+        first = second = self._first(
+            rows.scores if self.shape is not None else scores, kept
+        )
+        if self.forests:
             X = self._inputs(rows)
             second = np.mean([each.predict(X) for each in self.forests], axis=0)
             second = second.reshape(first.shape) + first * self.anchored
-        if not site.link.family.has_dispersion:
+        if self.shape is None:
             return self._law(first, second, np.empty(0), kept * self.trust)
-        if not kept:
-            first = second = site.link.level(scores + site.meaning.bias)[:, None]
-        noise = _noise(site, first, rows)
+        moved = site.link.level(scores + site.meaning.bias)[:, None]
+        noise = _noise(site, moved, rows)
         if not kept:
             noise = noise + site.link.gain(scores) * own.doubt(rows)
         noise = noise * widening**2 * site.start.noise / site.prior.noise
-        return self._law(first, second, noise, self.trust)
+        if site.link.power != self.link.power:  # negative labels changed its scale
+            return self._law(moved, moved, noise, 0.0)
+        first, second = (
+            moved - first + each.clip(*self.ends) for each in (first, second)
+        )
+        return self._law(first, second, noise, kept * self.trust)
 
     def draw(self, law: Law, link: Link, count: int) -> Values:
         """Return sets of labels. Each row's are spread evenly over its law."""

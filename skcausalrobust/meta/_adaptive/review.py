@@ -23,7 +23,12 @@ from .deployment import Batch, Deployment
 from .estimates import Estimator, Guess, Scorer
 from .fleet import by_site
 from .outlook import Outlook
-from .sites import Site
+from .rows import Rows
+from .sites import Posterior, Site
+from .tracking import Tracker
+
+#: Labelled rows, each with a correction that was fitted without them.
+Folds = list[tuple[Rows, Posterior]]
 
 COLUMNS = ["estimate", "low", "high", "n_rows", "unfamiliar"]
 # More rows would narrow a range by under 1% of the score.
@@ -32,12 +37,24 @@ _MAX_ROWS, _MAX_TICKS = 10_000, 12
 _UNFAMILIAR = 0.25
 
 
+class _Plots(pd.plotting.PlotAccessor):
+    def __call__(self, *options: Any, **named: Any) -> Any:
+        """Draw each batch's estimate and range, on ``ax`` or in a new figure.
+
+        With any other argument, this is pandas' own ``plot``.
+        """
+        table = self._parent
+        is_whole = {*COLUMNS} <= {*table} and "scoring" in table.attrs
+        if is_whole and len(options) + len(named) <= 1 and {*named} <= {"ax"}:
+            return ScoreEstimatesDisplay(table).plot(*options, **named)
+        return super().__call__(*options, **named)
+
+
 class ScoreEstimates(pd.DataFrame):
     """A frame with a row for each batch, which draws itself."""
 
-    def plot(self, ax: Any = None) -> "ScoreEstimatesDisplay":
-        """Draw each batch's estimate and range, by default in a new figure."""
-        return ScoreEstimatesDisplay(self).plot(ax)
+    _constructor = property(type)
+    plot = property(_Plots)
 
 
 class ScoreEstimatesDisplay:
@@ -99,15 +116,23 @@ def review(
 
     found, widening = {}, deployment.widening(batch)
     for (own, at), seen in deployment.by_belief(batch):
-        site, outlook = own.site, deployment.training.outlook_for(own.alignment)
+        site, outlook = own.site, deployment.outlook(own)
         estimator, rows = estimator_for(outlook), site.link.rows(*seen)
-        prediction, miss = site.corrected(*seen), _own_miss(estimator, site)
+        prediction, kept = site.corrected(*seen), site.unlearnt(site.posterior)
         law = outlook.law(site, rows, site.posterior, widening[at])
-        kept = site.unlearnt(site.posterior)
+        folds = _labelled(site, None if own.alignment else deployment.tracker)
+        miss, labelled = _own_miss(estimator, site, folds), None
+        if folds:
+            labelled = Rows.join(*(each for each, _ in folds))
         for code, own_rows in _members(codes[at]):
-            guess = estimator.guess(prediction[own_rows], law.take(own_rows), site.link)
-            novelty = outlook.novelty(rows.take(own_rows), site.labelled)
-            estimate = estimator.estimate(guess, kept, miss, novelty, coverage)
+            novelty = outlook.novelty(rows.take(own_rows), labelled)
+            batch_law = law.take(own_rows)
+            guess, doubt = estimator.doubted(
+                prediction[own_rows], batch_law, site.link, novelty
+            )
+            estimate = estimator.estimate(
+                guess, kept, miss, doubt, coverage, site.labelled is None
+            )
             found[code] = (*estimate, n_rows[code], novelty > _UNFAMILIAR)
     usual = estimator_for(deployment.training.outlook).usual
     return [found[code] for code in sorted(found)], usual
@@ -125,11 +150,29 @@ def _members(codes: Indices) -> Iterator[tuple[int, Indices]]:
     return iter(pd.Series(codes).groupby(codes).indices.items())
 
 
-def _own_miss(estimator: Estimator, site: Site) -> Guess | None:
-    """Each labelled row is predicted, and given a law, without its own label."""
-    if site.labelled is None:
+def _labelled(site: Site, tracker: Tracker | None) -> Folds:
+    """Return the site's labelled rows, or the latest period's as forecast."""
+    if site.labelled is not None:
+        return site.left_out
+    if not tracker or not tracker.open or not tracker.n_labels:
+        return []
+    before, rows = tracker.open
+    forecast = rows.family.prediction(
+        before.scores(rows, np.full(len(rows), tracker.latest))
+    )
+    link = site.link
+    return [
+        (
+            link.rows(forecast * link.unit, rows.features, rows.outcomes(link.unit)),
+            site.start,
+        )
+    ]
+
+
+def _own_miss(estimator: Estimator, site: Site, folds: Folds) -> Guess | None:
+    if not folds:
         return None
-    link, folds = site.link, site.left_out
+    link = site.link
     laws = [estimator.outlook.law(site, rows, own) for rows, own in folds]
     law = laws[0]._replace(values=np.concatenate([each.values for each in laws]))
     scores = np.concatenate([own.scores(rows) for rows, own in folds])

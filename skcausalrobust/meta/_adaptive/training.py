@@ -58,7 +58,7 @@ class Training:
     threshold: float | None
     outlook: Outlook
     verdict: Verdict
-    aligning: Aligning | None  # None if there is nothing to align
+    aligning: dict[bool, Aligning]  # by whether the user forces it
     refinement: Refinement | None
     additive: Site | None  # for a site whose labels no factor can reach
     had_subjects: bool
@@ -74,9 +74,6 @@ class Training:
                 np.full(len(prediction), self.threshold), prediction[:, 1]
             ]
         return self.family.outputs(prediction)[method]
-
-    def outlook_for(self, alignment: Alignment | None) -> Outlook:
-        return self.aligning.outlook if alignment and self.aligning else self.outlook
 
 
 def rehearse_all(
@@ -138,15 +135,17 @@ def rehearse_all(
         tracker = tracker.judged_by(site, [misses[code] for code in in_order])
 
     outlook = Outlook.learn(held_out, site, seed, anchored=bool(tracker))
-    alignment, verdict, found = try_aligning(
+    verdict, blends = try_aligning(
         held_out, aligned, stages.last, table, data, rows, columns, features, meaning
     )
-    aligning = Aligning(alignment, site, outlook) if alignment else None
-    if alignment and found:
-        own = learn(found, *_in_units_of(found.expected, found.data, link, meaning))[0]
-        aligning = Aligning(
-            alignment, own, Outlook.learn(found, own, seed, bool(tracker))
-        )
+    aligning = {}
+    for forced, (alignment, found) in blends.items():
+        own, seen = site, outlook
+        if found:  # few force it, so that borrows the trees, which take most time
+            units = _in_units_of(found.expected, found.data, link, meaning)
+            own = learn(found, *units, spread=site.spread if forced else None)[0]
+            seen = Outlook.learn(found, own, seed, bool(tracker), is_brief=forced)
+        aligning[forced] = Aligning(alignment, own, seen)
 
     def describe(X: Any, rows: Indices) -> Floats:
         return features(stages.table(X, take_metadata(data.metadata, rows)))

@@ -33,31 +33,30 @@ def try_aligning(
     columns: Indices,
     features: SiteFeatures,
     meaning: Meaning,
-) -> tuple[Alignment | None, Verdict, Tested | None]:
-    """Return the best blend, and if that changes anything, its held-out predictions.
+) -> tuple[Verdict, dict[bool, tuple[Alignment, Tested | None]]]:
+    """Return the blends that apply, by whether they are forced, and how they fared.
 
     ``table`` is what the ``last`` step gets of ``data``, whose ``rows`` were held out.
     """
     has_structure = last.family.classes is not None and features.loadings.size > 0
     if not len(columns) and not has_structure:
-        return None, Verdict("the model gets no columns of measurements to align"), None
+        return Verdict("the model gets no columns of measurements to align"), {}
     codes, shares = data.environments.codes, held_out.expected.mean(axis=0)
     aligner = Aligner(columns, table, codes) if len(columns) else None
-    weights = np.eye(ALIGNED + 1, 1 + has_structure) * (
-        np.arange(1 + has_structure) == 0
-    )
+    weights = np.zeros((ALIGNED + 1, 1 + has_structure))
     alignment = Alignment(weights, (last, last), aligner, features, shares)
+    untried = {True: (alignment.forced(), None)} if aligner else {}
     if not aligned:
         reason = (
             "one training environment cannot show whether aligning helps. The choice "
             "is yours: pass align=True if the instrument differs, and the population "
             "does not"
         )
-        return alignment, Verdict(reason), None
+        return Verdict(reason), dict(untried)
     members = held_out.members(np.random.default_rng(0)).values()
     if len(sites := [at for at in members if len(at) >= MIN_ROWS]) < 2:
         reason = "the training environments were too small to try aligning"
-        return alignment, Verdict(reason), None
+        return Verdict(reason), dict(untried)
     sites = [sites[at] for at in thinned_rows(len(sites), _MAX_SITES)]
     sites = [at[: _MAX_ROWS // len(sites)] for at in sites]
     every, parts = np.concatenate(sites), runs(list(map(len, sites)))
@@ -77,15 +76,21 @@ def try_aligning(
     if not np.isfinite(predictions).all():  # a model of counts may refuse such values
         predictions, alignment = predictions[:1], replace(alignment, aligner=None)
     verdict = weigh(predictions, tested, parts, meaning)
-    if verdict.weights is None:
-        return alignment, verdict, None
-    alignment = replace(alignment, weights=verdict.weights)
-    if aligner and verdict.weights[REFITTED:].any():
-        refitted = refit_last(last, aligner.each_site(table, codes), data)
-        alignment = replace(alignment, models=(last, last, refitted))
-    blend = np.tensordot(verdict.weights, predictions, 2)
-    own = features(tables[alignment.moves_features])
-    return alignment, verdict, Tested(tested, blend, own)
+    blends = {}
+    if verdict.weights is not None:
+        alignment = replace(alignment, weights=verdict.weights)
+        if aligner and verdict.weights[REFITTED:].any():
+            refitted = refit_last(last, aligner.each_site(table, codes), data)
+            alignment = replace(alignment, models=(last, last, refitted))
+        blends[False] = alignment
+    if alignment.aligner:
+        blends[True] = alignment.forced()
+
+    def fared(each: Alignment) -> Tested:
+        blend = np.tensordot(each.weights, predictions[: len(each.weights)], 2)
+        return Tested(tested, blend, features(tables[each.moves_features]))
+
+    return verdict, {forced: (each, fared(each)) for forced, each in blends.items()}
 
 
 def _with_structure(
