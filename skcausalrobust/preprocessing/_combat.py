@@ -11,6 +11,7 @@ _MAX_ITERATIONS, _TOLERANCE = 200, 1e-9
 _ROUNDING = 1e-12  # a spread below this share of the values is left by arithmetic
 # A typo lies this many widths beyond the middle nine tenths: ten normal deviations.
 _TAIL, _WIDTHS, _ROWS_FOR_TAILS = 0.05, 2.5, 20
+_OFTEN = 0.2  # of the environments
 # A variance this many times the usual, or as many times smaller, is in other units.
 _OTHER_UNITS = 25.0
 
@@ -33,28 +34,54 @@ def moments(values: Floats, codes: Indices) -> SiteMoments:
     return SiteMoments(counts, means, squares)
 
 
-def informative(values: Floats, members: list[Indices]) -> tuple[Floats, Masks]:
-    """Return the values with NaN for typos, and which cells of ``moments`` are flat.
+class Fences(NamedTuple):
+    """A typo lies beyond the ``lows`` or ``highs`` of its environment and feature."""
 
-    A column is flat if it has one value, but for the tails.
-    """
-    values, is_flat = values.copy(), []
-    for rows in members:
-        own = values[rows]
-        ordered = np.sort(own, axis=0)
-        n = np.maximum(len(own) - np.isnan(own).sum(axis=0), 1)
-        cut = np.minimum(np.ceil(_TAIL * (n - 1)), (n - 1) // 2).astype(np.intp)
-        places = np.array([0 * n, cut, n - 1 - cut, n - 1])
-        least, low, high, most = np.take_along_axis(ordered, places, axis=0)
-        # The middle of a few rows can be narrow by chance.
-        reach = np.where(high > low, high - low, np.inf) * (_WIDTHS + (20 / n) ** 3)
-        if np.any((least < low - reach) | (most > high + reach)):
-            own[(own < low - reach) | (own > high + reach)] = np.nan
-            values[rows] = own
-        is_flat.append(
-            np.where(n < _ROWS_FOR_TAILS, least == most, low == high) & (n > 1)
+    lows: Floats
+    highs: Floats
+    is_crossed: Masks
+    is_constant: Masks
+
+    @classmethod
+    def of(cls, values: Floats, members: list[Indices]) -> "Fences":
+        return cls._make(
+            map(np.array, zip(*(_fences(values[at]) for at in members), strict=True))
         )
-    return values, np.array(is_flat)
+
+    @property
+    def varying(self) -> Masks:
+        is_wide = (self.lows < self.highs) & ~self.is_constant
+        return np.logical_or.reduce(self.is_crossed | is_wide)
+
+    def long_tailed(self) -> Masks:
+        """Mark the features whose far values are no typos, since they keep occurring."""
+        shares = (self.is_crossed.sum(axis=0) - 1).clip(0) / len(self.lows)
+        return np.maximum(shares, shares.mean()) >= _OFTEN
+
+    def informative(
+        self, values: Floats, codes: Indices, long_tailed: Masks, varying: Masks
+    ) -> Floats:
+        """Put NaN for typos, and for a ``varying`` feature where it has one value."""
+        is_flat = self.is_constant | ((self.lows == self.highs) & ~long_tailed)
+        usable = np.where((is_flat & varying)[codes], np.nan, values)
+        for j in np.flatnonzero(self.is_crossed.any(axis=0) & ~long_tailed):
+            is_far = (values[:, j] < self.lows[codes, j]) | (
+                values[:, j] > self.highs[codes, j]
+            )
+            usable[is_far, j] = np.nan
+        return usable
+
+
+def _fences(values: Floats) -> tuple[Floats, Floats, Masks, Masks]:
+    n = np.maximum(len(values) - np.isnan(values).sum(axis=0), 1)
+    cut = np.minimum(np.ceil(_TAIL * (n - 1)), (n - 1) // 2).astype(np.intp)
+    places = np.array([0 * n, cut, n - 1 - cut, n - 1])
+    least, low, high, most = np.take_along_axis(np.sort(values, axis=0), places, 0)
+    # The middle of a few rows can be narrow by chance.
+    reach = (high - low) * (_WIDTHS + (20 / n) ** 3)
+    reach[(high == low) & (n < _ROWS_FOR_TAILS)] = np.inf
+    low, high = low - reach, high + reach
+    return low, high, (least < low) | (most > high), (least == most) & (n > 1)
 
 
 def within_slopes(values: Floats, covariates: Floats, codes: Indices) -> Floats:

@@ -82,7 +82,8 @@ class EnvironmentScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     A value far beyond the others of its environment is taken for a typo, and enters no
     estimate. A feature that has one value in nearly all of an environment is taken to
     be absent there, and stays as it is. One in other units is aligned by its own rows,
-    and does not sway the shrinking of the rest.
+    and does not sway the shrinking of the rest. Where far values keep occurring in
+    training, as in counts of species, they are real and count in full.
 
     References
     ----------
@@ -248,9 +249,9 @@ class EnvironmentScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self._centre = combat.pooled(combat.moments(covariates, codes))[0]
         self._refuse_confounded(covariates, codes)
         self.environments_ = environments.labels
-        usable, is_flat = combat.informative(values, environments.rows())
-        is_absent = is_flat & (combat.pooled(combat.moments(usable, codes))[1] > 0)
-        usable[is_absent[codes]] = np.nan
+        fences = combat.Fences.of(values, environments.rows())
+        self._long_tailed = fences.long_tailed()
+        usable = fences.informative(values, codes, self._long_tailed, fences.varying)
         self.coef_ = combat.within_slopes(usable, covariates, codes)
         own = combat.moments(self._unexplained(usable, values), codes)
         self.mean_, self.std_ = combat.pooled(own)
@@ -331,8 +332,9 @@ class EnvironmentScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 "of its rows at once, or call adapt(X, groups) with a sample of them, "
                 "whose result takes rows one at a time."
             )
-        usable, is_flat = combat.informative(values[rows], new.rows())
-        usable[(is_flat & (self.std_ > 0))[new.codes]] = np.nan
+        usable = combat.Fences.of(values[rows], new.rows()).informative(
+            values[rows], new.codes, self._long_tailed, self.std_ > 0
+        )
         own = combat.moments(self._unexplained(usable, values[rows]), new.codes)
         offsets, scales = combat.site_effects(own, self.mean_, self.std_)
         extended.offsets_ = np.vstack([self.offsets_, offsets])

@@ -207,3 +207,12 @@ def test_a_stray_value_does_not_make_a_feature_present():
     X.loc[149, "x0"] = 0.5
     aligned = EnvironmentScaler().fit_transform(X, groups=site)
     assert_array_equal(aligned[100:, 0], X["x0"][100:])
+
+
+def test_far_values_that_keep_occurring_are_no_typos():
+    X = np.random.default_rng(0).lognormal(0, 3, size=(400, 12))
+    site = np.arange(400) % 4
+    expected = neuroCombat(X.T, pd.DataFrame({"site": site}), "site")["data"].T
+    aligned = EnvironmentScaler().fit_transform(X, groups=site)
+    is_alike = np.isclose(aligned, expected, rtol=0.2, atol=0.1 * X.std(axis=0))
+    assert is_alike.mean() > 0.95

@@ -29,12 +29,14 @@ from ..._core.targets import Target, of_classes, read_target_for
 from .._wrapper import Wrapper
 from .coverage import check_coverage
 from .deployment import Batch, Deployment
-from .estimates import ScoreEstimate, Scorer
+from .estimates import ScoreEstimate
 from .fleet import Fleet, Local, key, subject_keys
 from .link import weighted_members
 from .moves import all_moves, describe
 from .rehearsal import comparable, with_choices_made
-from .review import COLUMNS, ScoreEstimates, review
+from .replay import Scorer
+from .review import review
+from .review_table import COLUMNS, ScoreEstimates
 from .rows import code_keys
 from .stages import Stages
 from .training import rehearse_all

@@ -4,24 +4,20 @@ Scoring the predictions against drawn labels gives a first guess. Over the held-
 sites, the true score is regressed on that guess, on a scale without bounds.
 """
 
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit, logit, softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from ..._core import weighted_scores
 from ..._core.aliases import Floats, Values
-from ..._core.families import Family
 from ..._core.scorers import meaning_of
 from ..._core.warning_filters import silenced
 from ..._invariance.pooling import Posterior
 from .link import Link
 from .outlook import Law, Outlook
-from .training import Training
+from .replay import Scorer
 
 _DRAWS, _DRAWS_HELD_OUT = 32, 12
 # A share is moved this far from its ends, where a logit would make much of one row.
@@ -41,80 +37,6 @@ class ScoreEstimate(NamedTuple):
     estimate: float
     low: float
     high: float
-
-
-@dataclass(frozen=True)
-class _NoFeatures:
-    """What a scorer gets as ``X``: the training rows' features were not kept."""
-
-    prediction: Floats
-
-    def __len__(self) -> int:
-        return len(self.prediction)
-
-    def __getitem__(self, key: Any) -> Any:
-        raise TypeError("estimate_score needs a scorer that does not read X itself.")
-
-
-class Predictions(BaseEstimator):
-    """Gives a scorer the predictions in place of a model."""
-
-    def __init__(self, training: Training) -> None:
-        self.training = training
-
-    def predict(self, X: _NoFeatures) -> Values:
-        return self.training.output("predict", X.prediction)
-
-
-class PredictedQuantities(RegressorMixin, Predictions):
-    pass
-
-
-class PredictedClasses(ClassifierMixin, Predictions):
-    @property
-    def classes_(self) -> Any:
-        return self.training.family.classes
-
-    def predict_proba(self, X: _NoFeatures) -> Floats:
-        return X.prediction
-
-
-@dataclass(frozen=True)
-class Scorer:
-    """Applies a scorer to one prediction and many sets of encoded labels."""
-
-    scorer: Any
-    name: str | None  # scikit-learn's
-    training: Training
-
-    def __call__(self, prediction: Floats, labels: Values) -> Floats:
-        family, scores = self.training.family, np.full(len(labels), np.nan)
-        with silenced(), np.errstate(all="ignore"):
-            if self.name in family.quick_scorings:
-                function, ones = (
-                    getattr(weighted_scores, self.name),
-                    np.ones_like(labels[:1], float),
-                )
-                response = self._response(family, prediction)
-                return np.concatenate([function(y, response, ones) for y in labels])
-            for at, y in enumerate(labels):
-                with suppress(ValueError):  # the labels can lack a class that is needed
-                    scores[at] = self.plainly(prediction, y)
-        return scores
-
-    def plainly(self, prediction: Floats, y: Values) -> float:
-        if (classes := self.training.family.classes) is None:
-            return self.scorer(
-                PredictedQuantities(self.training), _NoFeatures(prediction), y
-            )
-        return self.scorer(
-            PredictedClasses(self.training), _NoFeatures(prediction), classes[y]
-        )
-
-    def _response(self, family: Family, prediction: Floats) -> Values:
-        if (method := weighted_scores.METHODS.get(self.name or "")) is None:
-            return family.encode(self.training.output("predict", prediction))
-        return prediction if method == "predict_proba" else prediction[:, 1]
 
 
 class Guess(NamedTuple):
