@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 from adaptation_peers import expectation
 from harness import chosen_tasks, make_parser, measure_all, summarise
+from real_adaptation import members
 from real_defaults import boosting, encoded, linear
 from sklearn.base import clone
 from sklearn.metrics import get_scorer
@@ -43,10 +44,6 @@ def prepared(base, task, train, test):
         return encoded(task, BASES[base](task)), scores[3:], 1.0 * train.y, 1.0 * test.y
     y = (pd.Series(np.searchsorted(classes, p.y), p.y.index) for p in (train, test))
     return encoded(task, BASES[base](task)), scores[: 3 if len(classes) == 2 else 1], *y
-
-
-def members(test):
-    return list(pd.Series(0, test.groups).groupby(level=0).indices.values())
 
 
 def true_score(scoring, model, X, y):

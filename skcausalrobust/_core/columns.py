@@ -61,6 +61,19 @@ def clip_outliers(values: Floats) -> Floats:
     return np.clip(values, low - reach, high + reach)
 
 
+def snapped(values: Floats, n_values: int) -> Floats:
+    """Round each column with more values than this to the nearest of its quantiles.
+
+    Given row weights, scikit-learn's boosting takes longer to find bins than to boost.
+    """
+    values, levels = values.copy(), (np.arange(n_values) + 0.5) / n_values
+    for column, ordered in zip(values.T, np.sort(values.T), strict=True):
+        if np.count_nonzero(np.diff(ordered)) >= n_values:
+            kept = ordered[(levels * len(ordered)).astype(np.intp)]
+            column[:] = kept[np.searchsorted((kept[1:] + kept[:-1]) / 2, column)]
+    return values
+
+
 def check_table(X: Any) -> Any:
     """Return a frame or sparse matrix as it is, and anything else as a 2-D array."""
     if not (is_frame(X) or issparse(X)):

@@ -54,7 +54,7 @@ class Fences(NamedTuple):
         return np.logical_or.reduce(self.is_crossed | is_wide)
 
     def long_tailed(self) -> Masks:
-        """Mark the features whose far values are no typos, since they keep occurring."""
+        """Mark the features whose far values keep occurring, and so are no typos."""
         shares = (self.is_crossed.sum(axis=0) - 1).clip(0) / len(self.lows)
         return np.maximum(shares, shares.mean()) >= _OFTEN
 

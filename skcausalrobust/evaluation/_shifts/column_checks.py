@@ -5,6 +5,7 @@ Each is found for every training environment and, last, for the new rows.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,25 +44,29 @@ class OldAndNew:
     n_training: int
     rows_per_unit: float  # as in training, since the new rows name no subjects
 
-    def count(self, weights: Any = None) -> Floats:
-        return np.bincount(self.codes, weights, self.n_training + 1).astype(float)
+    @cached_property
+    def sizes(self) -> Floats:
+        return self.sum(None)
+
+    def sum(self, values: Any) -> Floats:
+        return np.bincount(self.codes, values, self.n_training + 1).astype(float)
 
     def mean(self, values: Floats | Masks) -> Floats:
-        return self.count(values) / np.maximum(self.count(), 1)
+        return self.sum(values) / np.maximum(self.sizes, 1)
 
     def variance_of_mean(self, variances: Floats | float) -> Floats:
         with np.errstate(divide="ignore"):
-            return variances * self.rows_per_unit / self.count()
+            return variances * self.rows_per_unit / self.sizes
 
     def take(self, rows: Masks | Indices) -> "OldAndNew":
         return replace(self, codes=self.codes[rows])
 
-    @property
+    @cached_property
     def is_new(self) -> Masks:
         return self.codes == self.n_training
 
     def beside(self, figures: Floats, write: Callable[[float], str]) -> str:
-        usual = _span(figures[:-1][self.count()[:-1] > 0], write)
+        usual = _span(figures[:-1][self.sizes[:-1] > 0], write)
         return f"{write(figures[-1])}, against {usual} in training"
 
 
@@ -105,7 +110,7 @@ def _share(
     aspect: str, detail: str, flags: Masks, sites: OldAndNew, kind: str
 ) -> Check:
     # On this scale a share has the variance of a standardised mean, whatever its size.
-    counts, sizes = sites.count(flags), sites.count()
+    counts, sizes = sites.sum(flags), sites.sizes
     angles = 2 * np.arcsin(np.sqrt(counts / np.maximum(sizes, 1)))
     return Check(aspect, detail, np.nan, kind, angles, sites.variance_of_mean(1.0))
 
@@ -125,7 +130,7 @@ def _gaps(aspect: str, what: str, flags: Masks, sites: OldAndNew) -> Check:
 
 def _by_chance(flags: Masks, sites: OldAndNew) -> float:
     """Return the chance of so many such rows, at the highest training site's rate."""
-    shares, units = sites.mean(flags), sites.count() / sites.rows_per_unit
+    shares, units = sites.mean(flags), sites.sizes / sites.rows_per_unit
     rate = min(shares[:-1].max() + 3 / units[:-1].sum(), 1)  # the rule of three
     count = shares[-1] * units[-1]
     return float(special.betainc(count, units[-1] - count + 1, rate))
@@ -162,7 +167,7 @@ def _of_numbers(
     n_distinct, factor = len(np.unique(old)), None if is_date else _factor(old, new)
 
     is_flat = (_quantiles(values, sites, 0) == _quantiles(values, sites, 1))[
-        sites.count() > 0
+        sites.sizes > 0
     ]
 
     def named(check: Check) -> Check:
@@ -203,7 +208,7 @@ def _of_numbers(
 
 def _quantiles(values: Floats, sites: OldAndNew, share: float) -> Floats:
     """The rows are sorted by site, and then by value."""
-    sizes = sites.count().astype(np.intp)
+    sizes = sites.sizes.astype(np.intp)
     return values[
         np.cumsum(sizes) - 1 - np.round((1 - share) * (sizes - 1)).astype(np.intp)
     ]
@@ -237,7 +242,7 @@ def _level_and_spread(
 
     squares = standardised(trimmed, values)[1]
     noise = sites.variance_of_mean(max(np.mean(squares[old] ** 2) - 1, 2) / 4)
-    noise[sites.count() < _FEW_ROWS] = np.inf
+    noise[sites.sizes < _FEW_ROWS] = np.inf
     deviations = np.sqrt(sites.mean((values - means[sites.codes]) ** 2))
     detail = f"the standard deviation is {sites.beside(deviations, _as_number)}"
     logs = np.log(sites.mean(squares) + 0.01) / 2
@@ -246,7 +251,7 @@ def _level_and_spread(
 
 def _strays(values: Floats, sites: OldAndNew, write: Any) -> Iterator[Check]:
     """A training site is set against the range of the others, the new against all."""
-    seen, is_new = np.flatnonzero(sites.count()[:-1]), sites.is_new
+    seen, is_new = np.flatnonzero(sites.sizes[:-1]), sites.is_new
     lows, highs = (
         sign * _of_others(sign * _quantiles(values, sites, end), seen)
         for sign, end in [(1, 0), (-1, 1)]
@@ -254,8 +259,9 @@ def _strays(values: Floats, sites: OldAndNew, write: Any) -> Iterator[Check]:
     beyond = np.maximum(lows[sites.codes] - values, values - highs[sites.codes])
     starts = np.r_[True, (np.diff(values) != 0) | (np.diff(sites.codes) != 0)]
     repeats = np.bincount(runs := np.cumsum(starts))[runs]
-    most = pd.Series(repeats).groupby(sites.codes).transform("max").to_numpy()
-    code = (beyond > 0) & (repeats == most) & (repeats > 2)
+    most = np.zeros(len(sites.sizes), dtype=np.intp)
+    np.maximum.at(most, sites.codes, repeats)
+    code = (beyond > 0) & (repeats == most[sites.codes]) & (repeats > 2)
     old, new = values[~is_new], values[is_new]
     if len(found := np.unique(values[code & is_new])) == 1:
         detail = (

@@ -75,8 +75,15 @@ def _basis(values: Floats) -> tuple[Floats, Floats]:
     values = np.nan_to_num(
         ((table - table.mean()) / table.std()).to_numpy(), posinf=0, neginf=0
     )
-    components, sizes, _ = np.linalg.svd(values, full_matrices=False)
-    return components, sizes**2 / (sizes**2 + len(values) * _PENALTIES[:, None])
+    if is_tall := len(values) > values.shape[1]:  # the smaller product is quicker
+        squares, ways = np.linalg.eigh(values.T @ values)
+    else:
+        squares, ways = np.linalg.eigh(values @ values.T)
+    squares, ways = (
+        each[..., squares > 1e-9 * squares[-1]] for each in (squares, ways)
+    )
+    components = values @ ways / np.sqrt(squares) if is_tall else ways
+    return components, squares / (squares + len(values) * _PENALTIES[:, None])
 
 
 def _permuted(

@@ -21,6 +21,8 @@ from .stages import Stages
 
 MIN_ROWS = 10
 _SCREEN, _SCREENED_ROWS, _SCREENED_SITES = 0.99, 2000, 50
+# More would move the common location and scale by under 1% of a standard deviation.
+_ROWS_FOR_SCALE, _ROWS_PER_SITE = 20_000, 100
 _NEW = -1
 
 
@@ -48,7 +50,9 @@ class Aligner:
         self.columns = columns
         self._reader = TableReader().fit(take_columns(X, columns))
         scaler = EnvironmentScaler(min_rows=2).set_output(transform="default")
-        self._scaler = scaler.fit(self.values(X), groups=codes)
+        rows = np.random.default_rng(0).permutation(len(codes))
+        rows = np.sort(rows[: max(_ROWS_FOR_SCALE, _ROWS_PER_SITE * (codes.max() + 1))])
+        self._scaler = scaler.fit(self.values(take_rows(X, rows)), groups=codes[rows])
 
     def for_site(self, X: Any) -> Self:
         aligner, values = copy(self), self.values(X)

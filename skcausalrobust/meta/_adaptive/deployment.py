@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
 from ..._core.aliases import Floats, Indices, Values
 from ..._core.cross_fitting import Fitted
@@ -15,13 +14,12 @@ from ..._core.frames import take_rows
 from ..._core.sklearn_private import _num_samples
 from .._robust import follows_time
 from .._wrapper import as_metadata
-from .alignment import MIN_ROWS
+from .aligning import with_unlabelled
 from .fleet import Fleet, Local, Part, by_site
 from .outlook import Outlook
 from .sites import MAX_LABELS, Site
 from .tracking import Tracker
 from .training import Training
-from .unlabelled import Sample
 
 
 @dataclass(frozen=True)
@@ -149,55 +147,15 @@ class Deployment:
                 f"{batch.sites.n_environments}. Pass the rows of one, or pass y."
             )
         changed = {
-            name: self._aligned(self.fleet.at(name), batch.take(rows), forced)
+            name: with_unlabelled(
+                self.fleet.at(name),
+                self.training,
+                *self._inputs(batch.take(rows))[1:],
+                forced,
+            )
             for name, rows in self._members(batch)
         }
         return replace(self, fleet=self.fleet.with_sites(changed))
-
-    def _aligned(self, own: Local, batch: Batch, forced: bool) -> Local:
-        verdict, is_asked, forced = (
-            self.training.verdict,
-            forced,
-            forced or own.is_forced,
-        )
-        if (aligning := self.training.aligning.get(forced)) is None and forced:
-            raise ValueError(
-                "align=True needs columns of measurements, and a model that accepts "
-                "them once aligned. Flags, codes, text and sparse matrices never are."
-            )
-        if aligning is None:
-            return replace(own, note=f"Nothing changed, since {verdict.reason}.")
-        if own.site.n_labels and is_asked and not own.is_forced:
-            raise ValueError(
-                "Aligning would undo what the labels taught. Pass align=True in the "
-                "first call of adapt."
-            )
-        if own.site.n_labels or (own.site.is_moved and not forced):
-            reason = "the site has its own correction from training"
-            if own.site.n_labels:
-                reason = "aligning would undo what the labels taught. Align first"
-            return replace(own, note=f"Nothing changed, since {reason}.")
-
-        sample = Sample.of(self._inputs(batch)[1], own.unlabelled)
-        if sample.n_rows < (needed := MIN_ROWS if forced else verdict.min_rows):
-            reason = f"aligning needs {needed} rows, and it has had {sample.n_rows}"
-            if forced:
-                raise ValueError(f"align=True cannot be met, since {reason}.")
-            return replace(
-                own, note=f"Nothing changed, since {reason}.", unlabelled=sample
-            )
-        labels = {
-            name: each if pd.api.types.is_scalar(each) else take_rows(each, first)
-            for first in [np.zeros(_num_samples(sample.table), dtype=np.intp)]
-            for name, each in self._metadata(batch).items()
-        }
-        alignment = aligning.alignment
-        reason = "you asked for it" if forced else verdict.reason
-        note = f"From {sample.n_rows:,} unlabelled rows, {alignment.in_words()}"
-        alignment = alignment.for_site(sample.table, labels)
-        return Local(
-            aligning.site, alignment, f"{note}, since {reason}.", None, sample, forced
-        )
 
     def outlook(self, own: Local) -> Outlook:
         training = self.training

@@ -174,7 +174,7 @@ class Outlook:
         first = second = self._first(
             rows.scores if self.shape is not None else scores, kept
         )
-        if self.forests:
+        if self.forests and (kept * self.trust or self.shape is not None):
             X = self._inputs(rows)
             second = np.mean([each.predict(X) for each in self.forests], axis=0)
             second = second.reshape(first.shape) + first * self.anchored

@@ -14,13 +14,13 @@ from scipy.stats import sem
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from ..._core.aliases import Floats, Indices
-from ..._core.columns import clip_outliers
+from ..._core.columns import clip_outliers, snapped
 from ..._core.folds import deal_folds
 from .link import Link
 from .rows import Rows
 
 _FOLDS, _FEWEST_ROWS, _STANDARD_ERRORS = 3, 150, 2.0
-_LEAST_CURVATURE = 1e-2
+_LEAST_CURVATURE, _BINS = 1e-2, 127
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,10 @@ class Refinement:
         steps = clip_outliers(steps) if family.is_quadratic else steps
         weights = curvature[:, 0] * rows.counts
         folds = deal_folds(_FOLDS, [codes], np.random.default_rng(seed), units)
-        trees, shifts = [], np.zeros_like(scores)
+        trees, shifts, binned = [], np.zeros_like(scores), snapped(X, _BINS)
         for is_held in folds == np.arange(_FOLDS)[:, None]:
             trees.append(
-                _trees().fit(X[~is_held], steps[~is_held, 0], weights[~is_held])
+                _trees().fit(binned[~is_held], steps[~is_held, 0], weights[~is_held])
             )
             shifts[is_held, 0] = trees[-1].predict(X[is_held])
         gains = rows.deviances(corrected) - rows.deviances(corrected + shifts)
@@ -91,7 +91,7 @@ def _trees() -> HistGradientBoostingRegressor:
         max_leaf_nodes=16,
         min_samples_leaf=10,
         l2_regularization=5,
-        max_bins=127,
+        max_bins=_BINS,
         categorical_features=[0],
         early_stopping=True,
         validation_fraction=0.2,

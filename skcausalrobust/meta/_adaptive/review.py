@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..._core.aliases import Indices
 from .deployment import Batch, Deployment
 from .estimates import Estimator, Guess
 from .fleet import by_site
+from .lessons import runs
 from .outlook import Outlook
 from .replay import Scorer
 from .rows import Rows
@@ -29,7 +29,7 @@ _UNFAMILIAR = 0.25
 def review(
     deployment: Deployment, batch: Batch, scorer: Scorer, coverage: float
 ) -> tuple[list[tuple[Any, ...]], float]:
-    """Return a row of the table for each batch, and the usual score in held-out sites."""
+    """Return each batch's row of the table, and the usual score in held-out sites."""
     batch, n_rows = _sampled(batch)
     codes = batch.sites.codes if batch.sites else np.zeros(len(batch), dtype=np.intp)
     estimators: dict[int, Estimator] = {}
@@ -72,7 +72,10 @@ def _sampled(batch: Batch) -> tuple[Batch, list[int]]:
 
 
 def _members(codes: Indices) -> Iterator[tuple[int, Indices]]:
-    return iter(pd.Series(codes).groupby(codes).indices.items())
+    distinct, counts = np.unique(codes, return_counts=True)
+    rows = runs(counts.tolist())
+    order = np.argsort(codes, kind="stable")
+    return zip(distinct.tolist(), (order[at] for at in rows), strict=True)
 
 
 def _labelled(site: Site, tracker: Tracker | None) -> Folds:

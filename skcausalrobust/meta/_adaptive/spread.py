@@ -8,11 +8,12 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from ..._core.aliases import Floats, Indices
+from ..._core.columns import snapped
 from ..._core.folds import deal_folds, environment_folds, thinned_rows
 from .link import Link
 from .rows import Rows
 
-_MAX_ROWS, _LEAF_ROWS = 5000, 30
+_MAX_ROWS, _LEAF_ROWS, _BINS = 5000, 30, 32
 # In standard deviations. A row beyond is a miss at any usual level, however far.
 _FARTHEST = 4.0
 _TRUST = (0.0, 0.25, 0.5, 0.75, 1.0)
@@ -54,12 +55,11 @@ class Spread:
         for half in 0, 1:
             train, test = np.flatnonzero(halves == half), halves != half
             train = train[thinned_rows(len(train), _MAX_ROWS)]
-            X = spread._inputs(levels + offsets, rows.features)
+            X = snapped(
+                spread._inputs((levels + offsets)[train], rows.features[train]), _BINS
+            )
             models.append(
-                tuple(
-                    _trees().fit(X[train], each, weights[train])
-                    for each in sides[train].T
-                )
+                tuple(_trees().fit(X, each, weights[train]) for each in sides[train].T)
             )
             own = replace(spread, models=(models[-1],))
             fair[test] = own((levels + offsets)[test], rows.features[test])
@@ -109,7 +109,7 @@ def _trees() -> HistGradientBoostingRegressor:
         max_iter=30,
         max_leaf_nodes=4,
         min_samples_leaf=_LEAF_ROWS,
-        max_bins=32,
+        max_bins=_BINS,
         early_stopping=False,
         random_state=0,
     )
