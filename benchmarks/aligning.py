@@ -6,6 +6,7 @@ Before the second, record release 0.2 from a checkout of commit 5b353fa in OLD:
 PYTHONPATH=OLD python benchmarks/aligning.py ordinary
 
 The peers have their default settings, and each gets one held-out site at a time.
+Linear transport fails on the singular covariances that --components 0 leaves.
 """
 
 import logging

@@ -184,7 +184,7 @@ def report_losses(own, released, is_classes):
     ratios = {"no labels": own["no labels"] / own["loss"]}
     for n in (n for n in DRAWS_PER_TASK if f"none {n}" in own):
         ratios[f"{n} labels"] = own[f"adapt {n}"] / own[f"none {n}"]
-    if released is not None:
+    if released is not None and "adapt 30" in released:
         ratios["30 labels, over 0.2"] = own["adapt 30"] / released["adapt 30"]
     ratios["30 labels, over intercept"] = own["adapt 30"] / own["intercept 30"]
     show("By task", pd.DataFrame(ratios), floatfmt=".3f")

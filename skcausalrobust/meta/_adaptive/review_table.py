@@ -75,7 +75,7 @@ class ScoreEstimatesDisplay:
             if reach > 0:
                 ax.set_ylim(max(bottom, ends[0] - reach), min(top, ends[1] + reach))
         ticks = places[::-1][:: -(-len(places) // _MAX_TICKS)][::-1]
-        names = [literal(each, 16) for each in table.index[ticks]]
+        names = [literal(each, 21) for each in table.index[ticks]]
         slant = {"rotation": 30, "ha": "right"} if sum(map(len, names)) > 60 else {}
         ax.set_xticks(ticks, names, **slant)
         ax.set(xlim=(-0.6, len(table) - 0.4), ylabel=axis_title(scale))
