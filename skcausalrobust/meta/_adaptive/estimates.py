@@ -28,7 +28,10 @@ _MISSES = 0.2 * np.exp(np.linspace(-4, 4, 65))
 _PRIOR = np.array([1.0, 0.15])
 # Rows that lie one standard deviation beyond all that was seen add about this miss.
 _MISS_BY_NOVELTY = 0.25
-_SHARED_LUCK, _ODD_SITES, _FEW_ROWS = 0.3, 0.03, 10
+# Of the labels' sampling variance. Without it, 90% ranges held 80% of real sites.
+_SHARED_LUCK = 0.3
+_ODD_SITES = 0.03  # the share whose miss is like none in training
+_FEW_ROWS = 10
 
 
 class ScoreEstimate(NamedTuple):
