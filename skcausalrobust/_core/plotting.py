@@ -1,7 +1,11 @@
 """What the plots share."""
 
+import math
 from typing import Any
 
+import numpy as np
+
+from .aliases import Indices
 from .wording import Scale, label
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
@@ -28,6 +32,11 @@ def literal(name: Any, width: int = 28) -> str:
 def axis_title(scale: Scale) -> str:
     name = literal(scale.name, 60)
     return f"{name[:1].upper()}{name[1:]} ({scale.direction})"
+
+
+def spaced_ticks(n_places: int, limit: int) -> Indices:
+    """Return at most ``limit`` evenly spaced places, the last among them."""
+    return np.arange(n_places)[:: -math.ceil(n_places / limit)][::-1]
 
 
 def tidy(ax: Any, grid: str) -> None:

@@ -1,6 +1,6 @@
 """Numbers and names as reports and plots write them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from numbers import Real
 from typing import Any
 
@@ -39,6 +39,11 @@ def listing(names: Iterable[Any], limit: int = 3) -> str:
     if len(words) > limit + 1:
         words[limit:] = [f"{len(words) - limit} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def span(values: Any, write: Callable[[float], str]) -> str:
+    """Return "1 to 3", or one figure if both ends read alike."""
+    return " to ".join(dict.fromkeys([write(values.min()), write(values.max())]))
 
 
 class Scale:

@@ -198,7 +198,7 @@ class EnvironmentScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             codes = np.zeros(len(values), dtype=np.intp)
             environments = Environments(codes, pd.Index([object()]))
         elif self._blocks is not None:
-            return self._align(values, _blocks_of(_fingerprints(values), self._blocks))
+            return self._align(values, _blocks_of(_fingerprints(values), *self._blocks))
         else:
             raise ValueError(
                 "EnvironmentScaler needs the environment of each row to transform it, "
@@ -255,17 +255,19 @@ class EnvironmentScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.coef_ = combat.within_slopes(usable, covariates, codes)
         own = combat.moments(self._unexplained(usable, values), codes)
         self.mean_, self.std_ = combat.pooled(own)
-        at = self._reference_position(environments)
-        mean, std = combat.pooled(combat.SiteMoments(*(each[at] for each in own)))
-        shown = ((std > 0) | (self.std_ == 0)) & own.counts[at].any(axis=0)
-        self.mean_[shown], self.std_[shown] = mean[shown], std[shown]
+        if self.reference is not None:
+            at = self._reference_position(environments)
+            mean, std = combat.pooled(combat.SiteMoments(*(each[[at]] for each in own)))
+            shown = ((std > 0) | (self.std_ == 0)) & (own.counts[at] > 0)
+            self.mean_[shown], self.std_[shown] = mean[shown], std[shown]
         self.offsets_, self.scales_ = combat.site_effects(own, self.mean_, self.std_)
         if self.reference is not None:
             self.offsets_[at], self.scales_[at] = 0, 1
 
         self._blocks = None
         if not has_environments(y, groups):
-            self._blocks = pd.Series(codes, _fingerprints(values))
+            in_order = pd.Series(codes, _fingerprints(values))
+            self._blocks = in_order, in_order.groupby(level=0).last()
         return values, codes
 
     def _refuse_confounded(self, covariates: Floats, codes: Indices) -> None:
@@ -280,10 +282,7 @@ class EnvironmentScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             "out of covariates."
         )
 
-    def _reference_position(self, environments: Environments) -> slice:
-        """Return the environments that set the common location and scale."""
-        if self.reference is None:
-            return slice(None)
+    def _reference_position(self, environments: Environments) -> int:
         if (at := self._positions([self.reference])[0]) < 0:
             raise ValueError(
                 f"reference={self.reference!r} is none of the training environments, "
@@ -295,7 +294,7 @@ class EnvironmentScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 f"The reference has {size} row(s), too few to set a location and scale "
                 f"(min_rows={self.min_rows}). Choose a larger environment."
             )
-        return slice(at, at + 1)
+        return int(at)
 
     def _validate(self, X: Any, reset: bool) -> Floats:
         with explain_bad_columns(X, type(self).__name__, allow_nan=True):
@@ -371,9 +370,8 @@ def _fingerprints(values: Floats) -> Any:
     return pd.util.hash_pandas_object(pd.DataFrame(values), index=False).to_numpy()
 
 
-def _blocks_of(fingerprints: Any, blocks: pd.Series) -> Indices:
+def _blocks_of(fingerprints: Any, blocks: pd.Series, latest: pd.Series) -> Indices:
     """Equal rows may lie in several blocks, which only the whole table tells apart."""
     if np.array_equal(fingerprints, blocks.index):
         return blocks.to_numpy()
-    latest = blocks.groupby(level=0).last()
     return latest.reindex(fingerprints, fill_value=blocks.iloc[-1]).to_numpy()

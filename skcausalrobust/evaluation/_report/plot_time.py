@@ -12,6 +12,7 @@ from ..._core.plotting import (
     axis_title,
     legend_above,
     literal,
+    spaced_ticks,
     tidy,
 )
 from ..._core.wording import Scale
@@ -45,7 +46,7 @@ def draw_time(ax: Any, report: Findings, scale: Scale) -> None:
     if report.n_early:
         span = {"color": FAINT, "zorder": 0, "label": "too short a past to count"}
         ax.axvspan(-0.5, report.n_early - 0.5, **span)
-    ticks = places[::-1][:: -(-len(places) // _MAX_TICKS)][::-1]
+    ticks = spaced_ticks(len(places), _MAX_TICKS)
     ax.set_xticks(ticks, [literal(each, 16) for each in labels[ticks]])
     ax.set(xlim=(-0.5, len(places) - 0.5), xlabel="Held-out period")
     _finish(ax, scale)

@@ -20,7 +20,7 @@ from ..._core.tables import (
     learn_column,
     placeholders,
 )
-from ..._core.wording import label, listing
+from ..._core.wording import label, listing, span
 
 #: The kinds of figure. Strays are rows of a kind that other sites do not have.
 GAPS, SHARE, STRAYS = "gaps", "share", "strays"
@@ -66,7 +66,7 @@ class OldAndNew:
         return self.codes == self.n_training
 
     def beside(self, figures: Floats, write: Callable[[float], str]) -> str:
-        usual = _span(figures[:-1][self.sizes[:-1] > 0], write)
+        usual = span(figures[:-1][self.sizes[:-1] > 0], write)
         return f"{write(figures[-1])}, against {usual} in training"
 
 
@@ -110,8 +110,7 @@ def _share(
     aspect: str, detail: str, flags: Masks, sites: OldAndNew, kind: str
 ) -> Check:
     # On this scale a share has the variance of a standardised mean, whatever its size.
-    counts, sizes = sites.sum(flags), sites.sizes
-    angles = 2 * np.arcsin(np.sqrt(counts / np.maximum(sizes, 1)))
+    angles = 2 * np.arcsin(np.sqrt(sites.mean(flags)))
     return Check(aspect, detail, np.nan, kind, angles, sites.variance_of_mean(1.0))
 
 
@@ -266,7 +265,7 @@ def _strays(values: Floats, sites: OldAndNew, write: Any) -> Iterator[Check]:
     if len(found := np.unique(values[code & is_new])) == 1:
         detail = (
             f"{sites.mean(code)[-1]:.0%} of the new values are {write(found[0])}, "
-            f"outside the training range of {_span(old, write)}: perhaps a code for a "
+            f"outside the training range of {span(old, write)}: perhaps a code for a "
             "missing value"
         )
         yield _share("codes", detail, code, sites, STRAYS)
@@ -278,8 +277,8 @@ def _strays(values: Floats, sites: OldAndNew, write: Any) -> Iterator[Check]:
 
 
 def _beyond(opening: str, old: Floats, new: Floats, write: Any) -> str:
-    usual = f"the training range of {_span(old, write)}"
-    return f"{opening} {usual}: they run from {_span(new, write)}"
+    usual = f"the training range of {span(old, write)}"
+    return f"{opening} {usual}: they run from {span(new, write)}"
 
 
 def _of_others(lows: Floats, seen: Indices) -> Floats:
@@ -298,10 +297,6 @@ def _factor(old: Floats, new: Floats) -> float | None:
     errors = np.append(after - factor * before, np.ptp(after) - width)
     is_steady = np.abs(errors).max() < 0.3 * width
     return factor if is_steady and not 1 / 1.5 < factor < 1.5 else None
-
-
-def _span(values: Floats, write: Any) -> str:
-    return " to ".join(dict.fromkeys([write(values.min()), write(values.max())]))
 
 
 def _quoted(values: Any) -> str:

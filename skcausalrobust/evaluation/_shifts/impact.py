@@ -58,11 +58,10 @@ def impacts(
 
     names = old.columns.difference(broken, sort=False)
     try:
-        before = predict(readable(names))
+        before = predict(given := readable(names))
     except ValueError:  # it may refuse what training never had
         names = names[[not _has_new_kinds(old[name], new[name]) for name in names]]
-        before = predict(readable(names))
-    given = readable(names)
+        before = predict(given := readable(names))
     found: dict[Any, float] = {}
     step = max(_CELLS_AT_ONCE // given.size, 1)
     for chunk in (names[at : at + step] for at in range(0, len(names), step)):

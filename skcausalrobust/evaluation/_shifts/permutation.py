@@ -22,11 +22,15 @@ class PermutationTest:
 
     def __call__(self, values: Floats) -> tuple[Floats, Floats]:
         """Return each column's corrected p-value and its effect size."""
-        n_permutations = min(round(10 / self.alpha), 10_000) - 1
+        n_permutations = n_permutations_for(self.alpha)
         rng = np.random.default_rng(self.seed)
         settings = self.environments, self.units, n_permutations, rng
         effects = between_share(values, self.environments)
         return permutation_pvalues(values, *settings), effects
+
+
+def n_permutations_for(alpha: float) -> int:
+    return min(round(10 / alpha), 10_000) - 1
 
 
 def centred_ranks(values: Floats) -> Floats:

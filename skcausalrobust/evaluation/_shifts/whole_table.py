@@ -9,9 +9,11 @@ from ..._core.columns import clip_outliers
 from ..._core.folds import thinned_rows
 from ..._core.tables import code_table
 from ..._core.weighted_scores import roc_auc
+from ..._core.wording import span
 from .._engine.tables import NO_EVIDENCE
 from .beyond import beyond_sites
 from .describe import DIFFERS, NOT_TESTED, Shift
+from .permutation import n_permutations_for
 
 AS_USUAL = "differs as usual"
 _MAX_ROWS, _FEW_ROWS, _MAX_SITES = 1000, 5, 50
@@ -57,9 +59,7 @@ def check_whole_table(
     sites, usual = sites[thinned_rows(len(sites), _MAX_SITES)], np.array([0.5])
     if len(sites):
         usual = _aucs(*_basis(values[~is_new]), environments[rows, None] == sites)
-        ends = " to ".join(
-            dict.fromkeys(f"{x:.2f}" for x in (usual.min(), usual.max()))
-        )
+        ends = span(usual, "{:.2f}".format)
         detail += f", and a training environment from the others with {ends}"
     # The distance between two normal laws that gives this AUC.
     distances = np.sqrt(2) * stats.norm.ppf(np.r_[usual, auc].clip(0.5, 0.999))
@@ -94,7 +94,7 @@ def _permuted(
     rng: np.random.Generator,
 ) -> float:
     """The statistic is what the ridge explains, at its most telling penalty."""
-    deals = np.tile(1.0 * is_new, (min(round(10 / alpha), 10_000), 1))
+    deals = np.tile(1.0 * is_new, (n_permutations_for(alpha) + 1, 1))
     deals[1:] = rng.permuted(deals[1:], axis=1)
     explained = (deals @ components) ** 2 @ kept.T
     ranks = stats.rankdata(explained.round(12), axis=0)

@@ -1,5 +1,6 @@
 """Whether a site's unlabelled rows align it, and what it is told."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -16,9 +17,15 @@ from .unlabelled import Sample
 
 
 def with_unlabelled(
-    own: Local, training: Training, table: Any, metadata: Metadata, is_asked: bool
+    own: Local,
+    training: Training,
+    inputs: Callable[[], tuple[Any, Any, Metadata]],
+    is_asked: bool,
 ) -> Local:
-    """``table`` is what the model's last step gets. ``is_asked`` is ``align=True``."""
+    """``is_asked`` is ``align=True``.
+
+    ``inputs`` runs the model's first steps, which is needless where nothing changes.
+    """
     verdict, forced = training.verdict, is_asked or own.is_forced
     if (aligning := training.aligning.get(forced)) is None:
         if forced:
@@ -39,6 +46,7 @@ def with_unlabelled(
     if own.site.is_moved and not forced:
         return _unchanged(own, "the site has its own correction from training")
 
+    _, table, metadata = inputs()
     sample = Sample.of(table, own.unlabelled)
     if sample.n_rows < (needed := MIN_ROWS if forced else verdict.min_rows):
         reason = f"aligning needs {needed} rows, and it has had {sample.n_rows}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -150,7 +151,7 @@ class Deployment:
             name: with_unlabelled(
                 self.fleet.at(name),
                 self.training,
-                *self._inputs(batch.take(rows))[1:],
+                partial(self._inputs, batch.take(rows)),
                 forced,
             )
             for name, rows in self._members(batch)
@@ -170,15 +171,22 @@ class Deployment:
         return None if own.alignment and own.alignment.moves_features else self.tracker
 
     def look(self, own: Local, batch: Batch) -> Seen:
-        inputs = self._inputs(batch)
-        seen = self._seen(*inputs)
-        if self.tracker:
-            seen = Seen(
+        last, table, metadata = self._inputs(batch)
+
+        def unaligned() -> Seen:
+            seen = self._seen(last, table, metadata)
+            if not self.tracker:
+                return seen
+            return Seen(
                 self.tracker.corrected(*seen, self._steps(batch)), seen.features
             )
-        return (
-            Seen(*own.alignment(*inputs[1:], seen.expected)) if own.alignment else seen
+
+        if not own.alignment:
+            return unaligned()
+        expected, features = own.alignment(
+            table, metadata, lambda: unaligned().expected
         )
+        return Seen(_finite(expected), features)
 
     def _is_moved(self, own: Local) -> bool:
         return bool(own.site.is_moved or own.alignment or self.tracker)
@@ -192,8 +200,7 @@ class Deployment:
     def _steps(self, batch: Batch) -> Floats:
         assert self.calendar is not None
         assert self.tracker is not None
-        n_rows = len(batch)
-        return self.calendar.steps(batch.groups, n_rows, self.tracker.latest + 1)
+        return self.calendar.steps(batch.groups, len(batch), self.tracker.latest + 1)
 
     def _inputs(self, batch: Batch) -> tuple[Fitted, Any, Metadata]:
         """Return the model's last step, with its table and its metadata."""
@@ -208,9 +215,7 @@ class Deployment:
         return as_metadata(batch.groups)
 
     def _seen(self, last: Fitted, table: Any, metadata: Metadata) -> Seen:
-        expected = last.predict(table, metadata)
-        if not np.isfinite(expected).all():
-            raise ValueError("The model predicts NaN or infinity for some rows of X.")
+        expected = _finite(last.predict(table, metadata))
         return Seen(expected, self.training.features(table))
 
     def _refined(self, seen: Seen, every: Indices, parts: list[Part]) -> Seen:
@@ -260,6 +265,12 @@ def regions_of(
             variances = (own + centres[at][1][:, None]) * widening[at][:, None] ** 2
             found[at] = sites[at].intervals(centres[at][0], variances, coverage)
     return [found[at] for at in range(len(sites))]
+
+
+def _finite(expected: Floats) -> Floats:
+    if not np.isfinite(expected).all():
+        raise ValueError("The model predicts NaN or infinity for some rows of X.")
+    return expected
 
 
 def _sample(rows: Indices, rng: np.random.Generator) -> Indices:

@@ -53,7 +53,7 @@ _SHARED = f"""{FORWARD_DOC}
     forward_ : bool
         Whether the environments were taken for periods.
     is_aligned_ : bool
-        Whether it aligns the features before the model sees them.
+        Whether unlabelled rows have aligned it, in its features or by class structure.
     n_labels_ : int
         Number of labelled rows that it has been adapted to.
     n_features_in_ : int

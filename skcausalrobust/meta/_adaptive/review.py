@@ -1,16 +1,14 @@
 """Estimate each batch's score, by the belief that serves its site."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from ..._core.aliases import Indices
 from .deployment import Batch, Deployment
 from .estimates import Estimator, Guess
 from .fleet import by_site
-from .lessons import runs
 from .outlook import Outlook
 from .replay import Scorer
 from .rows import Rows
@@ -49,7 +47,7 @@ def review(
         miss, labelled = _own_miss(estimator, site, folds), None
         if folds:
             labelled = Rows.join(*(each for each, _ in folds))
-        for code, own_rows in _members(codes[at]):
+        for code, own_rows in pd.Series(at).groupby(codes[at]).indices.items():
             novelty = outlook.novelty(rows.take(own_rows), labelled)
             batch_law = law.take(own_rows)
             guess, doubt = estimator.doubted(
@@ -71,13 +69,6 @@ def _sampled(batch: Batch) -> tuple[Batch, list[int]]:
     return replace(batch.take(rows), sites=sites), [len(each) for _, each in members]
 
 
-def _members(codes: Indices) -> Iterator[tuple[int, Indices]]:
-    distinct, counts = np.unique(codes, return_counts=True)
-    rows = runs(counts.tolist())
-    order = np.argsort(codes, kind="stable")
-    return zip(distinct.tolist(), (order[at] for at in rows), strict=True)
-
-
 def _labelled(site: Site, tracker: Tracker | None) -> Folds:
     """Return the site's labelled rows, or the latest period's as forecast."""
     if site.labelled is not None:
@@ -85,16 +76,9 @@ def _labelled(site: Site, tracker: Tracker | None) -> Folds:
     if not tracker or not tracker.open or not tracker.n_labels:
         return []
     before, rows = tracker.open
-    forecast = rows.family.prediction(
-        before.scores(rows, np.full(len(rows), tracker.latest))
-    )
-    link = site.link
-    return [
-        (
-            link.rows(forecast * link.unit, rows.features, rows.outcomes(link.unit)),
-            site.start,
-        )
-    ]
+    link, times = site.link, np.full(len(rows), tracker.latest)
+    forecast = link.prediction(before.scores(rows, times))
+    return [(link.rows(forecast, rows.features, rows.outcomes(link.unit)), site.start)]
 
 
 def _own_miss(estimator: Estimator, site: Site, folds: Folds) -> Guess | None:

@@ -13,6 +13,7 @@ from ..._core.plotting import (
     axis_title,
     legend_above,
     literal,
+    spaced_ticks,
     tidy,
 )
 from ..._core.wording import Scale
@@ -74,7 +75,7 @@ class ScoreEstimatesDisplay:
             ends = np.nanquantile([*estimate, scale.sign * usual], [0, 1])
             if reach > 0:
                 ax.set_ylim(max(bottom, ends[0] - reach), min(top, ends[1] + reach))
-        ticks = places[::-1][:: -(-len(places) // _MAX_TICKS)][::-1]
+        ticks = spaced_ticks(len(places), _MAX_TICKS)
         names = [literal(each, 21) for each in table.index[ticks]]
         slant = {"rotation": 30, "ha": "right"} if sum(map(len, names)) > 60 else {}
         ax.set_xticks(ticks, names, **slant)

@@ -8,10 +8,11 @@ from scipy.special import log_softmax, softmax
 from sklearn.utils.extmath import randomized_svd
 
 from ..._core.aliases import Floats, Indices
+from ..._core.targets import EDGE
 
 _MAX_COMPONENTS, _ROUNDS = 80, 8
 # The model and the discriminant read the same features, so the model counts half.
-_MODEL_WEIGHT, _LEAST_CHANCE = 0.5, 1e-6
+_MODEL_WEIGHT = 0.5
 _SHRINKAGE = 0.1  # of the covariance, towards a sphere
 _TAIL = 0.05
 _TRUST = 2 ** -np.arange(0, 4.5, 0.5)
@@ -85,5 +86,5 @@ def best_trust(logs: Floats, y: Indices) -> float:
 
 
 def _from_model(chances: Floats, shares: Floats) -> Floats:
-    logs, usual = (np.log(each.clip(_LEAST_CHANCE)) for each in (chances, shares))
+    logs, usual = (np.log(each.clip(EDGE)) for each in (chances, shares))
     return usual + _MODEL_WEIGHT * (logs - usual)

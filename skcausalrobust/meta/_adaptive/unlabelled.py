@@ -1,7 +1,7 @@
 """What a site's unlabelled rows change: its features, and the model's probabilities."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -56,7 +56,7 @@ class Alignment:
     features: SiteFeatures
     shares: Floats
     trust: float = 1.0  # in the class structure's log probabilities
-    structures: tuple[tuple[int, Axes, Discriminant], ...] = ()
+    structures: dict[int, tuple[Axes, Discriminant]] = field(default_factory=dict)
 
     @property
     def moves_features(self) -> bool:
@@ -72,39 +72,31 @@ class Alignment:
         own = self
         if self.aligner and self.moves_features:
             own = replace(self, aligner=self.aligner.for_site(table))
-        structures = []
+        structures = {}
         for at, each in own._tables(table, own.weights[:, 1:].any(axis=1)):
-            values, chances = (
-                own.features.values(each),
-                own._predict(at, each, metadata),
-            )
-            axes = Axes.of(values)
-            structures += [
-                (at, axes, Discriminant.of(axes(values), chances, own.shares))
-            ]
-        return replace(own, structures=tuple(structures))
+            values = own.features.values(each)
+            axes, chances = Axes.of(values), own.models[at].predict(each, metadata)
+            structures[at] = axes, Discriminant.of(axes(values), chances, own.shares)
+        return replace(own, structures=structures)
 
     def __call__(
-        self, table: Any, metadata: Metadata, plain: Floats
+        self, table: Any, metadata: Metadata, plain: Callable[[], Floats]
     ) -> tuple[Floats, Floats]:
         """Return the blend, and the features that labels may then weigh."""
-        blend, structures = 0 * plain, {at: (a, d) for at, a, d in self.structures}
+        parts = []
         for at, each in self._tables(table, self.weights.any(axis=1)):
-            own = plain if at == PLAIN else self._predict(at, each, metadata)
-            blend += self.weights[at, 0] * own
-            if at in structures:
-                axes, discriminant = structures[at]
+            own = plain() if at == PLAIN else self.models[at].predict(each, metadata)
+            parts.append(self.weights[at, 0] * own)
+            if at in self.structures:
+                axes, discriminant = self.structures[at]
                 points = axes(self.features.values(each))
                 logs = self.trust * discriminant(points, own)
-                blend += self.weights[at, 1] * softmax(logs, axis=1)
-        return blend, self.features(each)
+                parts.append(self.weights[at, 1] * softmax(logs, axis=1))
+        return np.sum(parts, axis=0), self.features(each)
 
     def _tables(self, table: Any, used: Any) -> Iterator[tuple[int, Any]]:
         moved = self.aligner(table) if self.aligner and used[ALIGNED:].any() else table
         return ((at, moved if at else table) for at in np.flatnonzero(used).tolist())
-
-    def _predict(self, at: int, table: Any, metadata: Metadata) -> Floats:
-        return self.models[at].predict(table, metadata)
 
     def in_words(self) -> str:
         said = []
