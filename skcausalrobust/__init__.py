@@ -30,6 +30,7 @@ from .linear_model import AnchorRegressor
 from .meta import (
     AdaptiveClassifier,
     AdaptiveRegressor,
+    AdaptiveSurvival,
     InvariantMatchingRegressor,
     RobustClassifier,
     RobustRegressor,
@@ -73,6 +74,7 @@ __all__ = [
     "AdaptationCurveDisplay",
     "AdaptiveClassifier",
     "AdaptiveRegressor",
+    "AdaptiveSurvival",
     "AnchorRegressor",
     "ConvLSTM",
     "ConvNet",

@@ -43,8 +43,12 @@ def instances(cls):
 
 
 ESTIMATORS = [estimator for cls in CLASSES for estimator in instances(cls)]
-# The others need three-axis windows, which no check makes; tests/signal covers them.
-TABULAR = [each for each in ESTIMATORS if get_tags(each).input_tags.two_d_array]
+# No check makes three-axis windows or censored times. Their own folders cover those.
+TABULAR = [
+    each
+    for each in ESTIMATORS
+    if get_tags(each).input_tags.two_d_array and not hasattr(each, "predict_risk")
+]
 TRANSFORMERS = [each for each in TABULAR if hasattr(each, "transform")]
 SAMPLERS = [each for each in TABULAR if isinstance(each, BaseSampler)]
 

@@ -9,8 +9,9 @@ from sklearn.base import clone
 
 from .aliases import Floats, Indices, Split, Values
 from .data import Dataset, Metadata, take_metadata
-from .families import Family
+from .families import RISK, RISK_SCORE, Family
 from .frames import take_columns, take_rows
+from .hazards import risk_scores, risks_by
 from .nesting import takes_kernel
 from .progress import parallel_map
 from .routing import fit_model, responder
@@ -35,6 +36,10 @@ class Fitted:
         return X, take_metadata(data.metadata, rows)
 
     def respond(self, method: str, X: Any, metadata: Metadata) -> Values:
+        if method == RISK_SCORE:
+            return risk_scores(self.model, X, metadata)
+        if method == RISK:
+            return risks_by(self.model, X, metadata, self.family.horizon)
         if method not in self._responders:
             self._responders[method] = responder(self.model, method)
         output = np.asarray(self._responders[method](X, metadata))

@@ -59,6 +59,7 @@ class Dataset:
         if sample_weight is not None:
             metadata["sample_weight"] = weights = read_weights(X, y, sample_weight)
         X = X.tocsr() if issparse(X) and X.format not in ("csr", "csc") else X
+        y = target.values if target.is_censored else y  # the one form that models take
         codes = None if people is None else people.codes
         return cls(X, y, metadata, target, environments, codes, weights)
 

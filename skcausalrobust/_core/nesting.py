@@ -5,7 +5,10 @@ from typing import Any
 
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils import InputTags, get_tags
+
+from .sklearn_private import BaseSearchCV
 
 
 def parts(estimator: Any) -> Iterator[Any]:
@@ -25,6 +28,15 @@ def parts(estimator: Any) -> Iterator[Any]:
     for member in members:
         if not isinstance(member, str | int | float | None):
             yield from parts(member)
+
+
+def final_model(model: Any) -> Any:
+    """Return the model that answers for a Pipeline, a search or a frozen estimator."""
+    if isinstance(model, Pipeline):
+        return final_model(model.steps[-1][1])
+    if isinstance(model, BaseSearchCV | FrozenEstimator):
+        return final_model(getattr(model, "best_estimator_", model.estimator))
+    return model
 
 
 def with_forward(estimator: Any, forward: bool, *, overrule: bool = False) -> Any:

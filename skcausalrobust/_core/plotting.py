@@ -54,6 +54,11 @@ def legend_above(ax: Any, n_columns: int) -> None:
     handles, names = ax.get_legend_handles_labels()
     entries = dict(zip(names, handles, strict=True))
     if entries:
+        # A letter takes about a fifteenth of an inch, and the tick labels a quarter.
+        column = 0.5 + max(map(len, entries)) / 15
+        n_columns = int(
+            np.clip(0.85 * ax.figure.bbox.width / ax.figure.dpi / column, 1, n_columns)
+        )
         ax.legend(
             entries.values(),
             entries.keys(),

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import check_scoring
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
@@ -47,9 +48,12 @@ def responder(model: Any, method: str) -> Callable[..., Any]:
     """Return ``respond(X, metadata, *y)``, which calls a fitted model's method."""
     if isinstance(model, BaseSearchCV) and method != "score":
         return responder(getattr(model, "best_estimator_", None), method)
+    if isinstance(model, FrozenEstimator) and method not in (*RESPONSES, "score"):
+        return responder(model.estimator, method)
     if isinstance(model, Pipeline) and (
         # A Pipeline cannot tell that a last step without tags is fitted.
         not hasattr(model.steps[-1][1], "__sklearn_tags__")
+        or not hasattr(model, method)  # nor does it know a survival model's methods
         or _any_wants(model, {}, (method, "predict"))
     ):
         *transformers, last = (step for _, step in model.steps)

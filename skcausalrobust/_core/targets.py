@@ -11,9 +11,19 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import column_or_1d
 
 from .aliases import Floats, Indices, Values
+from .censoring.records import HOW_TO_BUILD, looks_censored, read_records
 from .columns import NUMERIC, TEMPORAL, column_kind
-from .families import Binomial, Family, Gaussian, Multilabel, Multinomial, row_sums
+from .families import (
+    Binomial,
+    Censored,
+    Family,
+    Gaussian,
+    Multilabel,
+    Multinomial,
+    row_sums,
+)
 from .frames import as_pandas
+from .nesting import final_model
 
 TARGET_TYPES = {"auto", "continuous", "classes"}
 
@@ -22,6 +32,10 @@ TARGET_TYPES = {"auto", "continuous", "classes"}
 MAX_INTEGER_CLASSES = 20
 #: The least probability that a model is taken to mean.
 EDGE = 1e-6
+_ON_CENSORED = (
+    "Censored times are for AdaptiveSurvival, ICPSelector, and compare and its kin "
+    f"with a survival model. Build them with {HOW_TO_BUILD}."
+)
 _MARKED_TIME = re.compile(r"\s*[\d.,]+\s*\+\s*")
 
 
@@ -72,20 +86,36 @@ class Target:
         kind = labels.dtype.kind
         return kind in "biU" or (kind == "f" and not (labels % 1).any())
 
+    @property
+    def is_censored(self) -> bool:
+        return isinstance(self.family, Censored)
+
     def refuse_one_class(self) -> None:
+        if self.is_censored and not self.strata.any():
+            raise ValueError("y holds no event: every row is censored.")
         if (classes := self.family.classes) is not None and len(classes) < 2:
             raise ValueError(f"y holds one class only, {classes.tolist()[0]!r}.")
 
 
 def read_target(
-    y: Any, target_type: str = "auto", *, multi_output: bool = False, name: str = "y"
+    y: Any,
+    target_type: str = "auto",
+    *,
+    multi_output: bool = False,
+    censored: bool = False,
+    name: str = "y",
 ) -> Target:
-    """Check ``y`` as the caller gave it, dtype included, and resolve its type."""
+    """Check ``y`` as the caller gave it, dtype included, and resolve its type.
+
+    Censored times are refused, unless the caller takes them.
+    """
     if y is None or np.isscalar(y):
         raise ValueError(
             f"{name} should be a 1d array with the target of each row, not {y!r}."
         )
     y = as_pandas(y)
+    if censored and target_type == "auto" and looks_censored(y):
+        return read_censored(y)
     values = np.asarray(y)
     refuse_records(values, name)
     if not multi_output or values.ndim not in (1, 2):
@@ -129,6 +159,10 @@ def read_target(
     return Target.of(values.astype(np.float64), Gaussian())
 
 
+def read_censored(y: Any) -> Target:
+    return Target.of(read_records(as_pandas(y)), Censored())
+
+
 def of_classes(classes: Values) -> Family:
     return Binomial(classes) if len(classes) == 2 else Multinomial(classes)
 
@@ -140,9 +174,8 @@ def refuse_records(values: Values, name: str = "y") -> None:
         first, tuple | list | set | dict | np.void | np.ndarray
     ):
         raise ValueError(
-            f"{name} holds a record in each row, such as {first}. Censored (event, "
-            "time) outcomes and other records are not supported. Pass class labels or "
-            "quantities."
+            f"{name} holds a record in each row, such as {first}, where class labels "
+            f"or quantities are needed. {_ON_CENSORED}"
         )
 
 
@@ -152,12 +185,16 @@ def _refuse_marked_times(labels: Values, name: str) -> None:
     if len(labels) > MAX_INTEGER_CLASSES and len(marked) > 1:
         raise ValueError(
             f"{name} holds times marked with a plus, such as {marked[0]}. "
-            "Censored outcomes are not supported. Pass class labels or quantities."
+            f"{_ON_CENSORED}"
         )
 
 
 def read_target_for(
-    estimators: Iterable[Any], y: Any, *, multi_output: bool = False
+    estimators: Iterable[Any],
+    y: Any,
+    *,
+    multi_output: bool = False,
+    censored: bool = False,
 ) -> Target:
     """Read ``y`` as these estimators would: as classes if they are classifiers."""
     tagged = [model for model in estimators if hasattr(model, "__sklearn_tags__")]
@@ -168,7 +205,12 @@ def read_target_for(
             "Compare one kind at a time."
         )
     target_type = "classes" if classes else "continuous" if numbers else "auto"
-    target = read_target(y, target_type, multi_output=multi_output)
+    if censored and any(map(is_survival_model, tagged)):
+        return read_censored(y)
+    # A survival model of the user's own may well call itself a regressor.
+    if censored and not classes and isinstance(y, np.ndarray) and y.dtype.names:
+        return read_censored(y)
+    target = read_target(y, target_type, multi_output=multi_output, censored=censored)
     values = target.values.ravel()
     if classes and values.dtype.kind == "f" and (values % 1).any():
         raise ValueError("y is continuous, so it needs a regressor, not a classifier.")
@@ -178,6 +220,10 @@ def read_target_for(
             "them to numbers, and use a regressor."
         )
     return target
+
+
+def is_survival_model(model: Any) -> bool:
+    return hasattr(final_model(model), "predict_survival_function")
 
 
 def holds_classes(y: Any) -> bool:

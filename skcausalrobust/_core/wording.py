@@ -8,6 +8,7 @@ import numpy as np
 
 _SCORE_NAMES = {
     "roc_auc": "AUC",
+    "uno_concordance": "Uno's concordance",
     "r2": "R²",
     "f1": "F1",
     "brier_score": "Brier score",
@@ -25,6 +26,10 @@ def label(name: Any, width: int = 200) -> str:
     if len(text) > width:  # similar names tend to differ at one end
         text = f"{text[: width // 2 - 1]}...{text[2 - width // 2 :]}"
     return "".join(c if c.isprintable() else "\N{REPLACEMENT CHARACTER}" for c in text)
+
+
+def quoted(name: Any) -> str:
+    return f'"{label(name)}"'
 
 
 def place(environment: Any) -> str:

@@ -17,6 +17,17 @@ def orthonormal(columns: Floats, weights: Floats) -> Floats:
     return np.column_stack([np.full(len(weights), weights.sum() ** -0.5), basis])
 
 
+def varying_first(varying: Floats, shared: Floats | None) -> tuple[Floats, int]:
+    """Return a basis that starts with ones and ``varying``, and how many those are."""
+    weights = np.full(len(varying), 1 / len(varying))
+    first = orthonormal(varying, weights)
+    if shared is None:
+        return first, first.shape[1]
+    whole = orthonormal(np.column_stack([varying, shared]), weights)
+    rest = np.linalg.svd(first.T * weights @ whole)[2][first.shape[1] :]
+    return np.column_stack([first, whole @ rest.T]), first.shape[1]
+
+
 def explained_by_environments(
     scores: Floats,
     weights: Floats,

@@ -60,7 +60,9 @@ class CrossFittedTester(SetTester):
             random_state=self._seed,
         )
         X = stats.rankdata(problem.X[rows], axis=0)
-        importance = model.fit(X, problem.y[rows]).feature_importances_
+        y = problem.y[rows]
+        y = problem.family.to_regress(y)[:, 0] if self._data.target.is_censored else y
+        importance = model.fit(X, y).feature_importances_
         importance[forced] = 0
         order = np.argsort(-importance, kind="stable")[:n_columns]
         return order, int(np.sum(importance[order] > importance.mean()))

@@ -6,10 +6,12 @@ import numpy as np
 from scipy import special
 
 from .._core.aliases import Floats, Indices
-from .._core.families import Binomial, Gaussian, Multinomial
+from .._core.censoring.cox import RiskSets, ScoreScale
+from .._core.families import Binomial, Censored, Gaussian, Multinomial
 from . import multinomial
-from .adjusted import explained_by_environments, orthonormal
+from .adjusted import explained_by_environments, orthonormal, varying_first
 from .clustered import ClusteredFit, compare_regression
+from .cox import compare_hazards
 from .evidence import either, f_test, score_test
 from .linear import LinearTester
 from .logistic import PRIOR_INFORMATION
@@ -33,10 +35,11 @@ def judge_predictions(
     """
     family, y = problem.family, problem.y
     residuals = family.response(y) - family.expected(problem.X, y)
-    if np.ptp(residuals) <= 1e-9 * np.ptp(y):
+    if np.ptp(residuals) <= 1e-9 * np.ptp(family.response(y)):
         return 1.0, 0.0
     tests = dict.fromkeys([Binomial, Multinomial], _calibration_test)
-    test = family.choose({**tests, Gaussian: _quantity_test}, "invariance_test")
+    others = {Gaussian: _quantity_test, Censored: _hazard_test}
+    test = family.choose({**tests, **others}, "invariance_test")
     pvalue, effect = test(problem, adjust_for)
     if problem.compares_residuals:
         own_pvalue = residual_pvalues(problem, residuals.T[None])[0]
@@ -59,24 +62,13 @@ def _quantity_test(problem: Problem, columns: Floats | None) -> tuple[float, flo
 def _clustered_test(
     problem: Problem, subjects: Indices, columns: Floats | None
 ) -> tuple[float, float]:
-    design, n_varying = _varying_first(problem.X, columns)
+    design, n_varying = varying_first(problem.X, columns)
     y = problem.y[:, None] - problem.y.mean()
     residuals = y - design @ (design.T @ y) / len(y)
     if residuals.std() <= 1e-6 * y.std():
         return 1.0, 0.0
     fit = ClusteredFit(design, residuals, np.ones_like(y), subjects)
     return compare_regression(problem, fit, n_varying, PRIOR_INFORMATION)
-
-
-def _varying_first(varying: Floats, shared: Floats | None) -> tuple[Floats, int]:
-    """Return a basis that starts with ones and ``varying``, and how many those are."""
-    weights = np.full(len(varying), 1 / len(varying))
-    first = orthonormal(varying, weights)
-    if shared is None:
-        return first, first.shape[1]
-    whole = orthonormal(np.column_stack([varying, shared]), weights)
-    rest = np.linalg.svd(first.T * weights @ whole)[2][first.shape[1] :]
-    return np.column_stack([first, whole @ rest.T]), first.shape[1]
 
 
 def _adjusted_regression_test(problem: Problem, columns: Floats) -> tuple[float, float]:
@@ -119,6 +111,15 @@ def _adjusted_regression_test(problem: Problem, columns: Floats) -> tuple[float,
     return float(either(pvalue, spread_pvalue)), max(effect, spread_effect)
 
 
+def _hazard_test(problem: Problem, columns: Floats | None) -> tuple[float, float]:
+    risk_sets, scores = RiskSets(problem.y), problem.X[:, 0]
+    varying = ScoreScale.of(scores, risk_sets)[0](scores)[:, None]
+    shared = varying if columns is None else np.column_stack([varying, columns])
+    shared = orthonormal(shared, np.full(len(shared), 1 / len(shared)))[:, 1:]
+    fit = risk_sets.fit(shared, PRIOR_INFORMATION)
+    return compare_hazards(problem, fit, shared, varying)
+
+
 def _calibration_test(problem: Problem, columns: Floats | None) -> tuple[float, float]:
     """Test each class against the rest, after one recalibration on all rows."""
     n_rows, width = problem.X.shape
@@ -154,7 +155,7 @@ def _compare_class(
 ) -> tuple[float, float]:
     codes = problem.environments.codes
     if problem.subjects is not None:
-        design, n_varying = _varying_first(varying, shared)
+        design, n_varying = varying_first(varying, shared)
         fit = ClusteredFit(design, scores[:, None], weights[:, None], problem.subjects)
         return fit.compare(codes, n_varying, PRIOR_INFORMATION, problem.tolerance)
     statistic, df = explained_by_environments(

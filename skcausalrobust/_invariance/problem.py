@@ -35,9 +35,9 @@ class Problem:
             object.__setattr__(self, "subjects", None)
         if self.test == "ks" and not self.family.has_dispersion:
             raise ValueError(
-                "test='ks' needs a continuous target: the distribution of a class's "
-                "residuals moves with the features even when the model is invariant. "
-                "Use test='robust'."
+                "test='ks' needs a continuous target: for classes and censored times, "
+                "the distribution of the residuals moves with the features even when "
+                "the model is invariant. Use test='robust'."
             )
         sizes = self.environments.sizes
         if self.test == "normal" and sizes.min() < 3:

@@ -1,24 +1,33 @@
 """What labelled rows from a new environment bring."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import ceil
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._core.aliases import Indices, Split
+from .._core.aliases import Indices, Split, Values
 from .._core.cross_fitting import Fitted
+from .._core.families import Censored
+from .._core.frames import take_rows
 from .._core.nesting import with_forward
 from .._core.seeds import RandomStateLike, draw_seeds, seeded
-from ..meta import AdaptiveClassifier, AdaptiveRegressor
+from .._invariance.horizon import as_known
+from ..meta import AdaptiveClassifier, AdaptiveRegressor, AdaptiveSurvival
 from ..meta._adaptive import adapter_for, rehearsal_splits
+from ._engine.choosing import choose_metric
 from ._engine.data import Data, check_data, check_parameters
 from ._engine.fitting import Fit, fit_on, mean_of, run_jobs, score_frame
 from ._engine.predictions import PredictionError, Predictions, describe
-from ._engine.scoring import FAILED, Metric, Score, choose_metric
+from ._engine.scoring import FAILED, Metric, Score
 
-_ADAPTIVE = {"Classifier": AdaptiveClassifier, "Regressor": AdaptiveRegressor}
+_ADAPTIVE = {
+    "Classifier": AdaptiveClassifier,
+    "Regressor": AdaptiveRegressor,
+    "Survival": AdaptiveSurvival,
+}
 _DEFAULT_LABELS = (0, 3, 10, 30, 100)
 _DRAWS_PER_POINT = 100
 _FEWEST_TESTED, _MOST_TESTED = 10, 2000
@@ -35,6 +44,7 @@ def adaptation_curve(
     n_repeats: int | None = None,
     subjects: Any = None,
     scoring: Any = None,
+    horizon: float | None = None,
     n_jobs: int | None = None,
     random_state: RandomStateLike = 0,
     verbose: int = 0,
@@ -48,8 +58,8 @@ def adaptation_curve(
     Parameters
     ----------
     estimator : estimator
-        An :class:`AdaptiveClassifier` or :class:`AdaptiveRegressor`, or a model to wrap
-        in one. It is cloned.
+        An :class:`AdaptiveClassifier`, :class:`AdaptiveRegressor` or
+        :class:`AdaptiveSurvival`, or a model to wrap in one. It is cloned.
     X : array-like, DataFrame or sparse matrix of shape (n_samples, ...)
         The features, in any form that the estimator accepts.
     y : array-like of shape (n_samples,)
@@ -67,8 +77,11 @@ def adaptation_curve(
         The person, or other unit, that each row comes from. Labelled and scored rows
         then come from different subjects, where an environment has enough of them.
     scoring : str or callable, default=None
-        As in :func:`compare`. By default the root mean squared error, or the log loss,
-        since ROC AUC cannot see a change of offset.
+        As in :func:`compare`. By default the root mean squared error, the log loss or
+        the Brier score, since a ranking cannot see a change of offset.
+    horizon : float, default=None
+        For censored times, the time by which risks are scored. By default it is one
+        that the environments' follow-up reaches, which ``attrs["horizon"]`` gives.
     n_jobs : int, default=None
         The number of folds to run at once. It does not change the scores.
     random_state : int, RandomState, Generator or None, default=0
@@ -101,7 +114,9 @@ def adaptation_curve(
     >>> curve.mean(axis=1).round(1).to_dict()
     {0: -2.4, 10: -1.1, 100: -1.0}
     """
-    data = check_data([estimator], X, y, groups, subjects, "adaptation_curve")
+    data = check_data(
+        [estimator], X, y, groups, subjects, "adaptation_curve", horizon=horizon
+    )
     if data.environments.n_environments < 3:
         raise ValueError(
             "adaptation_curve needs three environments, to train on two and hold one "
@@ -109,6 +124,9 @@ def adaptation_curve(
         )
     if not isinstance(estimator, tuple(_ADAPTIVE.values())):
         estimator = _ADAPTIVE[data.family.task](estimator)
+    if data.target.is_censored and horizon is None:
+        family = Censored(as_known(data).horizon)
+        data = replace(data, target=replace(data.target, family=family))
     metric = choose_metric(scoring or data.family.loss_scoring, [estimator], data)
 
     splits, codes = rehearsal_splits(data), data.environments.codes
@@ -139,6 +157,8 @@ def adaptation_curve(
         metric,
     )
     curve.attrs["too_small"] = labels[~is_scored].tolist()
+    if data.target.is_censored:
+        curve.attrs["horizon"] = data.family.horizon
     return curve
 
 
@@ -196,6 +216,12 @@ def _draw(data: Data, rows: Indices, n_labels: int, rng: np.random.Generator) ->
     return order[:n_labels], order[n_labels:]
 
 
+def _adapter(model: Any, own: Predictions, y: Values, people: Indices | None) -> Any:
+    if not isinstance(model, AdaptiveSurvival):
+        return adapter_for(model, own.X, y, own.metadata["groups"], people)
+    return lambda rows, _: (model.adapt(take_rows(own.X, rows), y[rows]), {})
+
+
 def _score_draws(
     fit: Fit,
     data: Data,
@@ -208,7 +234,7 @@ def _score_draws(
         raise PredictionError(fit.error)
     model, own, family = fit.fitted.model, fit.predictions(data, rows), data.family
     people = None if data.subjects is None else data.subjects[rows]
-    adapt = adapter_for(model, own.X, data.values[rows], own.metadata["groups"], people)
+    adapt = _adapter(model, own, data.values[rows], people)
 
     def score(labelled: Indices, tested: Indices) -> Score:
         if len(labelled):

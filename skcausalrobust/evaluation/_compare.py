@@ -9,22 +9,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.exceptions import FitFailedWarning
+from sklearn.exceptions import FitFailedWarning, NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
 
+from .._core.environments import has_environments, read_environments
 from .._core.nesting import with_forward
 from .._core.routing import check_takes_weights
 from .._core.seeds import RandomStateLike, draw_seeds, seeded
-from .._core.sklearn_private import HasMethods, Interval
+from .._core.sklearn_private import HasMethods, Interval, _num_samples
 from .._core.wording import label, listing, place
+from ._engine.characteristics import characteristics_table
+from ._engine.choosing import choose_metrics, with_event
 from ._engine.data import Data, check_data, check_parameters
 from ._engine.designs import as_periods, asks_for_forward, choose_design
 from ._engine.fitting import run_jobs
 from ._engine.predicted import calibration_tables
-from ._engine.scoring import choose_metrics
 from ._engine.study import Sampling, Study, run_split
+from ._report.notes import describe_failures
 from ._report.report import RobustnessReport
-from ._report.verdict import describe_failures
 from ._report.writing import Context
 from ._shifts.describe import find_shifts, no_shifts
 
@@ -50,6 +54,8 @@ def compare(
     subjects: Any = None,
     sample_weight: Any = None,
     scoring: Any = None,
+    horizon: float | None = None,
+    pos_label: Any = None,
     cv: Any = None,
     title: str | None = None,
     baseline: str | None = None,
@@ -71,31 +77,41 @@ def compare(
     Parameters
     ----------
     estimators : dict of str to estimator, or one estimator
-        Classifiers or regressors, Pipelines and searches among them. They are cloned.
-        Steps that take ``groups`` or ``subjects`` get them, to fit and to predict,
-        whether metadata routing is on or off.
+        Classifiers, regressors or survival models, Pipelines and searches among them.
+        They are cloned. Steps that take ``groups`` or ``subjects`` get them, to fit and
+        to predict, whether metadata routing is on or off. Models that were fitted
+        elsewhere are validated as they are if each is in a ``FrozenEstimator``, or if
+        there is only one environment.
     X : array-like, DataFrame or sparse matrix of shape (n_samples, ...)
         The features, in any form that the estimators accept.
     y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-        The target.
+        The target. Censored times are a structured array of a boolean, which is True if
+        the event was seen, and a time.
     groups : array-like of shape (n_samples,) or (n_samples, n_columns), default=None
         The environment of each row, at most 2,000 different ones. Needed unless ``y``
-        comes from :func:`~skcausalrobust.with_environments`.
+        comes from :func:`~skcausalrobust.with_environments`, or all models are frozen.
     subjects : array-like of shape (n_samples,), default=None
         The person, or other unit, that each row comes from. The shuffled split keeps
         all rows with one label on one side, even across environments, and intervals
         resample whole subjects. Without it, rows count as independent, except that
         the windows of a 3-D ``X`` are split in consecutive stretches.
     sample_weight : array-like of shape (n_samples,), default=None
-        The weight of each row in the scores and the calibration, and in the fits of
-        the estimators that take weights.
+        The weight of each row in every figure, and in the fits of the estimators that
+        take weights.
     scoring : str, callable, list or dict, default=None
         A scikit-learn scorer's name, or ``scorer(estimator, X, y)``. Higher is better.
         Of several, the first drives the verdict.
         The default is ``"roc_auc"`` for two classes, ``"balanced_accuracy"`` for more
         or where an estimator only predicts labels, and
         ``"neg_root_mean_squared_error"`` for regression. It is ``"accuracy"`` for
-        several outputs, or if most environments hold one class only.
+        several outputs, or if most environments hold one class only. Censored times
+        get ``"concordance"`` (Harrell's) and ``"uno_concordance"``, and at a
+        ``horizon`` also ``"roc_auc"`` and ``"neg_brier_score"``.
+    horizon : float, default=None
+        For censored times, the time by which risks are scored and calibrated.
+    pos_label : class label, default=None
+        Which of two classes is the event, for the calibration, the net benefit and the
+        rates. By default the scorer's ``pos_label``, or else the second class.
     cv : int, splitter or iterable of (train, test), default=None
         Which rows to hold out; a number deals the environments into that many folds.
         By default each environment in turn; but if the labels are dates, periods,
@@ -164,10 +180,15 @@ def compare(
     """
     named = _check_estimators(estimators)
     baseline = _choose_baseline(baseline, named)
+    named, groups = _external(named, X, y, groups)
+    frozen = [name for name in named if isinstance(named[name], FrozenEstimator)]
+    is_external = len(frozen) == len(named)
+    options = {"sample_weight": sample_weight, "horizon": horizon}
     data = check_data(
-        named.values(), X, y, groups, subjects, "compare", sample_weight=sample_weight
+        named.values(), X, y, groups, subjects, "compare", **options, min_environments=1
     )
     metrics = choose_metrics(scoring, list(named.values()), data)
+    data = with_event(data, metrics, pos_label)
     notes = _on_weights(named) if sample_weight is not None else []
     descriptions = {name: _describe(estimator) for name, estimator in named.items()}
     constant = "constant"
@@ -178,10 +199,13 @@ def compare(
 
     if wants_forward := asks_for_forward(cv, named.values()):
         data = as_periods(data)
-    design, codes = choose_design(data, cv, wants_forward), data.environments.codes
+    design = choose_design(data, cv, wants_forward, is_external)
+    codes = data.environments.codes
     model_seed, split_seed, shift_seed, sampling_seed = draw_seeds(random_state, 4)
     sampling = Sampling.of(data, sampling_seed)
-    shuffled = data.splits(np.arange(len(data)), n_splits, split_seed)
+    shuffled = (
+        [] if is_external else data.splits(np.arange(len(data)), n_splits, split_seed)
+    )
     models = {
         name: seeded(with_forward(estimator, design.runs_forward), model_seed)
         for name, estimator in named.items()
@@ -208,13 +232,13 @@ def compare(
             aged[name] = [part for part in found_parts if part.age > 1]
 
     alpha, early = 1 - confidence_level, design.early_periods(codes)
-    study = Study(bare, parts, sampling, baseline, constant, alpha, aged, early)
+    study = Study(bare, parts, sampling, baseline, constant, alpha, aged, early, frozen)
     if design.runs_forward:
         study = study.after_early_failures()
     predicted = (fold.as_frame() for fold in study.folds(baseline, metrics[0]))
-    found = (
-        find_shifts(data, predicted, study.alpha, shift_seed) if shifts else no_shifts()
-    )
+    found = no_shifts()
+    if shifts and data.environments.n_environments > 1:
+        found = find_shifts(data, predicted, study.alpha, shift_seed)
     frames = {
         "shifts": found.shifts,
         "feature_shifts": found.feature_shifts,
@@ -222,6 +246,7 @@ def compare(
     }
     notes += _on_design(study, data, design.runs_forward and cv is None)
     frames |= calibration_tables(study)
+    frames["characteristics"] = characteristics_table(data).iloc[:, study.tested]
     context = Context(
         title, descriptions, notes, design.is_ordered, frames, found.shortcuts
     )
@@ -231,11 +256,41 @@ def compare(
     return report
 
 
+def _external(named: dict[str, Any], X: Any, y: Any, groups: Any) -> tuple[Any, Any]:
+    """One cohort can only validate models that were fitted on other rows."""
+    if not has_environments(y, groups):
+        is_frozen = all(isinstance(each, FrozenEstimator) for each in named.values())
+        return named, np.full(_num_samples(X), "this cohort") if is_frozen else None
+    sites = read_environments(X, y, groups, owner="compare", min_environments=1)
+    if sites.n_environments > 1:
+        return named, groups
+    for name, estimator in named.items():
+        if not _is_fitted(estimator):
+            raise ValueError(
+                f"compare needs at least 2 environments, to train {name!r} on some and "
+                f"test it on another, but all rows come from {sites.labels.tolist()}. "
+                "To validate a model on one outside cohort, pass it already fitted."
+            )
+    return {
+        name: each if isinstance(each, FrozenEstimator) else FrozenEstimator(each)
+        for name, each in named.items()
+    }, groups
+
+
+def _is_fitted(estimator: Any) -> bool:
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        return False
+    return True
+
+
 def _on_weights(named: dict[str, Any]) -> list[str]:
     unweighted = []
     for name, estimator in named.items():
         try:
-            check_takes_weights(estimator)
+            if not isinstance(estimator, FrozenEstimator):
+                check_takes_weights(estimator)
         except ValueError:
             unweighted.append(name)
     text = f"Weights count in all scores, but not in the fit of {listing(unweighted)}."
@@ -257,7 +312,12 @@ def _on_design(study: Study, data: Data, runs_forward: bool) -> list[str]:
     if len(untested := labels.delete(study.tested)):
         where = listing(map(place, untested))
         notes.append(f"Not held out, and so not scored: {where}.")
-    if data.is_windows and data.subjects is None:
+    if study.frozen:
+        notes.append(
+            f"Fitted beforehand, and not again here: {listing(study.frozen)}. Such "
+            "figures hold only if none of these rows helped to build the model."
+        )
+    if data.is_windows and not study.is_external and data.subjects is None:
         notes.append(
             "The shuffled split used consecutive stretches of windows, so that none "
             "overlaps a training window. Pass subjects to keep people apart as well."
@@ -266,16 +326,22 @@ def _on_design(study: Study, data: Data, runs_forward: bool) -> list[str]:
 
 
 def _describe(estimator: Any) -> str:
+    if isinstance(estimator, FrozenEstimator):
+        return _describe(estimator.estimator)
     if isinstance(estimator, Pipeline):
         steps = [s for _, s in estimator.steps if not isinstance(s, str | None)]
         return ", then ".join(map(_describe, steps))
     has_repr = hasattr(estimator, "get_params")
-    return label(repr(estimator) if has_repr else type(estimator).__name__, 160)
+    text = repr(estimator) if has_repr else type(estimator).__name__
+    return label(re.sub(r" (object )?at 0x[0-9a-f]+", "", text), 160)
 
 
 def _check_estimators(estimators: Any) -> dict[str, Any]:
     if not isinstance(estimators, Mapping):
-        return {type(estimators).__name__: estimators}
+        is_frozen = isinstance(estimators, FrozenEstimator)
+        return {
+            type(estimators.estimator if is_frozen else estimators).__name__: estimators
+        }
     if not estimators:
         raise ValueError("estimators is empty. Pass {'name': estimator, ...}.")
     for name, estimator in estimators.items():

@@ -63,7 +63,7 @@ def describe_shifts(
     X : array-like, DataFrame or sparse matrix of shape (n_samples, ...)
         The features as they came: text, dates and missing values are fine.
     y : array-like of shape (n_samples,), default=None
-        The target. Without it, only the features are compared.
+        The target, which may be censored. Without it, only the features are compared.
     groups : array-like of shape (n_samples,), default=None
         The environment of each row, unless ``y`` comes from
         :func:`~skcausalrobust.with_environments`. With ``X_new``, one is enough.
@@ -119,7 +119,7 @@ def describe_shifts(
         X, y, groups, owner="describe_shifts", min_environments=1 + (X_new is None)
     )
     values = np.zeros(_num_samples(X)) if y is None else y
-    target = read_target(values, target_type, multi_output=True)
+    target = read_target(values, target_type, multi_output=True, censored=True)
     data = Data.of(X, y, target, environments, groups=groups, subjects=subjects)
     seed = draw_seeds(random_state, 3)[-1]  # as in compare, so that the two agree
     new = (

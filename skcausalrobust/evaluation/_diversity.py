@@ -12,9 +12,10 @@ from .._core.aliases import Indices
 from .._core.nesting import with_forward
 from .._core.seeds import RandomStateLike, draw_seeds, seeded
 from .._core.sklearn_private import Interval
+from ._engine.choosing import choose_metric
 from ._engine.data import Data, check_data, check_parameters
 from ._engine.fitting import fit_on, mean_of, run_jobs, score_frame
-from ._engine.scoring import Metric, Score, choose_metric
+from ._engine.scoring import Metric, Score
 from ._engine.splits import draw_evenly
 
 _FITS_PER_POINT = 30
@@ -34,6 +35,7 @@ def diversity_curve(
     n_samples: int | None = None,
     n_repeats: int | None = None,
     scoring: Any = None,
+    horizon: float | None = None,
     n_jobs: int | None = None,
     random_state: RandomStateLike = 0,
     verbose: int = 0,
@@ -50,7 +52,7 @@ def diversity_curve(
     Parameters
     ----------
     estimator : estimator
-        A classifier or regressor. It is cloned, and gets ``groups`` if it takes them.
+        Any model. It is cloned, and gets ``groups`` if it takes them.
     X : array-like, DataFrame or sparse matrix of shape (n_samples, ...)
         The features, in any form that the estimator accepts.
     y : array-like of shape (n_samples,) or (n_samples, n_outputs)
@@ -68,6 +70,8 @@ def diversity_curve(
         Draws for each held-out environment. By default, about 30 fits to a point.
     scoring : str or callable, default=None
         As in :func:`compare`, with the same default.
+    horizon : float, default=None
+        For censored times, the time by which risks are scored, as in :func:`compare`.
     n_jobs : int, default=None
         The number of fits to run at once. It does not change the scores.
     random_state : int, RandomState, Generator or None, default=0
@@ -99,7 +103,9 @@ def diversity_curve(
     >>> print(curve.mean(axis=1).idxmax(), curve.attrs["n_samples"])
     4 200
     """
-    data = check_data([estimator], X, y, groups, None, "diversity_curve")
+    data = check_data(
+        [estimator], X, y, groups, None, "diversity_curve", horizon=horizon
+    )
     metric = choose_metric(scoring, [estimator], data)
     asked = _check_counts(n_environments)
     fewest = asked[0] if asked else 1

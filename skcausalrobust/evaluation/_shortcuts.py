@@ -55,13 +55,13 @@ def find_shortcuts(
     Parameters
     ----------
     estimator : estimator or None
-        Any classifier, regressor or Pipeline. It is cloned and cross-validated, to
-        price each suspect. With None there are no prices.
+        Any classifier, regressor, survival model or Pipeline. It is cloned and
+        cross-validated, to price each suspect. With None there are no prices.
     X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
         The features; categories and missing values are fine. Texts or windows need a
         Pipeline, and the columns that its first steps make are then audited.
     y : array-like of shape (n_samples,)
-        The target.
+        The target. Of a censored one, a shortcut may follow the event or its time.
     groups : array-like of shape (n_samples,), default=None
         The environment of each row, unless ``y`` comes from
         :func:`~skcausalrobust.with_environments`.
@@ -108,7 +108,7 @@ def find_shortcuts(
     >>> report.table.loc["ward_a", ["varies", "role"]].tolist()
     ['slope', 'effect of y']
     """
-    target = read_target_for([estimator], y)
+    target = read_target_for([estimator], y, censored=True)
     environments = read_environments(X, y, groups, owner="find_shortcuts")
     labels = {"groups": groups, "subjects": subjects, "sample_weight": sample_weight}
     data = Dataset.of(X, y, target, environments, **labels)
@@ -139,7 +139,7 @@ def find_shortcuts(
         effects=summary.effects(confidence_level),
         verdict="\n".join(summary.sentences() + notes),
         loss=loss,
-        effect_unit="y" if target.family.classes is None else "log odds",
+        effect_unit=audit.view.effect_unit,
         confidence_level=confidence_level,
         is_ordered=audit.forward,
     )

@@ -9,10 +9,11 @@ import pandas as pd
 from .._core.aliases import Indices, Split
 from .._core.seeds import RandomStateLike, draw_seeds, seeded
 from .._core.sklearn_private import Interval
+from ._engine.choosing import choose_metric
 from ._engine.data import Data, check_data, check_parameters
 from ._engine.fitting import fit_on, mean_of, run_jobs, score_frame
 from ._engine.predictions import join
-from ._engine.scoring import FAILED, Metric, Score, choose_metric
+from ._engine.scoring import FAILED, Metric, Score
 from ._engine.shuffled import ShuffledFold, run_fold
 from ._engine.splits import subject_splits
 
@@ -29,6 +30,7 @@ def transfer_matrix(
     *,
     subjects: Any = None,
     scoring: Any = None,
+    horizon: float | None = None,
     n_splits: int | None = None,
     n_jobs: int | None = None,
     random_state: RandomStateLike = 0,
@@ -44,7 +46,7 @@ def transfer_matrix(
     Parameters
     ----------
     estimator : estimator
-        A classifier or regressor that can be fitted on one environment. It is cloned.
+        A model that can be fitted on one environment. It is cloned.
     X : array-like, DataFrame or sparse matrix of shape (n_samples, ...)
         The features, in any form that the estimator accepts.
     y : array-like of shape (n_samples,) or (n_samples, n_outputs)
@@ -59,6 +61,8 @@ def transfer_matrix(
     scoring : str or callable, default=None
         As in :func:`compare`, with the same default. A plain function, which may need
         the fitted model, is averaged over the diagonal's folds.
+    horizon : float, default=None
+        For censored times, the time by which risks are scored, as in :func:`compare`.
     n_splits : int, default=None
         The most folds on the diagonal. By default 50 with ``subjects``, else 5.
     n_jobs : int, default=None
@@ -94,7 +98,14 @@ def transfer_matrix(
     B      False   True
     """
     data = check_data(
-        [estimator], X, y, groups, subjects, "transfer_matrix", MAX_ENVIRONMENTS
+        [estimator],
+        X,
+        y,
+        groups,
+        subjects,
+        "transfer_matrix",
+        MAX_ENVIRONMENTS,
+        horizon=horizon,
     )
     metric = choose_metric(scoring, [estimator], data)
     model_seed, split_seed = draw_seeds(random_state, 2)

@@ -16,7 +16,7 @@ from .._core.data import read_weights
 from .._core.environments import read_environments
 from .._core.environments.measured import split_measurements
 from .._core.sklearn_private import Interval, StrOptions, fit_context
-from .._core.targets import read_target
+from .._core.targets import read_target, refuse_records
 from ._projections import anchor_basis, anchor_solution
 
 
@@ -134,6 +134,7 @@ class AnchorRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             The fitted estimator.
         """
         owner = type(self).__name__
+        refuse_records(np.asarray(y))
         with nullcontext() if issparse(X) else explain_bad_columns(X, owner):
             values, _ = validate_data(
                 self, X, y, accept_sparse="csr", dtype=np.float64, multi_output=True

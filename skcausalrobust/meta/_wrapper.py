@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import InputTags, Tags, get_tags
 from sklearn.utils.metaestimators import available_if
@@ -13,12 +14,19 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._core.aliases import Values
 from .._core.columns import check_table
 from .._core.data import Dataset, Metadata
-from .._core.environments import Calendar, are_periods, read_environments
+from .._core.environments import (
+    Calendar,
+    Environments,
+    are_periods,
+    has_environments,
+    read_environments,
+)
+from .._core.frames import column_names
 from .._core.nesting import input_tags
 from .._core.routing import Relay
 from .._core.sklearn_private import HasMethods, Interval, StrOptions, _num_samples
 from .._core.tabulating import is_table
-from .._core.targets import read_target_for
+from .._core.targets import Target, read_target_for
 
 _TWINS = {"classifier": "Regressor", "regressor": "Classifier"}
 
@@ -29,6 +37,20 @@ FORWARD_DOC = """
         True for dates, calendar years and ordered categoricals, as in
         :func:`~skcausalrobust.compare`. True also takes numbers, and names such as
         "wave 9". Periods need not be evenly spaced."""
+
+
+MANY_SITES = (
+    "This estimator serves {} sites. Say in groups which of them, or which new one, "
+    "the rows come from."
+)
+NO_SITE = (
+    "This estimator serves {} sites, but the rows came without groups, so they get the "
+    "general model."
+)
+UNNAMED_SITE = (
+    "This estimator was adapted to rows without groups, so it cannot tell whether "
+    "these are from the same site. Pass groups in every call of adapt, or in none."
+)
 
 
 def as_metadata(groups: Any) -> Metadata:
@@ -142,14 +164,14 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):
         owner = type(self).__name__
         if hasattr(self.estimator, "__sklearn_tags__"):
             own, inner = (get_tags(m).estimator_type for m in (self, self.estimator))
-            if inner in _TWINS and inner != own:
+            if inner in _TWINS and own in _TWINS and inner != own:
                 twin = owner.replace(_TWINS[inner], _TWINS[own])
                 raise ValueError(f"{owner} cannot wrap {self.estimator!r}. Use {twin}.")
         for name in "n_features_in_", "feature_names_in_":
             self.__dict__.pop(name, None)
         if not _num_samples(X) or is_table(X):
             X = validate_data(self, check_table(X), skip_check_array=True)
-        target = read_target_for([self], y)
+        target = self._read_target(y)
         self._classes = target.family.classes
         may_be_one = self._takes_one_site and self.forward in ("auto", False)
         sites = read_environments(
@@ -166,6 +188,23 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):
         self._calendar = Calendar.of(sites) if self.forward_ else None
         y = y if getattr(y, "ndim", None) == 1 else target.values
         return Dataset.of(X, y, target, sites, groups=groups, **labels)
+
+    def _read_target(self, y: Any) -> Target:
+        return read_target_for([self], y)
+
+    def _read_batch(
+        self, X: Any, y: Any, groups: Any
+    ) -> tuple[Any, Any, Environments | None]:
+        """Return new rows, with their labels as the model takes them and as codes."""
+        X = self._read_new(X)
+        is_column = isinstance(groups, str) and groups in (column_names(X) or [])
+        if groups is not None and pd.api.types.is_scalar(groups) and not is_column:
+            groups = pd.Series([groups]).repeat(_num_samples(X)).array
+        if not has_environments(y, groups):
+            return X, None, None
+        options: dict[str, Any] = {"min_environments": 1, "allow_identifiers": True}
+        sites = read_environments(X, y, groups, owner=type(self).__name__, **options)
+        return X, sites.for_model(groups), sites
 
     def _read_new(self, X: Any) -> Any:
         check_is_fitted(self, "estimator_")

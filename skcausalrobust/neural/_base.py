@@ -24,6 +24,7 @@ from .._core.environments import read_environments
 from .._core.families import Family
 from .._core.frames import as_pandas
 from .._core.sklearn_private import Interval, StrOptions, fit_context
+from .._core.targets import refuse_records
 from ._auto import or_auto
 from ._batches import Sample
 from ._inference import run_module
@@ -198,7 +199,8 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         multi_output = self.__sklearn_tags__().target_tags.multi_output
         given = X, y  # with their indexes, against which the weights are checked
         with explain_bad_columns(X, type(self).__name__):
-            X, y = validate_data(self, X, y, allow_nd=True, multi_output=multi_output)
+            refuse_records(np.asarray(y))
+        X, y = validate_data(self, X, y, allow_nd=True, multi_output=multi_output)
         if X.size == 0:
             raise ValueError(f"X of shape {X.shape} holds no values.")
         self.input_shape_ = X.shape[1:]

@@ -17,7 +17,7 @@ from .._core.aliases import Floats, Indices
 from .._core.environments import has_environments, read_environments, read_subjects
 from .._core.seeds import as_generator
 from .._core.sklearn_private import Interval, fit_context
-from .._core.targets import read_target
+from .._core.targets import read_target, refuse_records
 from ._gait_features import GaitFeatures
 
 _N_LANDMARKS = 400
@@ -145,6 +145,7 @@ class GaitClassifier(ClassifierMixin, BaseEstimator):
         self : GaitClassifier
             The fitted classifier.
         """
+        refuse_records(np.asarray(y))
         windows, labels = validate_data(self, X, y, allow_nd=True)
         weights = _nested_weights(self._strata(X, y, groups, subjects))
         check_classification_targets(labels)

@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import subprocess
+from html import escape
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -77,18 +78,24 @@ def test_names_stay_text_in_the_page_and_the_notebook(report, tmp_path):
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 def test_page_in_a_browser(report, tmp_path):
-    probe = """<script>onload = () => document.title =
-        [...document.images].map(image => image.naturalWidth > 0) + " " +
-        (document.documentElement.scrollWidth <= innerWidth)</script>"""
+    frames = "".join(
+        f'<iframe width="{width}" srcdoc="{escape(report.to_html())}"></iframe>'
+        for width in (320, 700, 1100)
+    )
+    probe = """<script>onload = () => document.title = [0, 1, 2].map(at => {
+        const page = frames[at].document, root = page.documentElement;
+        return page.images.length > 3 && root.scrollWidth <= root.clientWidth &&
+            [...page.images].every(image => image.naturalWidth > 0);
+    })</script>"""
     page = tmp_path / "report.html"
-    page.write_text(report.to_html() + probe, encoding="utf-8")
+    page.write_text(frames + probe, encoding="utf-8")
     flags = "headless disable-gpu disable-quic no-first-run disable-sync dump-dom"
     flags += " disable-background-networking disable-component-update"
     flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
     command = ["chromium", *(f"--{flag}" for flag in flags.split())]
     command += [f"--user-data-dir={tmp_path / 'profile'}", page.as_uri()]
     shown = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
-    assert "<title>true,true,true,true true</title>" in shown.stdout
+    assert "<title>true,true,true</title>" in shown.stdout
 
 
 @pytest.mark.filterwarnings("ignore:Glyph")

@@ -1,6 +1,7 @@
 """compare as an external validation: predictions, calibration, pooling and time."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -286,7 +287,10 @@ def test_the_page_speaks_plainly():
         "next site",
     ):
         assert words in page
-    assert page.rindex("<h2>") == page.index("<h2>What to do next")
+    top, rest = page.split("<body>")[1].split("</style>")[1].split("The evidence")
+    assert all(question in top for question in report.answers)
+    assert not re.search("pooled|Classifier|Regression|shuffled", top)
+    assert rest.rindex("<h3>") == rest.index("<h3>The models")
     for text in page, str(report):
         assert "y given X" not in text
         assert "share of 1" not in text

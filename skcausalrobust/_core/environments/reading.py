@@ -164,6 +164,6 @@ def _as_target(y: Any) -> pd.Series | pd.DataFrame:
     if isinstance(y, pd.Series | pd.DataFrame):
         return y
     values = y if isinstance(y, pd.Categorical) else np.asarray(y)
-    if values.ndim == 1:
+    if values.ndim == 1 and not getattr(values.dtype, "names", None):
         return pd.Series(values, name=getattr(y, "name", None), copy=True)
     return pd.DataFrame(values, copy=True)

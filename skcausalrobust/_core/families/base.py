@@ -36,6 +36,7 @@ class Family(ABC):
 
     classes: Values | None = None
     n_scores = 1
+    horizon: Any = None  # for censored times
     #: The noise has a level of its own, which the mean does not fix.
     has_dispersion = False
     #: One step of Newton's method is exact.
@@ -71,12 +72,12 @@ class Family(ABC):
     def response(self, y: Values) -> Floats:
         return y.reshape(len(y), -1).astype(np.float64)
 
-    def predict(self, model: Any, respond: Responder) -> Floats:
-        """Ask a fitted model for all that :meth:`expected` needs, as rows of numbers.
+    def to_regress(self, y: Values) -> Floats:
+        """Return what least squares can be fitted to, so as to rank columns."""
+        return self.response(y)
 
-        If the loss needs the model's own baseline, as with censored times, it is read
-        here: a row might hold the cumulative hazard at each time of a grid.
-        """
+    def predict(self, model: Any, respond: Responder) -> Floats:
+        """Ask a fitted model for what :meth:`expected` needs, as rows of numbers."""
         predicted = respond(self.method).astype(np.float64)
         return predicted.reshape(len(predicted), -1)
 

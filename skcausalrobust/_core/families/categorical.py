@@ -81,7 +81,7 @@ class _Categorical(Family):
         return {"predict": best, "predict_proba": prediction}
 
     def default_scoring(self, estimators: list[Any], varies: Values) -> str:
-        if varies.sum() < max(2, len(varies) / 2):
+        if varies.sum() < max(min(2, len(varies)), len(varies) / 2):
             return "accuracy"
         can_rank = all(
             hasattr(model, "predict_proba") or hasattr(model, "decision_function")

@@ -18,6 +18,7 @@ import numpy as np
 
 from ..._core.data import Dataset
 from ..._core.environments import are_periods
+from ..horizon import Known, as_known, parts_of
 from ..mechanism import Mechanism, compare_mechanisms
 from ..samples import evidence_rows, read_outcome
 from ..sites import Sites
@@ -47,6 +48,8 @@ class Audit:
 
     Columns in ``keep`` are never shortcuts, and those in ``drop`` are not looked at.
     ``forward`` says if the environments are periods; by default their labels do.
+    ``data`` has the rows for a model to try, and ``view`` the outcome that is audited:
+    of a censored one the part that has shortcuts, or else the event by some time.
     """
 
     def __init__(
@@ -58,10 +61,30 @@ class Audit:
         drop: Any = (),
         forward: bool | None = None,
     ) -> None:
-        self.data = data = evidence_rows(data)
+        self.data = evidence_rows(data)
+        self.known = as_known(self.data)
         self.alpha, self.max_shift = alpha, max_shift
         self.forward = are_periods(data.environments) if forward is None else forward
         self._dropped = set(map(int, drop))
+        # Censoring alone makes a cause's tie to one part vary. So there, only what
+        # behaves like an effect counts.
+        for part in parts_of(self.data):
+            self._weigh(part.data, keep, drop)
+            self.shortcuts = [s for s in self.shortcuts if s.role.name == EFFECT]
+            if self.shortcuts:
+                self.view, self._is_whole = part, False
+                return
+        self.view, self._is_whole = self._with_weight(self.known), True
+        self._weigh(self.view.data, keep, drop)
+
+    def _with_weight(self, view: Known) -> Known:
+        return (
+            view
+            if view.horizon is None
+            else view._replace(data=evidence_rows(view.data))
+        )
+
+    def _weigh(self, data: Dataset, keep: Any, drop: Any) -> None:
         self.shortcuts: list[SignalGroup] = []
         self.cleared: list[SignalGroup] = []
         outcome, self.unit = read_outcome(data.target)
@@ -72,7 +95,9 @@ class Audit:
         signals = read_signals(data.X, outcome, sites)
         self.is_tested = bool(len(signals.columns))
         if self.is_tested:
-            self.evidence = Evidence(signals, outcome, sites, data.target.family, alpha)
+            self.evidence = Evidence(
+                signals, outcome, sites, data.target.family, self.alpha
+            )
             self.evidence.in_play &= ~np.isin(signals.columns, drop)
             self._is_kept = np.isin(signals.columns, keep)
             self._weigh_suspects()
@@ -84,7 +109,9 @@ class Audit:
     def mechanism(self) -> Mechanism | None:
         """Test y given the columns that remain."""
         hidden = self.hidden(self.shortcuts)
-        return compare_mechanisms(self.data, hidden.columns, hidden.gaps)
+        return compare_mechanisms(
+            self._with_weight(self.known).data, hidden.columns, hidden.gaps
+        )
 
     def hidden(self, suspects: list[SignalGroup]) -> Hidden:
         """Return what a model must not see, to do without these and the dropped."""
@@ -94,6 +121,8 @@ class Audit:
 
     def other_suspects(self) -> Iterator[SignalGroup]:
         """Yield the effects of y that were kept, then causes whose strength varies."""
+        if not self._is_whole:
+            return
         effects = [each for each in self.cleared if each.verdict != NOT_TO_BLAME]
         yield from effects
         listed = {member for each in effects for member in each.members}

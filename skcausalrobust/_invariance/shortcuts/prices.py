@@ -15,6 +15,7 @@ from ..._core.hiding import without_columns
 from ..._core.warning_filters import silenced
 from ..._core.wording import label
 from ..by_site import fit_by_site
+from ..horizon import as_known
 from ..sites import TINY, Sites
 
 _N_FOLDS = 3
@@ -43,12 +44,13 @@ class HeldOutErrors:
         folds = deal_folds(_N_FOLDS, strata, np.random.default_rng(seed), data.subjects)
         self._splits = leave_each_out(folds)
         self._estimator, self._data, self._options = estimator, data, options
+        self._known = as_known(data)
         self._residuals, self.note = cache(self._cross_fit), ""
 
     def loss(self, hidden: Hidden | None = None) -> float:
         """Return the squared error, of the probabilities for classes."""
         squares = (self._residuals(hidden or Hidden()) ** 2).sum(axis=1)
-        return float(np.average(squares, weights=self._data.weights))
+        return float(np.average(squares, weights=self._known.data.weights))
 
     def discrepancy(self, hidden: Hidden) -> tuple[float, float]:
         """Return what an offset and a slope for each site would save, and its test."""
@@ -70,4 +72,5 @@ class HeldOutErrors:
         except ValueError as error:
             self.note = f"The model refused a trial that prices columns: {label(error)}"
             return np.full((len(self._data), 1), np.nan)
-        return self._data.target.residuals(found[1])
+        prediction = self._known.predicted(self._data.target, found[1])
+        return self._known.data.target.residuals(prediction)

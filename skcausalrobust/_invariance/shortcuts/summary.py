@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from ..._core.wording import label, listing
 from ..mechanism import MEAN
+from ..samples import read_outcome
 from .audit import CLEAR, LIKELY, NOT_TO_BLAME, POSSIBLE, Audit
 from .evidence import SignalGroup
 from .prices import HeldOutErrors
@@ -50,7 +51,9 @@ class AuditSummary:
         self.audit, self._names = audit, names
         self.suspects = [*audit.shortcuts, *islice(audit.other_suspects(), max_cleared)]
         self.shortcuts: list[SignalGroup] = []
-        rows = []
+        rows, unit = [], audit.unit
+        if audit.known.horizon is not None:  # that of the prices
+            unit = read_outcome(audit.known.data.target)[1]
         for suspect in self.suspects:
             others = [each for each in audit.shortcuts if each is not suspect]
             seeing, blind = audit.hidden(others), audit.hidden([*others, suspect])
@@ -62,7 +65,7 @@ class AuditSummary:
                     verdict, is_shortcut = UNUSED, False
             if is_shortcut:
                 self.shortcuts.append(suspect)
-            harm = audit.unit**2 * _harm(audit, suspect) if price_cleared else np.nan
+            harm = unit**2 * _harm(audit, suspect) if price_cleared else np.nan
             pvalue = min(suspect.pvalue * len(audit.evidence.in_play), 1.0)
             facts = ASPECTS[suspect.aspect], pvalue, suspect.role.name, harm, price
             rows.append((is_shortcut, *facts, verdict, self.column_names([suspect])))
@@ -122,6 +125,10 @@ class AuditSummary:
                 lines[-1] += (
                     " Dropping columns does not mend that: expect a loss in a new one."
                 )
+        if self.audit.view.scope and self.audit.shortcuts:
+            lines.append(f"For the shortcuts, {self.audit.view.scope}.")
+        if scope := self.audit.known.scope:
+            lines.append(f"For the prices and for y given X, {scope}.")
         return lines
 
     def effects(self, confidence_level: float) -> pd.DataFrame:
@@ -135,7 +142,7 @@ class AuditSummary:
                 errors = np.sqrt(np.where(found.information, found.variances, np.nan))
                 figures.append(scale * (found.estimates + ends * errors))
             frames.append(np.hstack(figures))
-        labels = self.audit.data.environments.labels
+        labels = self.audit.view.data.environments.labels
         index = pd.MultiIndex(
             levels=[self.table.index, labels],
             codes=np.divmod(np.arange(len(frames) * len(labels)), len(labels)),

@@ -1,18 +1,21 @@
 """The checked input of an evaluation, and the ways to split it."""
 
+import re
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from ..._core.aliases import Indices, Masks, Split, Values
+from ..._core.censoring.records import HOW_TO_BUILD
 from ..._core.data import Dataset
 from ..._core.environments import has_environments, read_environments
-from ..._core.families import Family
+from ..._core.families import Censored, Family
 from ..._core.folds import deal_folds, leave_each_out
 from ..._core.sklearn_private import HasMethods, Interval, validate_params
-from ..._core.targets import read_target_for
+from ..._core.targets import Target, read_target_for
 from ..._core.wording import label
 from .splits import blocked_splits, recording_order
 
@@ -25,13 +28,17 @@ _CONSTRAINTS = {
     "scoring": [str, callable, None],
     "n_repeats": [Interval(Integral, 1, None, closed="left"), None],
     "confidence_level": [Interval(Real, 0, 1, closed="neither")],
+    "horizon": [Interval(Real, 0, np.inf, closed="neither"), None],
     "n_jobs": [Integral, None],
     "random_state": ["random_state", np.random.Generator],
     "verbose": ["verbose"],
 }
 
 
+@dataclass(frozen=True)
 class Data(Dataset):
+    event_code: int = 1  # which of two classes is the event
+
     @property
     def values(self) -> Values:
         return self.target.values
@@ -47,6 +54,11 @@ class Data(Dataset):
     @property
     def outcome_name(self) -> str:
         name = getattr(self.y, "name", None)
+        if self.target.is_censored:
+            name = self.y.dtype.names[0]
+            name = (
+                "the event" if re.fullmatch(r"event|status|f?\d", name, re.I) else name
+            )
         return label(name, 60) if isinstance(name, str) and name else "y"
 
     @property
@@ -98,6 +110,23 @@ def check_parameters(**own: list[Any]) -> Any:
     return validate_params(_CONSTRAINTS | own, prefer_skip_nested_validation=False)
 
 
+def _with_horizon(target: Target, horizon: float) -> Target:
+    if not target.is_censored:
+        raise ValueError(
+            f"horizon is for censored times, and y holds {target.family.name}. Leave "
+            f"it out, or build y with {HOW_TO_BUILD}."
+        )
+    target.refuse_one_class()
+    y = target.encoded
+    first, last = y["time"][y["event"]].min(), y["time"].max()
+    if not first <= horizon <= last:
+        raise ValueError(
+            f"horizon={horizon:g} must lie between the first event, at {first:g}, and "
+            f"the end of follow-up, at {last:g}. Give it in the units of y."
+        )
+    return replace(target, family=Censored(float(horizon)))
+
+
 def check_data(
     estimators: Iterable[Any],
     X: Any,
@@ -107,14 +136,20 @@ def check_data(
     owner: str,
     max_environments: int = MAX_ENVIRONMENTS,
     sample_weight: Any = None,
+    horizon: float | None = None,
+    min_environments: int = 2,
 ) -> Data:
-    target = read_target_for(estimators, y, multi_output=True)
+    target = read_target_for(estimators, y, multi_output=True, censored=True)
+    if horizon is not None:
+        target = _with_horizon(target, horizon)
     if not has_environments(y, groups):
         raise ValueError(
             f"{owner} needs the environment of each row, such as its hospital or "
             f"device. Pass the labels: {owner}(..., groups=labels)."
         )
-    environments = read_environments(X, y, groups, owner=owner)
+    environments = read_environments(
+        X, y, groups, owner=owner, min_environments=min_environments
+    )
     if environments.n_environments > max_environments:
         raise ValueError(
             f"groups has {environments.n_environments} different labels, and {owner} "

@@ -68,9 +68,15 @@ class Design:
         ]
 
 
-def choose_design(data: Data, cv: Any, wants_forward: bool) -> Design:
+def choose_design(
+    data: Data, cv: Any, wants_forward: bool, is_external: bool
+) -> Design:
     """By default periods are tested on earlier ones, and sites on all the others."""
     is_ordered = wants_forward or are_periods(data.environments)
+    if data.environments.n_environments == 1:  # only the constant learns from them
+        return Design([(np.arange(len(data)),) * 2], False)
+    if cv is None and is_external:
+        return Design(splits_of(data, None), is_ordered)
     if cv is None and is_ordered:
         cv = LeaveDatasetsOut(forward=True)
     splits, codes = splits_of(data, cv), data.environments.codes

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import expit, logit, ndtri, stdtrit
 
 from ..._core.aliases import Floats, Indices, Masks
 
@@ -208,6 +208,10 @@ def mean_score(scores: BootstrappedScores, alpha: float) -> Estimate:
     # margin is no less than the sampling of rows alone implies.
     within = np.sqrt(share * row_variances(scores.resampled).mean())
     margin = max(_t_margin(scores.values, share, alpha), ndtri(1 - alpha / 2) * within)
+    if np.isfinite(worst) and worst < mean < best:  # on the logit scale, as in pooling
+        span, part = best - worst, (mean - worst) / (best - worst)
+        reach = margin / span / (part * (1 - part)) * np.array([-1, 1])
+        return Estimate(mean, *(worst + span * expit(logit(part) + reach)))
     return Estimate(mean, max(mean - margin, worst), min(mean + margin, best))
 
 

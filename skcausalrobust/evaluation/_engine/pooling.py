@@ -1,17 +1,22 @@
 """Scores and their differences, pooled over environments by random effects."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit
+import pandas as pd
+from scipy.special import expit, logit, ndtri
 
 from ..._core.aliases import Floats, Masks, Values
-from ..._invariance.pooling import pool
+from ..._invariance.pooling import Pool, pool
 from .intervals import BootstrappedScores, Estimate, row_variances
+
+POOLED_COLUMNS = ["pooled", "low", "high", "next_low", "next_high"]
+POOLED_COLUMNS += ["tau", "i_squared", "n_environments"]
 
 # With fewer units, a score's own bootstrap variance is itself mostly luck.
 _RELIABLE_UNITS = 10
-_TINY_UNITS, _TINY_CLASS = 20, 10
+TINY_UNITS, _TINY_CLASS = 20, 10
 
 
 @dataclass(frozen=True)
@@ -28,15 +33,49 @@ def pool_scores(scores: BootstrappedScores, alpha: float) -> PooledScore:
         value = scores.values.mean()
         return PooledScore(Estimate(value, value, value), value, value)
     if k < 2:
-        return PooledScore(Estimate(scores.values[0], worst, best), worst, best)
+        return PooledScore(Estimate(scores.values[0], worst, best))
     pooled = pool(*_linked(scores))
     mean = pooled.mean + pooled.margin(alpha) * np.array([0, -1, 1])
-    linked = np.append(mean, pooled.posteriors()[1].interval(alpha))
+    linked = np.append(mean, _next_range(pooled, mean, alpha))
     if np.isfinite(worst):
         found = worst + (best - worst) * expit(linked)
     else:
         found = best - np.exp(np.minimum(-linked, 700)) if np.isfinite(best) else linked
     return PooledScore(Estimate(*found[:3]), *found[3:])
+
+
+def _next_range(pooled: Pool, mean: Floats, alpha: float) -> tuple[float, float]:
+    """Two sites cannot tell how much sites differ. With more, it holds the mean's."""
+    if pooled.df < 2:
+        return np.nan, np.nan
+    low, high = pooled.posteriors()[1].interval(alpha)
+    return min(low, mean.min()), max(high, mean.max())
+
+
+def pool_calibration(figures: pd.DataFrame, measure: str, alpha: float) -> list[float]:
+    """Return the ``POOLED_COLUMNS``. A ratio is pooled in logarithms."""
+    value, low, high = (
+        figures[[measure, f"{measure}_low", f"{measure}_high"]].to_numpy().T
+    )
+    back: Any = np.asarray
+    if measure == "observed_expected":
+        # A site with no event counts as having half a one. Its bound is for so many:
+        is_none, most = value == 0, -np.log(alpha / 2)
+        value = np.where(is_none, high / 2 / most, value)
+        low = np.where(is_none, value**2 / high / most, low)
+        value, low, high, back = np.log(value), np.log(low), np.log(high), np.exp
+    usable = np.isfinite(value + low + high)
+    if usable.sum() < 2:
+        return [np.nan] * (len(POOLED_COLUMNS) - 1) + [usable.sum()]
+    errors = (high - low)[usable] / 2 / ndtri(1 - alpha / 2)
+    pooled = pool(value[usable], errors**2)
+    mean = pooled.mean + pooled.margin(alpha) * np.array([0, -1, 1])
+    ends = back(np.append(mean, _next_range(pooled, mean, alpha)))
+    # Higgins and Thompson (2002), with their typical variance within a site.
+    weights = 1 / pooled.variances
+    within = pooled.df / (weights.sum() - weights @ weights / weights.sum())
+    spread = [np.sqrt(pooled.between), pooled.between / (pooled.between + within)]
+    return [*map(float, [*ends, *spread]), usable.sum()]
 
 
 def _linked(scores: BootstrappedScores) -> tuple[Floats, Floats]:
@@ -66,7 +105,7 @@ def too_small(scores: BootstrappedScores, by_class: bool, alpha: float) -> Masks
     """
     defined = np.isfinite(scores.values)
     marked = np.zeros_like(defined)
-    few = scores.n_units[defined] < (_TINY_CLASS if by_class else _TINY_UNITS)
+    few = scores.n_units[defined] < (_TINY_CLASS if by_class else TINY_UNITS)
     if few.all() or not few.any():
         return marked
     scores = scores.take(defined)

@@ -1,75 +1,115 @@
 """A study's held-out predictions as frames: rows, calibration and net benefit."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..._core.aliases import Floats, Indices
-from ..._core.families import Binomial
+from ..._core.families import RISK, Binomial
 from ..._core.wording import label
-from . import calibration
+from .calibration import COLUMNS, calibrate
+from .curves import (
+    CURVE_COLUMNS,
+    THRESHOLDS,
+    calibration_curve,
+    net_benefit,
+    net_benefit_band,
+)
+from .outcomes import Outcomes, held_out_outcomes
+from .pooling import POOLED_COLUMNS, pool_calibration
 from .study import Part, Study
 from .tables import estimator_index
 
-Paired = tuple[Indices, Floats, Floats]  # rows, with their observed and expected values
-
-
-def outcomes_and_expectations(study: Study, name: Any) -> list[Paired | None]:
-    """Return what to calibrate in each environment, or None if the model gave none."""
-    return [_paired(study, parts) for parts in study.by_environment(name).values()]
-
-
-def _paired(study: Study, parts: list[Part]) -> Paired | None:
-    data, method = study.data, study.data.family.method
-    if data.values.ndim > 1 or not all(method in part.responses for part in parts):
-        return None
-    rows = np.concatenate([part.rows for part in parts])
-    prediction = np.concatenate([part.responses[method] for part in parts])
-    prediction = prediction.astype(np.float64).reshape(len(rows), -1)
-    return rows, *data.family.to_calibrate(data.target.encoded[rows], prediction)
-
 
 def calibration_tables(study: Study) -> dict[str, pd.DataFrame]:
-    data, figures, curves, benefits = study.data, [], {}, {}
-    weights = np.ones(len(data)) if data.weights is None else data.weights
-    for position, name in enumerate(study.parts):
-        found = outcomes_and_expectations(study, name)
-        for place, each in enumerate(found):
+    data, figures, benefits = study.data, [], {}
+    for name in study.parts:
+        found = held_out_outcomes(study, name)
+        for each in found:
             if each is None:
-                figures.append([np.nan] * len(calibration.COLUMNS))
+                figures.append([np.nan] * len(COLUMNS))
                 continue
-            rows, observed, expected = each
-            units = study.sampling.units_of(rows)
-            figures.append(
-                calibration.calibrate(
-                    observed,
-                    expected,
-                    data.family.marginal,
-                    None if data.weights is None else weights[rows],
-                    None if units.max() + 1 == len(rows) else units,
-                    study.alpha,
-                )
+            inflation = study.inflation(name, len(each.units))
+            figures.append(calibrate(each, data.family.horizon, study.alpha, inflation))
+        if _has_benefit(study, name, found):
+            everyone = Outcomes.joined(list(filter(None, found)))
+            benefits[_as_policy(study, name)] = net_benefit(
+                _acting(study, name, everyone)
             )
-            if name != study.constant:
-                row = position * len(found) + place
-                curves[row] = calibration.curve(observed, expected, weights[rows])
-        if isinstance(data.family, Binomial) and all(found):
-            rows, observed, risk = map(np.concatenate, zip(*found, strict=True))
-            if name == study.constant:
-                name, risk = "treat all", np.ones(len(rows))
-            benefits[name] = calibration.net_benefit(observed, risk, weights[rows])
     index = estimator_index(list(study.parts), data.environments.labels[study.tested])
-    bins = pd.DataFrame(columns=["expected", "observed"], index=index[:0], dtype=float)
-    if curves:
-        bins = pd.concat(curves)
-        bins.index = index[bins.index.get_level_values(0)]
-    thresholds = pd.Index(calibration.THRESHOLDS, name="threshold")
-    return {
-        "calibration": pd.DataFrame(figures, index, calibration.COLUMNS),
-        "calibration_curves": bins,
-        "net_benefit": pd.DataFrame(benefits, thresholds),
+    calibration = pd.DataFrame(figures, index, COLUMNS)
+    measures = ["observed_expected", "intercept", "slope"]
+    measures = ["bias", "slope"] if data.family.has_dispersion else measures
+    pooled = {
+        (name, measure): pool_calibration(
+            calibration.xs(name)[~study.is_early], measure, study.alpha
+        )
+        for name in list(study.parts)[:-1]
+        for measure in measures
     }
+    index = estimator_index(list(study.parts)[:-1], pd.Index(measures))
+    return {
+        "calibration": calibration,
+        "pooled_calibration": pd.DataFrame(
+            list(pooled.values()), index.set_names("measure", level=1), POOLED_COLUMNS
+        ),
+        "net_benefit": pd.DataFrame(benefits, THRESHOLDS),
+    }
+
+
+def _has_benefit(study: Study, name: Any, found: list[Outcomes | None]) -> bool:
+    """A model is compared with treating all only if it has the same environments."""
+    if not (type(study.data.family) is Binomial or study.data.target.is_censored):
+        return False
+    usable = held_out_outcomes(study, study.constant) if not all(found) else found
+    return any(found) and list(map(bool, found)) == list(map(bool, usable))
+
+
+def _as_policy(study: Study, name: Any) -> Any:
+    return "treat all" if name == study.constant else name
+
+
+def _acting(study: Study, name: Any, found: Outcomes) -> Outcomes:
+    is_constant = name == study.constant
+    return replace(found, expected=np.ones(len(found.units))) if is_constant else found
+
+
+def calibration_curves(study: Study) -> pd.DataFrame:
+    def curve(name: Any, found: Outcomes) -> pd.DataFrame:
+        return calibration_curve(found, study.alpha)
+
+    return _by_site(study, list(study.parts)[:-1], curve, CURVE_COLUMNS).droplevel(2)
+
+
+def net_benefit_by_site(study: Study, policies: pd.Index) -> pd.DataFrame:
+    def band(name: Any, found: Outcomes) -> pd.DataFrame:
+        return net_benefit_band(_acting(study, name, found), study.alpha)
+
+    names = [name for name in study.parts if _as_policy(study, name) in policies]
+    table = _by_site(study, names, band, ["net_benefit", "low", "high"])
+    return table.rename({study.constant: "treat all"}, level=0)
+
+
+def _by_site(
+    study: Study, names: list[Any], make: Any, columns: list[str]
+) -> pd.DataFrame:
+    """Stack the frames that ``make`` gives for each estimator and environment."""
+    sites = estimator_index(names, study.data.environments.labels[study.tested])
+    every = [
+        (name, found) for name in names for found in held_out_outcomes(study, name)
+    ]
+    frames = {at: make(name, found) for at, (name, found) in enumerate(every) if found}
+    table = pd.concat(frames or {0: pd.DataFrame(columns=columns, dtype=float)})
+    at, inner = (table.index.get_level_values(level) for level in (0, 1))
+    codes, levels = pd.factorize(inner, sort=True)
+    return table.set_axis(
+        pd.MultiIndex(
+            [*sites.levels, levels],
+            [*(each[at] for each in sites.codes), codes],
+            names=[*sites.names, inner.name],
+        )
+    )
 
 
 def prediction_table(study: Study) -> pd.DataFrame:
@@ -88,7 +128,11 @@ def _frame(study: Study, part: Part) -> pd.DataFrame:
     classes = study.data.family.classes
     columns: dict[str, Any] = {"split": part.split}
     wanted = {"y_true": study.data.values[part.rows]}
+    if study.data.target.is_censored:
+        y = study.data.target.encoded[part.rows]
+        wanted = {"event": y["event"], "time": y["time"]}
     for method, name in (
+        (RISK, "risk"),
         ("predict", "y_pred"),
         ("predict_proba", "probability"),
         ("decision_function", "decision"),

@@ -9,7 +9,8 @@ import numpy as np
 from ..._core.aliases import Indices, Values
 from ..._core.cross_fitting import Fitted
 from ..._core.data import Metadata, take_metadata
-from ..._core.families import Family
+from ..._core.families import RISK, RISK_SCORE, Censored, Family
+from ..._core.hazards import gives_risks, risk_sign
 from ..._core.routing import RESPONSES, responder
 
 
@@ -33,9 +34,15 @@ class Predictions:
 
     @cached_property
     def methods(self) -> list[str]:
-        return [method for method in RESPONSES if hasattr(self.model, method)]
+        found = [method for method in RESPONSES if hasattr(self.model, method)]
+        if isinstance(family := self.fitted.family, Censored):
+            wants_risk = family.horizon is not None and gives_risks(self.model)
+            found += [RISK_SCORE, RISK][: 1 + wants_risk]
+        return found
 
     def get(self, method: str) -> Values:
+        if method == RISK_SCORE and method not in self.stored:  # spare a second call
+            self.stored[method] = risk_sign(self.model) * self.get("predict").ravel()
         if method not in self.stored:
             if self.X is None:
                 raise PredictionError(f"{method}: the model gave no such predictions")
@@ -55,7 +62,9 @@ class Predictions:
 def join(parts: Sequence[dict[str, Values]], like: Any, family: Family) -> Predictions:
     """Put the stored responses of models ``like`` one another end to end."""
     joined = Predictions(Fitted(like, family), None, {})
-    joined.methods = [m for m in RESPONSES if all(m in part for part in parts)]
+    joined.methods = [
+        m for m in (*RESPONSES, RISK_SCORE, RISK) if all(m in part for part in parts)
+    ]
     for method in joined.methods:
         joined.stored[method] = np.concatenate([part[method] for part in parts])
     return joined
@@ -82,7 +91,7 @@ class StandIn:
         predictions = self._predictions
         if name == "classes_" and predictions.classes is not None:
             return predictions.classes
-        if name in predictions.methods:
+        if name in RESPONSES and name in predictions.methods:
             return self._replay(name)
         if name in RESPONSES:
             raise AttributeError(name)

@@ -1,11 +1,11 @@
 """Any scikit-learn scorer, applied to stored predictions and their resamples."""
 
-from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn import metrics
 from sklearn.dummy import DummyClassifier
@@ -13,17 +13,16 @@ from sklearn.dummy import DummyClassifier
 from ..._core import weighted_scores
 from ..._core.aliases import Floats, Indices
 from ..._core.data import take_metadata
+from ..._core.families.censored import SameRisk
 from ..._core.frames import take_rows
-from ..._core.requests import Request, request_of
-from ..._core.scorers import Meaning, meaning_of, own_name, read_scoring, stock_name
+from ..._core.requests import Request
+from ..._core.scorers import Meaning, stock_name
 from ..._core.sklearn_private import scorer_recipe
 from ..._core.warning_filters import silenced
 from .data import Data
 from .predictions import PredictionError, Predictions, StandIn, describe
 
 OK, UNDEFINED, FAILED = "ok", "undefined", "failed"
-
-_COLUMNS_IN_USE = {"score", "low", "high", "mean", "worst", "seen", "drop", "status"}
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,11 @@ class Metric:
     def for_keeping(self) -> "Metric":
         """Leave out a scorer of the user's own, which may not pickle."""
         is_stock = stock_name(self.scorer) is not None
-        return self if is_stock else replace(self, scorer=None, custom=True)
+        return (
+            self
+            if is_stock or self.weighted
+            else replace(self, scorer=None, custom=True)
+        )
 
     def is_chance_level(self, predictions: Predictions) -> bool:
         """Tell a constant's AUC or balanced accuracy, which no sample could change."""
@@ -59,7 +62,15 @@ class Metric:
         model = predictions.model
         is_dummy = isinstance(model, DummyClassifier)
         is_constant = is_dummy and model.strategy not in ("stratified", "uniform")
-        return self.meaning.has_chance_level and is_constant
+        return self.meaning.has_chance_level and (
+            is_constant or type(model) is SameRisk
+        )
+
+    def n_units(self, data: Data, rows: Indices, units: Indices) -> float:
+        """Count what a score rests on. Where classes weigh equally, the rare decide."""
+        strata = data.strata[rows] * self.meaning.by_class
+        counts = pd.Series(units).groupby(strata).nunique().to_numpy()
+        return float(counts.min() if len(counts) <= 2 else 1 / np.mean(1 / counts))
 
     def score(self, predictions: Predictions, data: Data, rows: Indices) -> Score:
         """Score the predictions for some rows of the data; never raise."""
@@ -141,40 +152,3 @@ class Metric:
         else:
             response = predictions.get("predict_proba")[:, 1]
         return function(data.target.encoded[rows], response, weights)
-
-
-def choose_metric(scoring: Any, estimators: Iterable[Any], data: Data) -> Metric:
-    if scoring is None:
-        scoring = data.family.default_scoring(list(estimators), data.varies)
-    scorer, stock = read_scoring(scoring, data.family)
-    request = request_of(scorer, "score", weighted=data.weights is not None)
-    if data.weights is not None and "sample_weight" not in request.keywords.values():
-        raise ValueError(f"sample_weight was given, but {scorer!r} does not take it.")
-    return Metric(
-        stock or own_name(scorer),
-        scorer,
-        meaning_of(scorer),
-        request,
-        weighted=data.values.ndim == 1 and stock in data.family.quick_scorings,
-        custom=scorer_recipe(scorer) is None or not data.family.quick_scorings,
-    )
-
-
-def choose_metrics(scoring: Any, estimators: list[Any], data: Data) -> list[Metric]:
-    """Read one score, a list of them, or a dict that names them."""
-    listed = scoring if isinstance(scoring, list | tuple) else [scoring]
-    unnamed = [(None, each) for each in listed]
-    named = scoring.items() if isinstance(scoring, Mapping) else unnamed
-    if not named:
-        raise ValueError("scoring is empty. Name a score, or leave it at None.")
-    found: dict[str, Metric] = {}
-    for key, each in named:
-        metric = choose_metric(each, estimators, data)
-        if key is not None and stock_name(metric.scorer) is None:
-            is_loss = metric.name.startswith("neg_") and not str(key).startswith("neg_")
-            metric = replace(metric, name=f"{'neg_' * is_loss}{key}")
-        label = metric.name if key is None else str(key)
-        while label in found or label in _COLUMNS_IN_USE:
-            label += "_"
-        found[label] = replace(metric, label=label)
-    return list(found.values())

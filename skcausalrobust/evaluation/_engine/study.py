@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..._core.aliases import Floats, Indices, Values
+from ..._core.aliases import Floats, Indices, Masks, Values
 from ..._core.seeds import draw_seeds
 from .data import Data
 from .fitting import fit_on, mean_of
@@ -72,10 +72,7 @@ class Sampling:
         units = self.units_of(rows)
         batches = bootstrap_weights(units, n_resamples, self.seeds[part.environment])
         resampled = [metric.resample(predictions, data, rows, w) for w in batches]
-        # Where classes weigh equally, the rare ones decide.
-        strata = data.strata[rows] * metric.meaning.by_class
-        counts = pd.Series(units).groupby(strata).nunique().to_numpy()
-        n_units = float(counts.min() if len(counts) <= 2 else 1 / np.mean(1 / counts))
+        n_units = metric.n_units(data, rows, units)
         exact = metric.is_chance_level(predictions)
         return HeldOut(score, part.fit_time, np.concatenate(resampled), n_units, exact)
 
@@ -132,11 +129,27 @@ class Study:
     alpha: float
     later: dict[Any, list[Part]]
     early: Indices  # the periods whose models had too short a past to count
+    frozen: list[Any]  # the estimators that were fitted elsewhere
+
+    @property
+    def is_external(self) -> bool:
+        return len(self.frozen) == len(self.parts) - 1
 
     @property
     def tested(self) -> Indices:
         codes = np.unique([part.environment for part in self.parts[self.constant]])
         return codes[codes != SHUFFLED]
+
+    @property
+    def is_early(self) -> Masks:
+        """Tell the tested periods that do not count, unless that is all of them."""
+        is_early = np.isin(self.tested, self.early)
+        return is_early & (not is_early.all())
+
+    def inflation(self, name: Any, n_tested: int) -> float:
+        """Return the factor that noisy training rows add to a test's variance."""
+        n_trained = max(len(self.data) - n_tested, 1)
+        return 1.0 if name in self.frozen else 1 + n_tested / n_trained
 
     def after_early_failures(self) -> "Study":
         """Start a forward study where every estimator has enough of a past."""

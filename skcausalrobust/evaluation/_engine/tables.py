@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr, ndtri
 
-from ..._core.aliases import Floats, Masks
+from ..._core.aliases import Masks
 from . import intervals, pooling
-from .data import Data
+from .characteristics import environment_table
 from .fitting import check_some_score, mean_of
 from .intervals import UNKNOWN, BootstrappedScores, Estimate
 from .scoring import FAILED, OK, UNDEFINED, Metric
@@ -25,13 +26,14 @@ class Results:
         self.metric, self.data, self.alpha = metric, study.data, study.alpha
         self.baseline, self.constant = study.baseline, study.constant
         self.tested = study.tested
-        self.is_early = np.isin(self.tested, study.early)
-        self.is_early &= not self.is_early.all()
+        self.is_early, self.frozen = study.is_early, study.frozen
+        self.is_external = study.is_external
+        #: One outside cohort is all that the report is about.
+        self.is_cohort = self.is_external and len(self.tested) == 1
         self.labels = self.data.environments.labels[self.tested]
         self.held_out = {name: study.held_out(name, metric) for name in study.parts}
         own = [name for name in study.parts if name != study.constant]
         self.rivals = [name for name in own if name != study.baseline]
-        check_some_score([o.score for n in own for o in self.held_out[n]], metric)
         folds = {name: study.folds(name, metric) for name in study.parts}
         self.shuffled = {n: mean_of([fold.score for fold in folds[n]]) for n in folds}
         self.seen = {name: study.seen(name, metric, folds[name]) for name in folds}
@@ -65,12 +67,18 @@ class Results:
 
 
 def report_tables(results: Results) -> dict[str, Any]:
+    own = [each for name, each in results.held_out.items() if name != results.constant]
+    check_some_score(
+        [outcome.score for each in own for outcome in each], results.metric
+    )
     others = [name for name in results.held_out if name != results.baseline]
     return {
         "summary": _by_estimator({n: _summary(results, n) for n in results.held_out}),
         "differences": _by_estimator({n: _difference(results, n) for n in others}),
         "scores": _scores(results),
-        "environments": _environments(results.data).iloc[results.tested],
+        "environments": environment_table(results.data, results.alpha).iloc[
+            results.tested
+        ],
         "problems": _problems(results),
     }
 
@@ -104,6 +112,9 @@ def _summary(results: Results, name: str) -> dict[str, Any]:
         worst_environment = results.labels[counted].tolist()[scores.values.argmin()]
         mean = intervals.mean_score(scores, alpha)
         worst = intervals.worst_score(scores, alpha)
+        if results.is_cohort:
+            mean, pooled = worst, pooling.PooledScore(worst)
+        mean, pooled = _agreeing(mean, pooled)
     shuffled = results.shuffled[name].value
     return {
         **_columns("mean", mean),
@@ -122,6 +133,20 @@ def _summary(results: Results, name: str) -> dict[str, Any]:
     }
 
 
+def _agreeing(
+    mean: Estimate, pooled: pooling.PooledScore
+) -> tuple[Estimate, pooling.PooledScore]:
+    """The mean of all sites is no less certain than the score of one more.
+
+    Its own interval weighs a small site like a large one, and can be the wider.
+    """
+    if np.isnan(pooled.next_low):
+        return mean, pooled
+    low, high = min(pooled.next_low, mean.value), max(pooled.next_high, mean.value)
+    mean = Estimate(mean.value, max(mean.low, low), min(mean.high, high))
+    return mean, pooling.PooledScore(pooled.mean, low, high)
+
+
 def _difference(results: Results, name: str) -> dict[str, Any]:
     ours, theirs = results.bootstrapped(name), results.bootstrapped(results.baseline)
     both = np.isfinite(ours.values - theirs.values) & ~results.is_early
@@ -138,13 +163,16 @@ def _difference(results: Results, name: str) -> dict[str, Any]:
         mean, pvalue = pooling.pool_differences(
             differences, ours.resampled - theirs.resampled, sizes, alpha
         )
-        pvalue = min(pvalue * results.alpha / alpha, 1.0)
+        pvalue *= results.alpha / alpha
         worst = Estimate(0.0, 0.0, 0.0)
         if differences.any():
             counted = ~results.too_small[both] | results.too_small[both].all()
             worst = intervals.worst_difference(
                 ours.take(counted), theirs.take(counted), alpha
             )
+        if results.is_cohort:
+            mean, pvalue = worst, _pvalue_of(worst, alpha) * results.alpha / alpha
+        pvalue = min(pvalue, 1.0)
     return {
         **_columns("mean", mean),
         "p_value": pvalue,
@@ -154,6 +182,13 @@ def _difference(results: Results, name: str) -> dict[str, Any]:
         "n_better": int((differences > 0).sum()),
         "n_worse": int((differences < 0).sum()),
     }
+
+
+def _pvalue_of(difference: Estimate, alpha: float) -> float:
+    """Return the p-value that an interval implies, by its arm towards zero."""
+    value, low, high = difference
+    arm = value - low if value > 0 else high - value
+    return 2 * float(ndtr(ndtri(alpha / 2) * abs(value) / arm)) if value else 1.0
 
 
 def _judge(difference: Estimate) -> str:
@@ -189,12 +224,16 @@ def _scores(results: Results) -> pd.DataFrame:
     return pd.concat(frames).set_axis(index)
 
 
-def other_scores(results: Results, too_small: Masks) -> tuple[list[float], Floats]:
-    """Return each estimator's mean and all the scores, as further columns."""
-    values = np.array([results.bootstrapped(name).values for name in results.held_out])
-    means = pd.DataFrame(values[:, ~(too_small | results.is_early)]).mean(axis=1)
-    failed = [results.status(name) != OK for name in results.held_out]
-    return means.mask(failed).tolist(), values.ravel()
+def other_scores(results: Results, label: str) -> dict[str, pd.DataFrame]:
+    """Return a further score's columns for the summary and for the scores."""
+    names = [label, f"{label}_low", f"{label}_high"]
+    summary = _by_estimator(
+        {name: _summary(results, name) for name in results.held_out}
+    )
+    return {
+        "summary": summary[["mean", "mean_low", "mean_high"]].set_axis(names, axis=1),
+        "scores": _scores(results)[["score", "low", "high"]].set_axis(names, axis=1),
+    }
 
 
 def estimator_index(names: list[Any], labels: pd.Index) -> pd.MultiIndex:
@@ -206,25 +245,6 @@ def estimator_index(names: list[Any], labels: pd.Index) -> pd.MultiIndex:
     )
 
 
-def _environments(data: Data) -> pd.DataFrame:
-    codes = data.environments.codes
-    columns: dict[str, Any] = {"n_rows": data.environments.sizes}
-    if data.subjects is not None:
-        columns["n_subjects"] = pd.Series(data.subjects).groupby(codes).nunique()
-    if (classes := data.family.classes) is not None:
-        cells = (len(columns["n_rows"]), len(classes))
-        counts = np.bincount(codes * cells[1] + data.strata, minlength=np.prod(cells))
-        shares = counts.reshape(cells).T / columns["n_rows"]
-        for code, label in enumerate(classes.tolist()):
-            if code or len(classes) > 2:
-                columns[f"share of {label}"] = shares[code]
-    elif data.values.ndim == 1:
-        target = pd.Series(data.values, dtype=np.float64).groupby(codes)
-        columns |= {"mean of y": target.mean(), "std of y": target.std()}
-    index = data.environments.labels.rename("environment")
-    return pd.DataFrame(columns).set_axis(index)
-
-
 def _problems(results: Results) -> pd.DataFrame:
     places = [*results.labels.tolist(), "the shuffled split"]
     rows = []
@@ -233,6 +253,6 @@ def _problems(results: Results) -> pd.DataFrame:
         rows += [
             (name, place, score.status, score.detail)
             for place, score in zip(places, scores, strict=True)
-            if score.status != OK
+            if score.status != OK and not (results.is_external and score is scores[-1])
         ]
     return pd.DataFrame(rows, columns=["estimator", "environment", "status", "detail"])

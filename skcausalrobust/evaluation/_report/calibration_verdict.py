@@ -1,82 +1,142 @@
 """What the calibration of a model's held-out predictions comes to, in plain words."""
 
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
-from ..._core.aliases import Masks
 from ..._core.weighted_scores import roc_auc
-from ..._core.wording import Scale, label, place
-from .._engine.predicted import outcomes_and_expectations
+from ..._core.wording import Scale, place, quoted
+from .._engine.calibration import COLUMNS, calibrate
+from .._engine.outcomes import Outcomes, held_out_outcomes
+from .._engine.pooling import TINY_UNITS
 from .._engine.study import Study
 from .findings import at_new
 
 # Smaller errors, even if beyond chance, would hardly change a decision.
 _RATIO, _SLOPE, _BIAS_IN_ERRORS = 1.25, 1.4, 0.3
 _RANKS_WELL, _FOLLOWS_WELL = 0.65, 0.3
+_TOGETHER = "all together"
+
+
+class Faults(NamedTuple):
+    """For the statistician, and for anyone. The first is empty if there are none."""
+
+    technical: str = ""
+    plain: str = ""
 
 
 def on_calibration(
-    study: Study, name: Any, figures: pd.DataFrame, counted: Masks, where: str
-) -> str:
-    """Return a sentence if some environment's level or slope is clearly off."""
-    found = list(compress(outcomes_and_expectations(study, name), counted))
-    figures = figures[counted]
-    pairs = [each[1:] for each in found if each is not None]
-    if len(pairs) < len(found):
-        return ""
-    is_classes = study.data.family.classes is not None
-    widen = ndtri(1 - study.alpha / (4 * len(figures))) / ndtri(1 - study.alpha / 2)
+    study: Study, name: Any, figures: pd.DataFrame, where: str
+) -> Faults:
+    """Say if the level or the slope is clearly off, in one place or in all together."""
+    every = held_out_outcomes(study, name)
+    counted = np.array(list(map(bool, every))) & ~study.is_early
+    if not counted.any():
+        return Faults()
+    found: list[Any] = list(compress(every, counted))
+    figures = figures[counted].set_axis(list(map(place, figures.index[counted])))
+    is_risk = not found[0].family.has_dispersion
+    ranks_well = _ranks_well(found, is_risk)
+    if len(found) > 1:  # many small sites may show together what none does alone
+        found.append(Outcomes.joined(found))
+        inflation = study.inflation(name, len(found[-1].units) // (len(found) - 1))
+        overall = calibrate(found[-1], None, study.alpha, inflation)
+        figures = pd.concat([figures, pd.DataFrame([overall], [_TOGETHER], COLUMNS)])
+    figures["n_rows"] = [len(each.units) for each in found]
 
-    def is_off(measure: str, right: float, low: Any, high: Any) -> pd.Series:
-        value, lower, upper = (figures[measure + end] for end in ("", "_low", "_high"))
-        too_low = (value < low) & (value + widen * (upper - value) < right)
-        return too_low | (value > high) & (value - widen * (value - lower) > right)
-
-    def span(measure: str, off: pd.Series) -> str:
-        # The extremes of tiny environments are noise, unless they are clear or precise.
-        width = figures[f"{measure}_high"] - figures[f"{measure}_low"]
-        values = figures[measure][off | (width <= 2 * width.median())].dropna()
-        write = Scale("", values) if measure == "bias" else "{:.2f}".format
-        low, high = (
-            f"{write(values.iloc[end])} ({place(values.index[end])})"
-            for end in (values.argmin(), values.argmax())
-        )
-        return f"is {low}" if low == high else f"runs from {low} to {high}"
-
-    faults = []
-    if is_classes:
-        off = is_off("observed_expected", 1, 1 / _RATIO, _RATIO)
-        off |= is_off("intercept", 0, -2 * np.log(_RATIO), 2 * np.log(_RATIO))
-        if off.any():
-            faults.append(f"observed over expected {span('observed_expected', off)}")
+    # Bonferroni's correction, for two tests in each place.
+    is_clear = figures[["level_p_value", "slope_p_value"]] < study.alpha / 2 / len(
+        found
+    )
+    level = "observed_expected" if is_risk else "bias"
+    if is_risk:
+        is_large = ~figures[level].between(1 / _RATIO, _RATIO)
+        is_large |= ~(figures["intercept"].abs() <= 2 * np.log(_RATIO))
+        is_large &= figures[level].notna()
     else:
-        errors = _BIAS_IN_ERRORS * np.array([np.std(y - f) for y, f in pairs])
-        if (off := is_off("bias", 0, -errors, errors)).any():
-            faults.append(f"the mean of observed less predicted {span('bias', off)}")
-    if (off := is_off("slope", 1, 1 / _SLOPE, _SLOPE)).any():
-        faults.append(f"the calibration slope, ideally 1, {span('slope', off)}")
-    if not faults:
-        return ""
-    opening = "ranks well, but is" if _ranks_well(pairs, is_classes) else "is"
-    what = "predicted risks" if is_classes else "predictions"
-    tool = f"Adaptive{study.data.family.task}"
-    return (
-        f'"{label(name)}" {opening} miscalibrated: {", and ".join(faults)}. Its {what} '
-        f"need correcting {at_new(where)}, which {tool} does from a few labelled rows."
+        errors = [each.observed - each.expected for each in found]
+        squares = [
+            f.mean((e - f.mean(e)) ** 2) for f, e in zip(found, errors, strict=True)
+        ]
+        is_large = figures[level].abs() > _BIAS_IN_ERRORS * np.sqrt(squares)
+    wrong_level = is_clear["level_p_value"] & is_large
+    wrong_slope = is_clear["slope_p_value"] & ~figures["slope"].between(
+        1 / _SLOPE, _SLOPE
+    )
+
+    what = "predicted risks" if is_risk else "predictions"
+    technical, plain = [], []
+    if wrong_level.any():
+        span = _span(figures, level, wrong_level)
+        subject = (
+            "observed over expected"
+            if is_risk
+            else "the mean of observed less predicted"
+        )
+        technical.append(f"{subject} {span}")
+        excess = "the amount by which outcomes exceed them"
+        multiple = "the number of events, as a multiple of the number predicted,"
+        plain.append(f"{multiple if is_risk else excess} {span}")
+    if wrong_slope.any():
+        span = _span(figures, "slope", wrong_slope)
+        technical.append(f"the calibration slope, ideally 1, {span}")
+        ways = np.where(figures["slope"][wrong_slope] < 1, "exaggerate", "understate")
+        somewhere = "" if wrong_slope.iloc[-1] else "in some places "
+        plain.append(
+            f"{somewhere}they {' or '.join(sorted(set(ways)))} how much cases differ"
+        )
+    if not technical:
+        return Faults("", f"No clear error was found in its {what}.")
+    opening = "ranks well, but is" if ranks_well else "is"
+    return Faults(
+        f"{quoted(name)} {opening} miscalibrated: {', and '.join(technical)}. Its "
+        f"{what} need correcting {at_new(where)}, which "
+        f"Adaptive{study.data.family.task} does from a few labelled rows.",
+        f"Its {what} cannot be taken at face value: {', and '.join(plain)}.",
     )
 
 
-def _ranks_well(pairs: list[Any], is_classes: bool) -> bool:
-    usable = [(y, f) for y, f in pairs if np.ptp(y) and np.ptp(f)]
+def _span(figures: pd.DataFrame, measure: str, off: pd.Series) -> str:
+    """Give the extremes. Those of a few rows come last, and only if beyond chance."""
+    write = Scale("", figures[measure]) if measure == "bias" else "{:.2f}".format
+    if len(figures) > 1:
+        if not off.iloc[:-1].any():
+            return f"is {write(figures[measure].iloc[-1])} over all the rows"
+        figures, off = figures.iloc[:-1], off.iloc[:-1]
+    values, low, high = (figures[measure + end] for end in ("", "_low", "_high"))
+    ideal, is_large = float(measure != "bias"), figures["n_rows"] >= TINY_UNITS
+    is_telling = (
+        (low > ideal) | (high < ideal) | (high - low <= 2 * (high - low).median())
+    )
+    shown = values[is_large & (off | is_telling)].dropna()
+    shown = shown if len(shown) else values[off]
+    ends = dict.fromkeys(
+        f"{write(shown.iloc[end])} ({shown.index[end]})"
+        for end in (shown.argmin(), shown.argmax())
+    )
+    text = f"{'runs from' if len(ends) > 1 else 'is'} {' to '.join(ends)}"
+    if len(beyond := figures[off & ~values.between(shown.min(), shown.max())]):
+        row = beyond.iloc[(beyond[measure] - ideal).abs().argmax()]
+        text += (
+            f", or {write(row[measure])} in the {row['n_rows']:.0f} rows of {row.name}"
+        )
+    return text
+
+
+def _ranks_well(found: list[Outcomes], is_risk: bool) -> bool:
+    found = [each.take(each.weights > 0) for each in found]
+    usable = [each for each in found if np.ptp(each.observed) and np.ptp(each.expected)]
     if not usable:
         return False
-    if is_classes:
-        skills = [roc_auc(y, f, np.ones((1, len(y))))[0] for y, f in usable]
-    else:
-        skills = [np.corrcoef(y, f)[0, 1] for y, f in usable]
-    skill = np.average(skills, weights=[len(y) for y, _ in usable])
-    return bool(skill > (_RANKS_WELL if is_classes else _FOLLOWS_WELL))
+
+    def skill(each: Outcomes) -> float:
+        if is_risk:
+            return roc_auc(each.observed, each.expected, each.weights[None])[0]
+        covariance = np.cov(each.observed, each.expected, aweights=each.weights, ddof=0)
+        return covariance[0, 1] / np.sqrt(covariance.diagonal()).prod()
+
+    sizes = [each.weights.sum() for each in usable]
+    mean = np.average(list(map(skill, usable)), weights=sizes)
+    return bool(mean > (_RANKS_WELL if is_risk else _FOLLOWS_WELL))

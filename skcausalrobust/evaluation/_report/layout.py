@@ -2,20 +2,19 @@
 
 import re
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..._core.aliases import Indices
-from ..._core.wording import Scale, label, number
+from ..._core.wording import Scale, label
+from .._engine.characteristics import MAX_FEATURES
 from .._engine.scoring import OK
 from .._engine.tables import NO_EVIDENCE
 from .findings import Findings
 
-_SHOWN_IN_BRIEF = 8
-_two_decimals = partial(number, decimals=2)
+_SHOWN_IN_BRIEF, _MAX_DESCRIBED = 8, 70
 
 
 @dataclass(frozen=True)
@@ -41,121 +40,214 @@ class ReportLayout:
         self.scale = Scale(report.scoring, report.scores["score"])
 
     def headline(self) -> str:
-        sizes, name = self.report.environments["n_rows"], self.scale.name
-        places = "periods" if self.report.is_ordered else "environments"
-        return (
-            f"{name[:1].upper()}{name[1:]} in {len(sizes)} held-out {places} "
-            f"({sizes.sum():,} rows)"
+        report, name = self.report, self.scale.name
+        sizes = report.environments["n_rows"]
+        places = "periods" if report.is_ordered else "environments"
+        where = (
+            f"{len(sizes)} {'outside' if report.is_external else 'held-out'} {places}"
         )
+        where = "one outside cohort" if report.is_cohort else where
+        return f"{name[:1].upper()}{name[1:]} in {where} ({sizes.sum():,} rows)"
 
     def title(self) -> str:
         return label(self.report.title) if self.report.title else self.headline()
 
+    def plain_title(self) -> str:
+        report, sizes = self.report, self.report.environments["n_rows"]
+        where = "one cohort" if len(sizes) == 1 else f"{len(sizes):,} {report.place}s"
+        return label(report.title or f"Validation in {where} ({sizes.sum():,} rows)")
+
     def key(self) -> str:
         report = self.report
-        subject = f"Predicting {report.outcome}. " if report.outcome != "y" else ""
         return (
-            f"{f'{self.headline()}. ' if report.title else ''}{subject}"
+            f"{f'{self.headline()}. ' if report.title else ''}{self.subject()}"
             f"{self.scale.direction.capitalize()}. In brackets: "
             f"{100 * report.confidence_level:g}% intervals."
         )
 
-    def models(self) -> Table:
-        rows = [
-            [Cell(label(n)), Cell(text)] for n, text in self.report.descriptions.items()
-        ]
-        return Table("The models", [], rows, is_prose=True)
+    def subject(self) -> str:
+        """Say what is predicted, and so which of two classes is the event."""
+        report = self.report
+        has_one = report.environments.filter(like="share of").shape[1] < 2
+        subject = report.event if has_one else report.outcome
+        return "" if subject == "y" else f"Predicting: {subject}. "
 
-    def _estimate(self, value: float, low: float, high: float) -> Cell:
-        aside = f"({self.scale.interval(low, high)})" if low < high else ""
-        return Cell(self.scale(value), aside)
+    def models(self) -> Table:
+        report, rows = self.report, []
+        for name, text in report.descriptions.items():
+            time = _duration(report.summary.loc[name, "fit_time"])
+            cells = [text] if report.is_external else [time, text]
+            rows.append(list(map(Cell, [label(name), *cells])))
+        header = ["", "one fit", "settings"]
+        return Table(
+            "The models", [] if report.is_external else header, rows, is_prose=True
+        )
+
+    def _overall(self, row: pd.Series, part: str, scale: Scale) -> Cell:
+        ends = row[f"{part}_low"], row[f"{part}_high"]
+        # The interval of a mean of two sites spans nearly all that a score can be.
+        is_shown = part == "worst" or row["n_scored"] > 2 or self.report.is_cohort
+        return _estimate(scale, row[part], *(ends if is_shown else (np.nan, np.nan)))
 
     def summary(self) -> Table:
-        summary, rows = self.report.summary, []
-        others = {
-            column: Scale(scoring, summary[column])
-            for column, scoring in self.report.other_scoring.items()
-        }
-        for name, row in summary.iterrows():
-            mean, worst = (
-                self._estimate(row[part], row[f"{part}_low"], row[f"{part}_high"])
+        report, summary = self.report, self.report.summary
+        rows = [row for _, row in summary.iterrows()]
+        columns: dict[str, list[Cell]] = {}
+        if not report.is_external:
+            columns["shuffled"] = [Cell(self.scale(row["shuffled"])) for row in rows]
+        parts = {"held-out mean": "mean", "held-out worst": "worst"}
+        for heading, part in (
+            {self.scale.name: "mean"} if report.is_cohort else parts
+        ).items():
+            columns[heading] = [
+                self._overall(row, part, self.scale)
                 if row["status"] == OK
                 else Cell(row["status"])
-                for part in ("mean", "worst")
-            )
-            ends = row[["next_low", "next_high"]].to_numpy(float)
-            upcoming = Cell(self.scale.interval(*ends) if ends[0] < ends[1] else "")
-            cells = [Cell(self.scale(row["shuffled"])), mean, worst, upcoming]
-            cells += [Cell(write(row[column])) for column, write in others.items()]
-            rows.append([Cell(label(name)), *cells, Cell(_duration(row["fit_time"]))])
-        header = ["", "shuffled", "held-out mean", "held-out worst"]
-        header.append(f"next {self.report.place}")
+                for row in rows
+            ]
+        ranges = summary[["next_low", "next_high"]].to_numpy(float)
+        if (ranges[:, 0] < ranges[:, 1]).any():
+            texts = [self.scale.interval(*e) if e[0] < e[1] else "" for e in ranges]
+            columns[f"next {report.place}"] = list(map(Cell, texts))
+        return _table("Scores", summary.index, columns)
+
+    def _others(self) -> dict[str, tuple[str, Scale]]:
+        """Return each further score's heading, with its column and its scale."""
+        found = {}
         for column, scoring in self.report.other_scoring.items():
-            header.append(others[column].name if column == scoring else label(column))
-        return Table("Scores", [*header, "fit"], rows)
+            scale = Scale(scoring, self.report.scores[column])
+            found[scale.name if column == scoring else label(column)] = column, scale
+        return found
+
+    def other_scores(self) -> Table:
+        summary = self.report.summary
+        columns = {
+            heading: [self._overall(row, *other) for _, row in summary.iterrows()]
+            for heading, other in self._others().items()
+        }
+        title = "Further scores" + ", on average" * (not self.report.is_cohort)
+        return _table(title, summary.index if columns else [], columns)
+
+    def other_scores_of(self, name: Any) -> Table:
+        scores = self.report.scores.xs(name).iloc[environment_order(self.report)]
+        columns = {
+            heading: _estimates(scale, scores, column)
+            for heading, (column, scale) in self._others().items()
+        }
+        title = f"Further scores of {label(name)}"
+        return _table(title, scores.index if columns else [], columns)
 
     def differences(self) -> Table:
-        scale, rows = self.scale, []
+        scale, rows, is_cohort = self.scale, [], self.report.is_cohort
+        parts = ("mean", "verdict"), ("worst", "worst_verdict")
         for name, row in self.report.differences.iterrows():
             cells = [Cell(label(name))]
-            for part, verdict in (("mean", "verdict"), ("worst", "worst_verdict")):
+            for part, verdict in parts:
                 interval = scale.change_interval(*row[[f"{part}_low", f"{part}_high"]])
                 aside = f"({interval})" if np.isfinite(row[part]) else ""
                 word = row[verdict].replace(NO_EVIDENCE, "no evidence")
                 cells += [Cell(scale.change(row[part]), aside), Cell(word)]
             rows.append([*cells, Cell(str(row["n_better"])), Cell(str(row["n_worse"]))])
-        header = ["", "mean", "", "worst", "", "better in", "worse in"]
+        header = ["", "mean", "finding", "worst", "finding", "better in", "worse in"]
+        if is_cohort:
+            header, rows = ["", "difference", "finding"], [row[:3] for row in rows]
         return Table(f"Differences from {label(self.report.baseline)}", header, rows)
 
-    def environments(self, *, brief: bool, intervals: bool) -> Table:
-        report = self.report
-        n_environments = len(report.environments)
-        # By position, since labels may be tuples.
-        scores = report.scores.to_records(index=False).reshape(-1, n_environments)
-        order, footnote = self._rows(brief)
-
-        facts = report.environments
-        if facts.filter(like="share of").shape[1] > 3:
-            facts = facts.filter(regex="^n_")
-        written = [_written(column) for _, column in facts.items()]
+    def environments(self, *, brief: bool, facts: bool, scores: bool) -> Table:
+        """Beside their facts, the scores go without intervals."""
+        report, (order, footnote) = self.report, self._rows(brief)
+        table = report.environments.iloc[order, : None if facts else 0]
+        if brief and table.filter(like="share of").shape[1] > 3:
+            table = table.filter(regex="^n_")
+        if brief:
+            table = table.drop(columns=table.filter(like="follow-up").columns)
+        headings = list(map(self._plainly, table))
+        cells = [list(map(Cell, _written(column))) for _, column in table.items()]
+        for name in report.summary.index if scores else ():
+            own = report.scores.xs(name).iloc[order]
+            own = own.assign(low=np.nan) if facts else own
+            headings.append(label(name))
+            cells.append([self._score(row) for row in own.itertuples()])
         rows = [
-            [
-                Cell(label(facts.index[position])),
-                *(Cell(column[position]) for column in written),
-                *(self._score(score, intervals) for score in scores[:, position]),
-            ]
-            for position in order
+            [Cell(label(n)), *row] for n, *row in zip(table.index, *cells, strict=True)
         ]
-        header = ["", *map(self._plainly, facts)]
-        header += map(label, report.summary.index)
         how = "in order of time" if report.is_ordered else "worst first"
-        return Table(f"Held-out environments, {how}", header, rows, footnote)
+        title = f"Held-out environments, {how}" if scores else "Outcomes"
+        return Table(
+            "The cohort" if report.is_cohort else title, ["", *headings], rows, footnote
+        )
 
-    def calibration(self, name: Any, *, brief: bool) -> Table | None:
-        figures, report = self.report.calibration.xs(name), self.report
-        if figures["bias"].isna().all():
-            return None
-        shown = {"bias": "observed less predicted", "slope": "slope"}
-        meaning = "Ideally the first is 0 and the slope is 1."
-        if report.is_classes:
-            shown = {
-                "observed_expected": "observed / expected",
-                "intercept": "intercept",
-                "slope": "slope",
-            }
-            meaning = "Ideally these are 1, 0 and 1."
-        order, footnote = self._rows(brief)
-        rows = [[Cell(label(site))] for site in figures.index[order]]
-        for measure in shown:
-            values = figures[[measure, f"{measure}_low", f"{measure}_high"]].to_numpy()
-            write = Scale("", values[:, 0]) if measure == "bias" else _two_decimals
-            for row, (value, low, high) in zip(rows, values[order], strict=True):
-                aside = f"({write(low)} to {write(high)})" if low < high else ""
-                row.append(Cell(write(value), aside))
-        meaning += " A slope under 1 means that the predictions are too extreme."
-        footnote = f"{meaning} {footnote.replace('scores', 'calibration')}".strip()
-        header = ["", *shown.values()]
-        return Table(f"Calibration of {label(name)}", header, rows, footnote)
+    def characteristics(self) -> Table:
+        sizes, rows = self.report.environments["n_rows"].to_numpy(), []
+        largest = np.sort(np.argsort(-sizes, kind="stable")[:_MAX_DESCRIBED])
+        table = self.report.characteristics.iloc[:, largest]
+        for (feature, what), values in table.iterrows():
+            name, cells = label(feature), [Cell(_share(each)) for each in values]
+            if what == "std" or (what == "missing" and not values.any()):
+                continue
+            if what == "mean":
+                spreads = table.iloc[table.index.get_loc((feature, "std"))]
+                write = Scale("", np.append(values, spreads))
+                asides = [f"({write(each)})" * (each >= 0) for each in spreads]
+                cells = list(map(Cell, map(write, values), asides))
+            elif what != "share of 1":
+                name += f": {what.removeprefix('share of ')}"
+            rows.append([Cell(name), *cells])
+        footnote = (
+            f"Means with standard deviations, or shares, for up to {MAX_FEATURES} "
+            "features. A figure from under five rows is withheld."
+        )
+        if len(largest) < len(sizes):
+            footnote += f" These are the {len(largest)} largest environments."
+        header = ["", *map(label, table.columns)]
+        return Table("Characteristics and missing values", header, rows, footnote)
+
+    def _measures(self) -> dict[str, str]:
+        if not self.report.is_risk:
+            return {"bias": "observed less predicted", "slope": "slope"}
+        return {
+            "observed_expected": "observed / expected",
+            "intercept": "intercept",
+            "slope": "slope",
+        }
+
+    def calibration(self, name: Any, *, brief: bool) -> Table:
+        report, (order, footnote) = self.report, self._rows(brief)
+        figures = report.calibration.xs(name).iloc[order]
+        columns = {
+            heading: _estimates(_writer(measure, figures[measure]), figures, measure)
+            for measure, heading in self._measures().items()
+        }
+        meaning = (
+            "these are 1, 0 and 1"
+            if report.is_risk
+            else "the first is 0 and the slope is 1"
+        )
+        footnote = (
+            f"Ideally {meaning}. A slope under 1 means that the predictions are too "
+            f"extreme. {footnote.replace('scores', 'calibration')}"
+        )
+        sites = figures.index if figures["bias"].notna().any() else []
+        return _table(f"Calibration of {label(name)}", sites, columns, footnote.strip())
+
+    def pooled_calibration(self, name: Any) -> Table:
+        figures, rows = self.report.pooled_calibration.xs(name), []
+        for measure, row in figures.dropna(subset="pooled").iterrows():
+            write = _writer(measure, self.report.calibration.xs(name)[measure])
+            upcoming = write.interval(row["next_low"], row["next_high"])
+            texts = (
+                upcoming if row["next_low"] < np.inf else "n/a",
+                write(row["tau"]),
+                _share(row["i_squared"]),
+            )
+            pooled = _estimate(write, *row[["pooled", "low", "high"]])
+            rows.append([Cell(self._measures()[measure]), pooled, *map(Cell, texts)])
+        header = ["", "pooled", f"next {self.report.place}", "tau", "I²"]
+        footnote = (
+            "Tau is the standard deviation of the true values, for a ratio in "
+            "logarithms. I² is the share of the variation that is not chance."
+        )
+        return Table(f"Calibration of {label(name)}, overall", header, rows, footnote)
 
     def _rows(self, brief: bool) -> tuple[Indices, str]:
         order = environment_order(self.report)
@@ -171,22 +263,22 @@ class ReportLayout:
         n_shares = report.environments.filter(like="share of").shape[1]
         if text.startswith("share of") and n_shares == 1:
             return f"share: {report.event}"
+        if text == "risk":
+            return "observed risk"
         outcome = "the outcome" if report.outcome == "y" else report.outcome
-        if report.outcome != "y":
+        if report.outcome == report.event != "y":
             text = re.sub(
                 r"rate of class (1|True)\b", lambda _: f"rate of {report.event}", text
             )
-        if report.is_classes:
+        if report.is_risk:
             text = text.replace("the mean of y differs", "the rate of y differs")
         text = text.replace("std of y", "spread of y").removeprefix("n_")
         return re.sub(r"(?<=of )y\b|(?<=how )y\b", lambda _: outcome, text)
 
-    def _score(self, score: Any, interval: bool) -> Cell:
-        if score["status"] != OK:
-            return Cell(score["status"])
-        if interval:
-            return self._estimate(score["score"], score["low"], score["high"])
-        return Cell(self.scale(score["score"]))
+    def _score(self, row: Any) -> Cell:
+        if row.status != OK:
+            return Cell(row.status)
+        return _estimate(self.scale, row.score, row.low, row.high)
 
     def shifts(self) -> Table:
         given = self.report.outcome
@@ -203,6 +295,34 @@ class ReportLayout:
         return Table("What differs between environments", [], rows, is_prose=True)
 
 
+def _table(
+    title: str, names: Any, columns: dict[str, list[Cell]], footnote: str = ""
+) -> Table:
+    rows = [
+        [Cell(label(n)), *cells]
+        for n, *cells in zip(names, *columns.values(), strict=False)
+    ]
+    return Table(title, ["", *columns], rows, footnote)
+
+
+def _estimate(scale: Scale, value: float, low: float, high: float) -> Cell:
+    return Cell(scale(value), f"({scale.interval(low, high)})" if low < high else "")
+
+
+def _estimates(scale: Scale, frame: pd.DataFrame, column: str) -> list[Cell]:
+    rows = frame[[column, f"{column}_low", f"{column}_high"]].to_numpy(float)
+    return [_estimate(scale, *row) for row in rows]
+
+
+def _writer(measure: str, values: pd.Series) -> Scale:
+    """Ratios, slopes and log odds get two decimals."""
+    return Scale("", values if measure == "bias" else [5.0])
+
+
+def _share(value: float) -> str:
+    return "n/a" if np.isnan(value) else f"{value:.0%}"
+
+
 def environment_order(report: Findings) -> Indices:
     """Return the environments' positions: by time, or else worst first."""
     if report.is_ordered:
@@ -214,8 +334,8 @@ def environment_order(report: Findings) -> Indices:
 def _written(column: pd.Series) -> list[str]:
     if str(column.name).startswith("n_"):
         return [f"{count:,}" for count in column]
-    if str(column.name).startswith("share of"):
-        return [f"{share:.0%}" for share in column]
+    if str(column.name).startswith(("share of", "risk")):
+        return list(map(_share, column))
     return list(map(Scale("", column), column))
 
 

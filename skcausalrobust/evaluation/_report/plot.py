@@ -24,7 +24,13 @@ from .._engine.scoring import OK
 from .display import display_docs
 from .findings import Findings
 from .layout import environment_order
-from .plot_calibration import draw_calibration, draw_net_benefit
+from .plot_calibration import (
+    PANEL_SIZE,
+    draw_calibration,
+    draw_net_benefit,
+    panel_grid,
+    panels,
+)
 from .plot_time import draw_staleness, draw_time
 
 _MAX_NAMED_ROWS = 80
@@ -42,6 +48,8 @@ class RobustnessDisplay:
         The result of :func:`compare`.
 
     {attributes}
+    axes_ : list of matplotlib Axes
+        The panels that the calibration has within ``ax_``, or else ``ax_`` alone.
 
     Examples
     --------
@@ -78,14 +86,16 @@ class RobustnessDisplay:
             This display.
         """
         report = self.report
-        kind = kind or ("time" if report.is_ordered else "estimators")
+        usual = "environments" if report.is_cohort else "estimators"
+        kind = kind or ("time" if report.is_ordered else usual)
         if kind not in _KINDS:
             raise ValueError(f"kind must be one of {_KINDS}, but it is {kind!r}.")
         scale = Scale(report.scoring, report.scores["score"])
-        ax = axes(ax, figure_size(report, kind))
+        name = report.baseline if estimator is None else estimator
+        ax = axes(ax, figure_size(report, kind, name))
+        self.axes_ = [ax]
         if kind == "calibration":
-            name = report.baseline if estimator is None else estimator
-            draw_calibration(ax, report, name)
+            self.axes_ = draw_calibration(ax, report, name)
         elif kind == "net_benefit":
             draw_net_benefit(ax, report)
         elif kind in ("time", "staleness"):
@@ -99,8 +109,13 @@ class RobustnessDisplay:
         return self
 
 
-def figure_size(report: Findings, kind: str) -> tuple[float, float]:
+def figure_size(report: Findings, kind: str, name: Any = None) -> tuple[float, float]:
     n_estimators = len(report.summary) - 1
+    if kind == "calibration":
+        n_rows, n_columns = panel_grid(len(panels(report, name)[0]))
+        return max(PANEL_SIZE[0] * n_columns, 4.4), max(
+            PANEL_SIZE[1] * n_rows + 0.3, 4.4 / n_columns
+        )
     if kind == "estimators":
         return 8.5, 1.15 + 0.9 * n_estimators
     if kind == "time":
@@ -124,8 +139,9 @@ def _by_estimator(ax: Any, report: Findings, scale: Scale) -> None:
     scores = scores[:, report.n_early :]
     shuffled = scale.sign * summary["shuffled"].to_numpy()
     constant = scale.sign * report.summary["mean"].iloc[-1]
-    left, right = _limits(np.append(scores, shuffled), constant)
-    ax.set(xlim=(left, right), ylim=(len(summary) - 0.4, -0.55))
+    means = scale.sign * summary[["mean_low", "mean_high"]].to_numpy(float)
+    left, right = _limits(np.append(scores, shuffled), constant, means)
+    ax.set(xlim=(left, right), ylim=(len(summary) - 0.5, -0.65))
     ax.set_yticks(range(len(summary)), map(literal, summary.index), fontweight="bold")
     areas = 55 if len(sizes) <= 12 else 10 + 70 * sizes / sizes.max()
 
@@ -136,7 +152,8 @@ def _by_estimator(ax: Any, report: Findings, scale: Scale) -> None:
 
     for y, (_, row) in enumerate(summary.iterrows()):
         ring = {"s": 95, "facecolor": "white", "edgecolor": INK, "linewidth": 1.5}
-        ax.scatter(shuffled[y], y, zorder=3, label="shuffled split", **ring)
+        if not report.is_external:
+            ax.scatter(shuffled[y], y, zorder=3, label="shuffled split", **ring)
         dots = {"color": BLUE, "alpha": 0.6, "linewidth": 0, "zorder": 4}
         ax.scatter(scores[y], [y] * len(sizes), areas, **dots)
         ax.scatter([], [], 55, label="held-out environment", **dots)
@@ -150,18 +167,17 @@ def _by_estimator(ax: Any, report: Findings, scale: Scale) -> None:
         ax.hlines(y, shuffled[y], worst, color=RED, alpha=0.14, linewidth=9)
         name = literal(place(row["worst_environment"]), 22)
         worst_text, claim = f"{scale(row['worst'])} in {name}", scale(row["shuffled"])
-        if abs(worst - shuffled[y]) > 0.3 * (right - left):
-            write(worst_text, worst, y, RED, "left" if worst < shuffled[y] else "right")
-            write(claim, shuffled[y], y, INK, "center")
-        else:  # too close for text between them
-            outward = ("right", "left")[:: 1 if worst < shuffled[y] else -1]
-            write(f"  {worst_text}  ", worst, y, RED, outward[0])
-            write(f"  {claim}  ", shuffled[y], y, INK, outward[1])
+        write(
+            worst_text, worst, y, RED, "left" if worst < (left + right) / 2 else "right"
+        )
+        if not report.is_external:  # a line higher, so that the two never meet
+            write(f"{claim}\n", shuffled[y], y, INK, "center")
 
         mean, *ends = scale.sign * row[["mean", "mean_low", "mean_high"]].astype(float)
         level = f"mean, {100 * report.confidence_level:g}% interval"
         ax.plot(mean, y + 0.25, "D-", color=INK, markersize=5, linewidth=1, label=level)
-        _interval(ax, sorted(ends), y + 0.25, INK)
+        if row["n_scored"] > 2 or report.is_cohort:
+            _interval(ax, sorted(ends), y + 0.25, INK)
 
     if left < constant < right:
         ax.axvline(constant, color=GREY, linestyle="--", linewidth=1, label="constant")
@@ -176,7 +192,8 @@ def _by_environment(ax: Any, report: Findings, scale: Scale) -> None:
     columns = ["pooled", "pooled_low", "pooled_high", "next_low", "next_high"]
     estimates = scale.sign * summary[columns].to_numpy(float)
     rows = np.arange(len(order))
-    left, right = _limits(scores[:-1], scale.sign * summary["mean"].iloc[-1])
+    every_end = np.concatenate([lows[:-1], highs[:-1], estimates[:-1]], axis=None)
+    left, right = _limits(scores[:-1], scale.sign * summary["mean"].iloc[-1], every_end)
     # With many environments, the pooled row needs more room than one of theirs.
     room, is_named = max(1, len(rows) / 22), len(rows) <= _MAX_NAMED_ROWS
     pooled_row = len(rows) - 0.5 + 0.9 * room
@@ -202,10 +219,11 @@ def _by_environment(ax: Any, report: Findings, scale: Scale) -> None:
         style = {"color": colour, "markersize": 4.5 if is_named else 2, "label": name}
         ax.plot(scores[position], rows + offset, "o", **style)
         pooled, *bounds = estimates[position]
-        if np.isfinite(pooled):
+        if np.isfinite(pooled) and not report.is_cohort:
             y, ends = pooled_row + offset * room, np.clip(bounds[:2], left, right)
             ax.hlines(y, *ends, color=colour, linewidth=4, alpha=0.5)
-            _interval(ax, sorted(bounds[2:]), y, colour)
+            if np.isfinite(bounds[2]):
+                _interval(ax, sorted(bounds[2:]), y, colour)
             ax.plot(pooled, y, "D", color=colour, markersize=6)
     if ((left < scores[-1]) & (scores[-1] < right)).any():
         ax.plot(scores[-1], rows, "|", color=GREY, markersize=11, label="constant")
@@ -215,20 +233,28 @@ def _by_environment(ax: Any, report: Findings, scale: Scale) -> None:
 
     ticks = rows if is_named else rows[:: -(-len(rows) // 20)]
     names = map(literal, report.environments.index[order][ticks])
-    ax.set_yticks([*ticks, pooled_row], [*names, f"pooled; next {report.place}"])
+    ax.set_yticks([*ticks, pooled_row], [*names, f"overall, and\nnext {report.place}"])
     ax.get_yticklabels()[-1].set_fontweight("bold")
+    if report.is_cohort:
+        ax.set_ylim(0.5, -0.5)
     legend_above(ax, 4)
 
 
-def _limits(scores: NDArray, constant: float) -> tuple[float, float]:
-    """Frame the scores, and the constant's unless it would squeeze them together."""
-    scores = scores[np.isfinite(scores)]
+def _limits(scores: NDArray, constant: float, ends: NDArray) -> tuple[float, float]:
+    """Frame the scores, and the intervals and the constant unless they lie far out."""
+    scores, ends = scores[np.isfinite(scores)], ends[np.isfinite(ends)]
     if not scores.size:
         return 0.0, 1.0
     low, high = scores.min(), scores.max()
+    if ends.size:
+        usual = np.median(np.abs(ends - np.median(scores)))
+        reach = max(high - low, 4 * usual)
+        low, high = np.clip(
+            [min(low, ends.min()), max(high, ends.max())], low - reach, high + reach
+        )
     if low - 2 * (high - low) <= constant <= high + 2 * (high - low):
         low, high = min(low, constant), max(high, constant)
-    margin = 0.16 * (high - low) or 0.1 * abs(high) or 1.0
+    margin = 0.05 * (high - low) or 0.1 * abs(high) or 1.0
     return low - margin, high + margin
 
 

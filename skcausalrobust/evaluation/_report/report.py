@@ -1,19 +1,17 @@
 """The result of a comparison."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from .._engine.predicted import prediction_table
-from .._engine.scoring import Metric, choose_metrics
+from .._engine.choosing import choose_metrics, with_event
+from .._engine.predicted import calibration_tables
+from .._engine.scoring import Metric
 from .._engine.study import Study
 from .findings import Findings
-from .html import as_fragment, as_page
 from .layout import ReportLayout
+from .page import as_fragment, as_page
 from .plot import RobustnessDisplay
 from .text import as_text
 from .writing import Context, write_findings
@@ -37,8 +35,8 @@ class RobustnessReport(Findings):
         Going forward, no figure counts a period whose model was trained on one period,
         or on under a third as many as the last.
         ``pooled`` is the random-effects estimate of the typical score, and
-        ``next_low`` and ``next_high`` bound the true score of one more environment.
-        Each further score of ``scoring`` adds a column with its mean.
+        ``next_low`` and ``next_high`` bound the true score of one more environment,
+        if there are three. Each further score adds its mean, ``_low`` and ``_high``.
         ``shuffled`` is an ordinary cross-validation's score, and ``drop`` and
         ``worst_drop`` are how far the mean and the worst fall short of it. ``seen``
         is that split's mean score within environments, so ``seen - mean`` is the cost
@@ -56,9 +54,13 @@ class RobustnessReport(Findings):
     scores : DataFrame
         By estimator and environment: ``score`` with ``low`` and ``high``, the shuffled
         split's score there (``seen``), ``difference`` from the baseline with ``_low``
-        and ``_high``, ``fit_time``, ``status`` and its ``detail``.
+        and ``_high``, ``fit_time``, ``status`` and its ``detail``; then further scores.
     environments : DataFrame
-        Each environment's size, and its class shares or the mean and spread of y.
+        Each environment's size, and its class shares, or the mean and spread of y, or
+        its events, follow-up and Kaplan-Meier ``risk`` by the horizon.
+    characteristics : DataFrame
+        For the first 50 features of a dense table, with a column for each environment:
+        the mean and spread or the commonest labels' shares, and the share missing.
     shifts : DataFrame
         For "label", "features" and "y given X": a ``p_value`` of no difference between
         environments, an ``effect_size``, a ``finding`` and its ``detail``.
@@ -70,31 +72,43 @@ class RobustnessReport(Findings):
         Each shortcut's effect in each environment, as :func:`find_shortcuts` gives it.
     calibration : DataFrame
         By estimator and environment, each with ``_low`` and ``_high``:
-        ``observed_expected``, ``bias`` (observed less predicted), ``intercept`` and
-        ``slope``. For two classes the last two are on the logit scale; for regression
-        the intercept is the bias. Past two classes, the outcome is that the most
-        probable class is right. NaN for a classifier with no probabilities.
+        ``observed_expected``, ``bias`` (observed less predicted), ``intercept``,
+        ``slope`` and ``observed``; then ``expected``, and the tests ``level_p_value``
+        and ``slope_p_value``. Intercept and slope are in log odds, or for censored
+        times in log hazards; for regression the intercept is the bias. Past two
+        classes, the event is that the most probable class is right. NaN for a model
+        with no probabilities.
+    pooled_calibration : DataFrame
+        By estimator and measure: the random-effects estimate, its interval, the range
+        for the next environment, ``tau`` and ``i_squared``.
     calibration_curves : DataFrame
-        The ``expected`` and ``observed`` means in up to ten bins of each environment.
+        Points on each environment's smooth curve of ``observed`` against ``expected``,
+        with the ``low`` and ``high`` edges of its band.
     net_benefit : DataFrame
-        For two classes: by risk threshold, for each estimator and for treating all.
+        For an event: by risk threshold, for each estimator and for treating all.
+    net_benefit_by_environment : DataFrame
+        The same in each environment, with ``low`` and ``high``.
     staleness : DataFrame
         Each estimator's mean score by ``periods_ahead`` of its training, always in the
         same last periods. Empty unless five or more periods were taken forward.
     predictions : DataFrame
         By estimator and row position: the ``environment``, the ``split`` that held it
         out, ``y_true``, ``y_pred``, and the ``probability`` and ``decision`` of the
-        second class or of each.
+        second class or of each. Censored times have ``event``, ``time`` and ``risk``.
     problems : DataFrame
         Every failed fit and undefined score, with its reason.
+    answers : dict of str to str
+        The three questions at the top of the page, with their answers.
     verdict : str
-        The findings in plain words, one to a line.
+        The findings in words, one to a line.
     notes : tuple of str
         What failed, what is undefined, and what limits the findings.
     next_steps : tuple of str
         What to do next.
     scoring : str
         The name of the first score.
+    event : str
+        What the calibration and the net benefit are about.
     baseline : str
         The estimator that the others were tested against.
     constant : str
@@ -115,7 +129,6 @@ class RobustnessReport(Findings):
     'differs'
     """
 
-    _study: Study
     _context: Context
     _metrics: list[Metric]
 
@@ -124,11 +137,7 @@ class RobustnessReport(Findings):
         cls, study: Study, context: Context, metrics: list[Metric], known: list[Metric]
     ) -> "RobustnessReport":
         findings = write_findings(study, context, metrics)
-        return cls(**findings, _study=study, _context=context, _metrics=known)
-
-    @cached_property
-    def predictions(self) -> pd.DataFrame:
-        return prediction_table(self._study)
+        return cls(**findings, _context=context, _metrics=known)
 
     def rescore(self, scoring: Any) -> "RobustnessReport":
         """Return the report under another score, from the predictions that were kept.
@@ -155,7 +164,15 @@ class RobustnessReport(Findings):
                 "This score needs the fitted models, which a report does not keep. Use "
                 "make_scorer, or give it to compare among several: scoring={...}."
             )
-        return self._write(self._study, self._context, metrics, self._metrics)
+        study, context = self._study, self._context
+        if (
+            data := with_event(study.data, metrics)
+        ).event_code != study.data.event_code:
+            study = replace(study, data=data)
+            context = replace(
+                context, frames=context.frames | calibration_tables(study)
+            )
+        return self._write(study, context, metrics, self._metrics)
 
     def plot(
         self, ax: Any = None, *, kind: str | None = None, estimator: Any = None
@@ -171,8 +188,8 @@ class RobustnessReport(Findings):
             shuffled split's claim. "time", the default for periods, draws them in
             order, and "staleness" against the model's age. "environments" is a forest
             plot: each score's interval, the pooled score with its interval, and the
-            range for the next one. "calibration" draws a curve for each environment,
-            and "net_benefit" the decision curve.
+            range for the next one. "calibration" draws a panel for each environment, up
+            to the 36 largest, and "net_benefit" the decision curve.
         estimator : str, default=None
             Whose calibration to draw; by default the baseline's.
 

@@ -46,7 +46,7 @@ class ShortcutReport:
     loss : float
         The model's cross-validated squared error with all columns, to set prices
         against; for classes it is that of the probabilities. NaN with no suspects.
-    effect_unit : {"y", "log odds"}
+    effect_unit : {"y", "log odds", "log time"}
         What the effects are measured in.
     confidence_level : float
         The level of the intervals.

@@ -14,13 +14,15 @@ _GAP = "  "
 def as_text(layout: ReportLayout) -> str:
     report = layout.report
     key = textwrap.wrap(layout.key(), _PROSE_WIDTH)
-    calibration = layout.calibration(report.baseline, brief=True)
     return paragraphs(
         [layout.title(), *key],
         _grid(layout.summary()),
-        section(layout.environments(brief=True, intervals=False)),
-        section(calibration) if calibration else [],
-        section(layout.shifts()) if len(report.shifts) else [],
+        section(layout.other_scores()),
+        section(
+            layout.environments(brief=True, facts=True, scores=not report.is_cohort)
+        ),
+        section(layout.calibration(report.baseline, brief=True)),
+        section(layout.shifts()),
         ["Verdict", *bullets(report.verdict.splitlines())],
         ["Notes", *bullets(report.notes)] if report.notes else [],
     )
@@ -32,6 +34,8 @@ def paragraphs(*parts: list[str]) -> str:
 
 
 def section(table: Table) -> list[str]:
+    if not table.rows:
+        return []
     lines = _prose(table) if table.is_prose else _grid(table)
     footnote = _hanging(_GAP, table.footnote) if table.footnote else []
     return [table.title, *lines, *footnote]

@@ -10,9 +10,11 @@ from .._engine.scoring import Metric
 from .._engine.staleness import staleness_table
 from .._engine.study import Study
 from .._engine.tables import Results, other_scores, report_tables
+from .answers import write_answers
 from .calibration_verdict import on_calibration
 from .findings import place_word
-from .verdict import Verdict, write_notes
+from .notes import write_notes
+from .verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -33,26 +35,24 @@ def write_findings(
     results = Results(study, metrics[0])
     tables = report_tables(results)
     for metric in metrics[1:]:
-        means, scores = other_scores(Results(study, metric), results.too_small)
-        tables["summary"][metric.label] = means
-        tables["scores"][metric.label] = scores
+        for name, columns in other_scores(Results(study, metric), metric.label).items():
+            tables[name][columns.columns] = columns.to_numpy()
+    tables["staleness"] = staleness_table(study, metrics[0])
+    tables |= context.frames
 
-    tables["staleness"], where = (
-        staleness_table(study, metrics[0]),
-        place_word(context.is_ordered),
-    )
-    verdict, figures = Verdict(results, tables, where), context.frames["calibration"]
+    where, data = place_word(context.is_ordered), study.data
+    verdict = Verdict(results, tables, where)
     faults = {
-        name: on_calibration(study, name, figures.xs(name), ~results.is_early, where)
+        name: on_calibration(study, name, tables["calibration"].xs(name), where)
         for name in dict.fromkeys([study.baseline, verdict.best])
     }
-    data = study.data
+    own = faults[verdict.best]
     return {
         **tables,
-        **context.frames,
-        "verdict": verdict.text(list(faults.values())),
+        "answers": write_answers(verdict, own, context.shortcuts),
+        "verdict": verdict.text([each.technical for each in faults.values()]),
         "notes": (*write_notes(results, tables, where), *context.notes),
-        "next_steps": verdict.next_steps(bool(faults[verdict.best]), context.shortcuts),
+        "next_steps": verdict.next_steps(bool(own.technical), context.shortcuts),
         "scoring": metrics[0].name,
         "other_scoring": {metric.label: metric.name for metric in metrics[1:]},
         "baseline": study.baseline,
@@ -62,19 +62,24 @@ def write_findings(
         "descriptions": context.descriptions,
         "outcome": data.outcome_name,
         "event": _event(study),
-        "is_classes": data.family.task == "Classifier",
+        "is_risk": not data.family.has_dispersion,
+        "is_external": study.is_external,
+        "_study": study,
         "is_ordered": context.is_ordered,
         "n_early": int(results.is_early.sum()),
     }
 
 
 def _event(study: Study) -> str:
-    """Name what is predicted: a quantity, or the second of two classes."""
-    classes, outcome = study.data.family.classes, study.data.outcome_name
-    if classes is None:
+    """Name what is predicted: a quantity, or the event."""
+    data, outcome = study.data, study.data.outcome_name
+    if data.family.horizon is not None:
+        return f"{outcome} by time {data.family.horizon:g}"
+    if (classes := data.family.classes) is None:
         return outcome
     if len(classes) > 2:
         return "the predicted class is right"
-    if classes.tolist() == [0, 1]:
-        return outcome if outcome != "y" else f"class {classes[1]}"
-    return label(classes[1]) if outcome == "y" else f"{outcome} is {label(classes[1])}"
+    event = label(classes[data.event_code])
+    if classes.tolist() == [0, 1] and (outcome == "y" or data.event_code):
+        return outcome if outcome != "y" else f"class {event}"
+    return event if outcome == "y" else f"{outcome} is {event}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,10 @@ from ..._core.frames import take_rows
 from ..._core.tables import GAPS, Coded, code_table
 from ..._core.tabulating import feature_names, is_table
 from ..._core.wording import Scale, label, listing, place
+from ..._invariance.horizon import Known, as_known
 from ..._invariance.mechanism import MEAN, SLIGHT, Mechanism, compare_mechanisms
 from ..._invariance.shortcuts import Audit, AuditSummary
+from ..._invariance.sites import Sites
 from .._engine.data import Data
 from .._engine.splits import draw_evenly
 from .._engine.tables import NO_EVIDENCE
@@ -72,7 +74,8 @@ def find_shifts(
     outcome = mechanism = Shift(NOT_TESTED, detail="no y was given")
     shortcuts, effects = [], pd.DataFrame()
     if data.y is not None:
-        outcome = _in_label(data, draw_sample(data, _ROWS_FOR_LABEL, alpha, seed))
+        known = as_known(data)
+        outcome = _in_label(known, alpha, seed)
         mechanism = Shift(NOT_TESTED, detail="y has several outputs")
     if data.y is not None and data.values.ndim == 1:
         summary, names = None, list(frame.columns)
@@ -88,7 +91,7 @@ def find_shifts(
         else:
             learnt = [pd.concat(folds).reindex(test.rows)] if folds else []
             parts = [each.reset_index(drop=True) for each in [frame, *learnt]]
-            rows = replace(data.take(test.rows), subjects=test.units)
+            rows = replace(known.data.take(test.rows), subjects=test.units)
             found = compare_mechanisms(replace(rows, X=pd.concat(parts, axis=1)))
         mechanism = _in_mechanism(found, names, alpha)
         if summary is not None and shortcuts:
@@ -105,8 +108,11 @@ def draw_sample(data: Data, size: int, alpha: float, seed: int) -> PermutationTe
     for own in environments:
         units[own] += data.independent_units(own)
     size, rng = max(size, 10 * len(environments)), np.random.default_rng(seed)
+    if (weights := data.weights) is not None:
+        environments = [own[weights[own] > 0] for own in environments]
     rows = draw_evenly(environments, np.zeros_like(data.strata), size, rng)
-    return PermutationTest(rows, codes[rows], units[rows], alpha, seed)
+    weights = None if weights is None or not np.ptp(weights[rows]) else weights[rows]
+    return PermutationTest(rows, codes[rows], units[rows], alpha, seed, weights)
 
 
 def _judge(pvalue: float, effect_size: float, alpha: float) -> str:
@@ -124,29 +130,37 @@ def _with_spreads(values: Floats) -> tuple[Floats, Indices]:
     return np.hstack([ranks, sizes]), spread
 
 
-def _in_label(data: Data, test: PermutationTest) -> Shift:
+def _in_label(known: Known, alpha: float, seed: int) -> Shift:
+    data = cast(Data, known.data)
+    test = draw_sample(data, _ROWS_FOR_LABEL, alpha, seed)
     target = data.target.take(test.rows)
     if not target.varies():
         return Shift(NOT_TESTED, detail="y has one value only")
     pvalues, effects = test(_with_spreads(target.response)[0])
     finding = _judge(pvalues.min(), effects.max(), test.alpha)
     is_plain = finding == NO_EVIDENCE or data.values.ndim > 1
-    detail = "" if is_plain else _label_range(data)
-    return Shift(finding, pvalues.min(), effects.max(), detail)
+    details = ["" if is_plain else _label_range(data, known.horizon), known.scope]
+    return Shift(
+        finding, pvalues.min(), effects.max(), "; ".join(filter(None, details))
+    )
 
 
-def _label_range(data: Data) -> str:
-    codes, labels = data.environments.codes, data.environments.labels
-    write: Any
-    if data.family.classes is None:
-        means = pd.Series(data.values, dtype=np.float64).groupby(codes).mean()
+def _label_range(data: Data, horizon: float | None) -> str:
+    sites, classes = Sites.of(data), data.family.classes
+    means = pd.DataFrame(sites.means(data.target.response), data.environments.labels)
+    means = means[sites.sum(sites.weights)[:, 0] > 0]
+    column = means.std(ddof=0).argmax()
+    write: Any = "{:.0%}".format
+    if classes is None:
         subject, write = "the mean of y", Scale("", means)
+    elif horizon is not None:
+        subject = "the risk"
+    elif len(classes) > 2:
+        subject = f"the rate of class {label(classes[column])}"
     else:
-        shares = pd.crosstab(codes, data.strata, normalize="index")
-        code = 1 if len(data.family.classes) == 2 else shares.std().idxmax()
-        means, write = shares[code], "{:.0%}".format
-        subject = f"the rate of class {label(data.family.classes[code])}"
-    return f"{subject} runs {_from_to(means.set_axis(labels), write)}"
+        subject = f"the rate of class {label(classes[data.event_code])}"
+        means = means if data.event_code else 1 - means
+    return f"{subject} runs {_from_to(means[column], write)}"
 
 
 def _from_to(values: pd.Series, write: Any) -> str:

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ..._core.aliases import Floats, Indices
+from ..._invariance.by_site import compare_means
 from ..._invariance.samples import standardised
-from ..._invariance.sites import membership
+from ..._invariance.sites import Sites, membership
 
 
 @dataclass(frozen=True)
@@ -19,9 +20,15 @@ class PermutationTest:
     units: Indices
     alpha: float
     seed: int
+    weights: Floats | None = None
 
     def __call__(self, values: Floats) -> tuple[Floats, Floats]:
         """Return each column's corrected p-value and its effect size."""
+        if self.weights is not None:  # such rows cannot be exchanged
+            codes = np.unique(self.environments, return_inverse=True)[1]
+            sites = Sites(codes, self.units, self.weights)
+            found = compare_means(standardised(values), sites)
+            return np.minimum(found.pvalue * values.shape[1], 1), found.excess
         n_permutations = n_permutations_for(self.alpha)
         rng = np.random.default_rng(self.seed)
         settings = self.environments, self.units, n_permutations, rng

@@ -3,10 +3,11 @@
 import numpy as np
 
 from ..._core.aliases import Indices
+from ..._core.families import Censored
 from ..._invariance.problem import Problem
 
 # Each takes about half a minute on a usual table, if no set can be rejected cheaply.
-_LEAST_SQUARES, _LOGISTIC, _OWN_TEST, _SUBJECTS = 2**22, 2**16, 2**14, 2**12
+_LEAST_SQUARES, _LOGISTIC, _OWN_TEST, _ONE_BY_ONE = 2**22, 2**16, 2**14, 2**12
 _ESTIMATOR, _FEWEST = 2**8, 2**5
 # With more rows than the most, bounds reject so many sets that screening is slower.
 _USUAL_ROWS, _MOST_ROWS = 5000, 80_000
@@ -22,8 +23,8 @@ def default_max_sets(
     n_sets = _LEAST_SQUARES if problem.family.is_quadratic else _LOGISTIC
     if problem.test == "ks" or callable(problem.test):
         n_sets = min(n_sets, _OWN_TEST)
-    if problem.subjects is not None:
-        n_sets = min(n_sets, _SUBJECTS)
+    if problem.subjects is not None or isinstance(problem.family, Censored):
+        n_sets = min(n_sets, _ONE_BY_ONE)
     size = max(
         min(size, _MOST_ROWS / _USUAL_ROWS),
         min(problem.environments.n_environments, _MOST_ENVIRONMENTS)

@@ -29,7 +29,7 @@ def forward_selection(
     n_columns = problem.X.shape[1]
     rows = thinned_rows(len(problem.y), max(_MAX_CELLS // n_columns, 10_000))
     X = _unit_columns(problem.X[rows])
-    residuals = _unit_columns(problem.family.response(problem.y[rows]))
+    residuals = _unit_columns(problem.family.to_regress(problem.y[rows]))
     price = size_penalty(len(rows), n_columns)
 
     basis = np.empty((0, len(rows)))

@@ -17,7 +17,7 @@ from ..._core.aliases import Indices, Masks
 from ..._core.columns import check_table, explain_bad_columns, refuse_sparse, varies
 from ..._core.data import Dataset
 from ..._core.environments import read_environments
-from ..._core.families import Binomial, Gaussian, Multinomial
+from ..._core.families import Binomial, Censored, Gaussian, Multinomial
 from ..._core.plotting import literal
 from ..._core.seeds import RandomStateLike
 from ..._core.sklearn_private import (
@@ -29,6 +29,7 @@ from ..._core.sklearn_private import (
 )
 from ..._core.tables import TableReader
 from ..._core.targets import TARGET_TYPES
+from ..._invariance.cox import CoxTester
 from ..._invariance.cross_fitted import CrossFittedTester
 from ..._invariance.linear import LinearTester
 from ..._invariance.logistic import LogisticTester
@@ -53,6 +54,7 @@ _TESTERS = {
     Gaussian: (LinearTester, RepeatedLinearTester),
     Binomial: (LogisticTester, RepeatedLogisticTester),
     Multinomial: (LogisticTester, RepeatedLogisticTester),
+    Censored: (CoxTester, CoxTester),
 }
 
 
@@ -72,8 +74,8 @@ class ICPSelector(SelectorMixin, BaseEstimator):
     test : {"robust", "chow", "normal", "ks"} or callable, default="robust"
         "robust" compares intercepts and slopes (Chow) and the spread of residuals
         (Brown-Forsythe), and keeps its level under heavy tails. "chow" leaves out the
-        spread. For classes, "chow" is a score test of all logistic coefficients, and
-        "robust" combines one of the intercepts with one of the slopes.
+        spread. For classes and censored times, "chow" is a score test of all
+        coefficients, and "robust" combines tests of the intercepts and the slopes.
         "normal" (means and variances) and "ks" (distributions, continuous targets
         only) are those of R's InvariantCausalPrediction. A callable
         ``test(residuals, groups)`` gets environments as the integers 0, 1, ... and
@@ -86,8 +88,9 @@ class ICPSelector(SelectorMixin, BaseEstimator):
         of its residual variance or spread. Exact invariance is rare in large real
         data sets; there, try 0.01 to 0.05.
     estimator : estimator or None, default=None
-        A regressor, or a classifier with ``predict_proba``, for nonlinear ICP. It is
-        fitted five times for each set. None is least squares or logistic regression.
+        A regressor, a survival model or a classifier with ``predict_proba``, for
+        nonlinear ICP. It is fitted five times for each set. None is least squares,
+        logistic regression or a Cox model.
     max_size : int or None, default=None
         The most candidates in a set. The guarantee then needs at most so many causes.
     always_include : list of str or int, default=None
@@ -99,7 +102,8 @@ class ICPSelector(SelectorMixin, BaseEstimator):
         The most sets to test. If there are more, the candidates are screened and
         ``exhaustive_`` is False. On up to 5,000 rows in up to ten environments, None
         allows all sets of 22 candidates for a continuous target, 16 for a binary one,
-        12 with ``subjects``, and 8 with an ``estimator``. The guide has the whole rule.
+        12 for a censored one or with ``subjects``, and 8 with an ``estimator``. The
+        guide has the whole rule.
     target_type : {"auto", "continuous", "classes"}, default="auto"
         "auto" follows ``estimator`` if there is one. Else it takes as classes text,
         booleans, categoricals, and whole numbers with at most 20 repeating values.
@@ -133,8 +137,8 @@ class ICPSelector(SelectorMixin, BaseEstimator):
     confidence_intervals_ : ndarray of shape (n_features, 2)
         For the causal coefficients, the union over accepted sets, which covers at
         ``1 - 2 * alpha``. For classes they are log odds against the first class, and
-        past two the shape is (n_features, n_classes - 1, 2). NaN if no set is
-        accepted, or with an ``estimator``.
+        past two the shape is (n_features, n_classes - 1, 2). For censored times they
+        are log hazard ratios. NaN if no set is accepted, or with an ``estimator``.
     accepted_sets_ : list of tuple of int
         The columns of each accepted set, smallest first, up to 65,536 sets. Constant
         columns are not candidates.
@@ -156,7 +160,7 @@ class ICPSelector(SelectorMixin, BaseEstimator):
     support_ : ndarray of shape (n_features,)
         True for the selected columns.
     classes_ : ndarray of shape (n_classes,) or None
-        The class labels, or None for a continuous target.
+        The class labels, or None for any other target.
     n_features_in_ : int
         Number of features seen in ``fit``.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -267,7 +271,7 @@ class ICPSelector(SelectorMixin, BaseEstimator):
             Training rows. They must be complete numbers, unless ``estimator``
             takes more: it gets the columns of each set with their names and dtypes.
         y : array-like of shape (n_samples,)
-            Quantities or class labels.
+            Quantities, class labels, or a structured array of events and times.
         groups : array-like of shape (n_samples,) or (n_samples, n_columns)
             The environment of each row.
         subjects : array-like of shape (n_samples,), default=None
@@ -375,7 +379,7 @@ class ICPSelector(SelectorMixin, BaseEstimator):
         owner = type(self).__name__
         if self.estimator is None:
             with explain_bad_columns(X, owner):
-                values, _ = validate_data(self, X, y, dtype=[np.float64, np.float32])
+                values = validate_data(self, X, dtype=[np.float64, np.float32])
         else:  # the estimator decides about text and missing values
             refuse_sparse(X, owner)
             X = validate_data(self, check_table(X), skip_check_array=True)

@@ -4,14 +4,20 @@ from typing import Any
 
 from sklearn.base import is_classifier
 
+from ..._core.censoring.records import looks_censored
 from ..._core.columns import NUMERIC, column_kind
-from ..._core.targets import Target, read_target
+from ..._core.frames import as_pandas
+from ..._core.targets import Target, read_target, read_target_for
 
 _MAX_CLASSES = 50
 
 
 def read_icp_target(y: Any, target_type: str, estimator: Any) -> Target:
     """Follow the estimator if there is one, and refuse one that cannot model ``y``."""
+    if target_type == "auto" and looks_censored(as_pandas(y)):
+        target = read_target_for([estimator], y, censored=True)
+        target.refuse_one_class()
+        return target
     if estimator is not None:
         is_tagged = hasattr(estimator, "__sklearn_tags__")
         classifies = (

@@ -16,17 +16,15 @@ from ..._core.cross_fitting import fit_rows
 from ..._core.environments import (
     check_row_order,
     has_environments,
-    read_environments,
     read_subjects,
 )
-from ..._core.frames import column_names
 from ..._core.nesting import with_forward
 from ..._core.routing import check_takes_weights
 from ..._core.scorers import Scoring, own_name, read_scoring
 from ..._core.seeds import RandomStateLike, draw_seeds, seeded
 from ..._core.sklearn_private import _num_samples, fit_context
 from ..._core.targets import Target, of_classes, read_target_for
-from .._wrapper import Wrapper
+from .._wrapper import MANY_SITES, NO_SITE, Wrapper
 from .coverage import check_coverage
 from .deployment import Batch, Deployment
 from .estimates import ScoreEstimate
@@ -190,12 +188,9 @@ class Adaptive(Wrapper):
         """
         if not (isinstance(align, bool | np.bool_) or align == "auto"):
             raise ValueError(f"align must be True, False or 'auto', not {align!r}.")
-        batch, adapted = self._read_batch(X, y, groups), copy(self)
+        batch, adapted = Batch(*self._read_batch(X, y, groups)), copy(self)
         if batch.sites is None and (fleet := self._deployment.fleet).is_many:
-            raise ValueError(
-                f"This estimator serves {len(fleet.adapted)} sites. Say in groups "
-                "which of them, or which new one, the rows come from."
-            )
+            raise ValueError(MANY_SITES.format(len(fleet.adapted)))
         labels = None if y is None else self._read_labels(batch.X, y, subjects)
         deployment, is_auto = self._deployment, isinstance(align, str)
         if labels and deployment.tracker and batch.sites and not is_auto and align:
@@ -262,17 +257,6 @@ class Adaptive(Wrapper):
         table.attrs = {"scoring": name, "coverage": coverage, "usual": usual}
         return table
 
-    def _read_batch(self, X: Any, y: Any, groups: Any) -> Batch:
-        X = self._read_new(X)
-        is_column = isinstance(groups, str) and groups in (column_names(X) or [])
-        if groups is not None and pd.api.types.is_scalar(groups) and not is_column:
-            groups = pd.Series([groups]).repeat(_num_samples(X)).array
-        if not has_environments(y, groups):
-            return Batch(X)
-        options: dict[str, Any] = {"min_environments": 1, "allow_identifiers": True}
-        sites = read_environments(X, y, groups, owner=type(self).__name__, **options)
-        return Batch(X, sites.for_model(groups), sites)
-
     def _read_labels(self, X: Any, y: Any, subjects: Any) -> tuple[Values, Any]:
         values, n_rows = read_target_for([self], y).values, _num_samples(X)
         if len(values) != n_rows or not n_rows:
@@ -293,13 +277,9 @@ class Adaptive(Wrapper):
         return values, None
 
     def _read_to_predict(self, X: Any, groups: Any, stacklevel: int = 4) -> Batch:
-        batch = self._read_batch(X, None, groups)
+        batch = Batch(*self._read_batch(X, None, groups))
         if batch.sites is None and (fleet := self._deployment.fleet).is_many:
-            warnings.warn(
-                f"This estimator serves {len(fleet.adapted)} sites, but the rows came "
-                "without groups, so they get the general model.",
-                stacklevel=stacklevel,
-            )
+            warnings.warn(NO_SITE.format(len(fleet.adapted)), stacklevel=stacklevel)
         return batch
 
     def _respond(self, method: str, X: Any, groups: Any) -> Values:

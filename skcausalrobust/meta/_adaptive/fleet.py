@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..._core.aliases import Indices, Values
 from ..._core.environments import Environments
+from .._wrapper import UNNAMED_SITE
 from .sites import Site
 from .unlabelled import Alignment, Sample
 
@@ -72,11 +73,7 @@ class Fleet:
         if None not in changed and (
             self.general.alignment or self.general.site.n_labels
         ):
-            raise ValueError(
-                "This estimator was adapted to rows without groups, so it cannot tell "
-                "whether these are from the same site. Pass groups in every call of "
-                "adapt, or in none."
-            )
+            raise ValueError(UNNAMED_SITE)
         if None in changed:
             changed = {next(iter(self.adapted.values())): changed[None]}
         return replace(

@@ -1,0 +1,1 @@
+"""The mathematics of censored times, as functions on arrays of ``RECORD``."""
