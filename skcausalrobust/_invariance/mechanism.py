@@ -176,9 +176,12 @@ def _left_of_contrasts(basis: Floats, sites: Sites) -> Floats:
     explained = np.zeros(sites.n_sites - 1)
     correlations = np.linalg.svd(_site_loadings(basis, sites), compute_uv=False)
     explained[: len(correlations)] = correlations[: len(explained)] ** 2
-    return np.maximum(
-        (1 - explained) / (1 - basis.shape[1] / sites.n_rows), _LEAST_LEFT
-    )
+    # The fit follows heavy rows most closely, and they make up most of the variance.
+    weights = sites.weights[:, 0]
+    moved = basis @ (basis.T * weights**2 @ basis)
+    taken = np.vecdot(2 * weights[:, None] * basis - moved, basis)
+    by_chance = np.average(taken, weights=weights**2)
+    return np.maximum((1 - explained) / (1 - by_chance), _LEAST_LEFT)
 
 
 def _site_loadings(basis: Floats, sites: Sites) -> Floats:

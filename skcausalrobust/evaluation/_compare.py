@@ -21,7 +21,7 @@ from .._core.seeds import RandomStateLike, draw_seeds, seeded
 from .._core.sklearn_private import HasMethods, Interval, _num_samples
 from .._core.wording import label, listing, place
 from ._engine.characteristics import characteristics_table
-from ._engine.choosing import choose_metrics, with_event
+from ._engine.choosing import choose_metrics, with_event, with_scorers_event
 from ._engine.data import Data, check_data, check_parameters
 from ._engine.designs import as_periods, asks_for_forward, choose_design
 from ._engine.fitting import run_jobs
@@ -110,8 +110,8 @@ def compare(
     horizon : float, default=None
         For censored times, the time by which risks are scored and calibrated.
     pos_label : class label, default=None
-        Which of two classes is the event, for the calibration, the net benefit and the
-        rates. By default the scorer's ``pos_label``, or else the second class.
+        Which of two classes is the event, for a score like recall, the calibration and
+        the net benefit. By default the scorer's ``pos_label``, else the second one.
     cv : int, splitter or iterable of (train, test), default=None
         Which rows to hold out; a number deals the environments into that many folds.
         By default each environment in turn; but if the labels are dates, periods,
@@ -187,8 +187,13 @@ def compare(
     data = check_data(
         named.values(), X, y, groups, subjects, "compare", **options, min_environments=1
     )
+    data = with_event(data, pos_label)
     metrics = choose_metrics(scoring, list(named.values()), data)
-    data = with_event(data, metrics, pos_label)
+    data = with_scorers_event(data, metrics)
+    if pos_label is not None and data.pos_label != pos_label:
+        raise ValueError(
+            f"pos_label={pos_label!r} contradicts the scorer's, {data.pos_label!r}."
+        )
     notes = _on_weights(named) if sample_weight is not None else []
     descriptions = {name: _describe(estimator) for name, estimator in named.items()}
     constant = "constant"

@@ -206,3 +206,43 @@ def test_one_cohort_needs_a_fitted_model_and_no_labels_a_frozen_one():
         cr.compare(LogisticRegression(), X, y, site)
     with pytest.raises(ValueError, match="groups="):
         cr.compare(LogisticRegression().fit(X, y), X, y)
+
+
+def test_base_rates_that_differ_are_no_fault_of_the_slope():
+    report = compare(
+        LogisticRegression(), *patients([600] * 5, np.linspace(-1.5, 1.5, 5))
+    )
+    assert "observed over expected" in report.verdict
+    assert "slope" not in report.verdict
+
+
+def test_the_named_event_reaches_the_score():
+    X, y, site = patients([200] * 3)
+    text, model = np.where(y, "died", "survived"), LogisticRegression()
+    named = compare(model, X, text, site, pos_label="died", scoring="recall")
+    for scoring, report in (
+        ("recall", named),
+        ("average_precision", named.rescore("average_precision")),
+    ):
+        right = compare(model, X, y, site, scoring=scoring)
+        assert_allclose(report.scores["score"], right.scores["score"], atol=1e-3)
+
+
+def test_better_risks_decide_between_models_that_rank_alike():
+    X, y, site = patients([600], 1.5)
+    models = FORMULA | {
+        "mended": FrozenEstimator(
+            LogisticRegression().fit(X[:200, :1] * [1, 0], y[:200])
+        )
+    }
+    report = compare(models, X[200:], y[200:], site[200:])
+    assert report.answers["Which model should we use?"].startswith('Use "mended"')
+
+
+def test_noise_is_not_endorsed():
+    endorsed = []
+    for seed in range(12):
+        X, y, site = patients([100] * 4, seed=seed)
+        answers = compare(FORMULA, X[:, ::-1], y, site).answers
+        endorsed.append("None as yet" not in answers["Which model should we use?"])
+    assert sum(endorsed) <= 1

@@ -10,8 +10,8 @@ from scipy.special import ndtri
 from ..aliases import Floats, Indices, Masks, Values
 from .records import reaches
 
-# No row then stands for more than four.
-_LEAST_FOLLOWED = 0.25
+# No row then stands for more than two. Heavier ones make tests reject too often.
+_LEAST_FOLLOWED = 0.5
 
 
 class Timeline:
@@ -104,20 +104,20 @@ def common_horizon(
 ) -> tuple[float, Masks]:
     """Return a time at which to compare sites, and which are well followed up to it.
 
-    It is ``wanted`` if all are. Else it has the most information: the number of their
-    rows, times the variance of having had the event.
+    It has the most information: the number of their rows, times the variance of having
+    had the event. But it is ``wanted`` if as many sites reach that.
     """
     ends = np.array([_well_followed_until(y[rows], weights[rows]) for rows in sites])
-    latest = np.sort(ends)[-2:][0]
-    if wanted is None or wanted > ends.min():
-        line, order = Timeline(y), np.argsort(ends)
-        times = line.times[: max(int(line.passed(latest)), 1)]
-        sizes = np.array(list(map(len, sites)))[order]
-        n_rows = np.append(sizes[::-1].cumsum()[::-1], 0)
-        free = line.survival(weights)[1 : len(times) + 1]
-        information = n_rows[np.searchsorted(ends[order], times)] * free * (1 - free)
-        wanted = float(times[information.argmax()])
-    return wanted, ends >= wanted
+    line, order = Timeline(y), np.argsort(ends)
+    times = line.times[: max(int(line.passed(np.sort(ends)[-2:][0])), 1)]
+    sizes = np.array(list(map(len, sites)))[order]
+    n_rows = np.append(sizes[::-1].cumsum()[::-1], 0)
+    free = line.survival(weights)[1 : len(times) + 1]
+    information = n_rows[np.searchsorted(ends[order], times)] * free * (1 - free)
+    horizon = float(times[information.argmax()])
+    if wanted is not None and np.sum(ends >= wanted) >= np.sum(ends >= horizon):
+        horizon = wanted
+    return horizon, ends >= horizon
 
 
 def _well_followed_until(y: Values, weights: Floats) -> float:

@@ -95,23 +95,17 @@ def _consecutive_blocks(n_samples: int, n_blocks: int) -> Environments:
 
 def _no_labels_message(owner: str) -> str:
     if get_config()["enable_metadata_routing"]:
-        route = (
-            "Metadata routing is on, so give them to the outermost call: "
-            "fit(X, y, groups=...), or cross_validate(..., params={'groups': ...})."
-        )
+        route = "is on, so give groups to the outermost call"
     else:
-        route = (
-            "Metadata routing is off, so a Pipeline, search or cross_validate does "
-            "not hand groups on to estimators and scorers, and step__groups cannot "
-            "reach a sampler: switch it on with "
-            "sklearn.set_config(enable_metadata_routing=True)."
-        )
+        route = "is off: call sklearn.set_config(enable_metadata_routing=True)"
     return (
-        f"{owner} needs the environment of each row, and got none. Pass the labels "
-        f"as groups. {route} Labels attached to y do not survive a step that rebuilds "
-        "y, as TransformedTargetRegressor, cross_val_predict and other libraries' "
-        "samplers do. For time-ordered rows with no labels, and for scikit-learn's "
-        "checks, estimators take n_blocks: check_estimator(Estimator(n_blocks=2))."
+        f"{owner} needs the environment of each row, such as its site or month: pass "
+        "groups=labels.\n"
+        f"- A Pipeline or a search needs metadata routing, which {route}. Labels "
+        "attached to y do not survive a step that rebuilds y, as "
+        "TransformedTargetRegressor does.\n"
+        "- For time-ordered rows with no labels, and for scikit-learn's checks, "
+        "estimators take n_blocks: check_estimator(Estimator(n_blocks=2))."
     )
 
 

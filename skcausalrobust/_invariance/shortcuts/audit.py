@@ -52,6 +52,9 @@ class Audit:
     of a censored one the part that has shortcuts, or else the event by some time.
     """
 
+    shortcuts: list[SignalGroup]
+    cleared: list[SignalGroup]
+
     def __init__(
         self,
         data: Dataset,
@@ -85,8 +88,7 @@ class Audit:
         )
 
     def _weigh(self, data: Dataset, keep: Any, drop: Any) -> None:
-        self.shortcuts: list[SignalGroup] = []
-        self.cleared: list[SignalGroup] = []
+        self.shortcuts, self.cleared = [], []
         outcome, self.unit = read_outcome(data.target)
         self.is_tested = len(data) >= _MIN_ROWS and bool(outcome.any())
         if not self.is_tested:

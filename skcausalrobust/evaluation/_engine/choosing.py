@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from inspect import signature
 from typing import Any
+
+from sklearn.metrics import make_scorer
 
 from ..._core.families import Binomial
 from ..._core.hazards import gives_risks
@@ -22,6 +25,7 @@ def choose_metric(scoring: Any, estimators: Iterable[Any], data: Data) -> Metric
     if data.target.is_censored and isinstance(scoring, str):
         return CensoredMetric.named(scoring, data.family)
     scorer, stock = read_scoring(scoring, data.family)
+    scorer = _about_event(scorer, data.pos_label)
     request = request_of(scorer, "score", weighted=data.weights is not None)
     if data.weights is not None and "sample_weight" not in request.keywords.values():
         raise ValueError(f"sample_weight was given, but {scorer!r} does not take it.")
@@ -63,19 +67,37 @@ def choose_metrics(scoring: Any, estimators: list[Any], data: Data) -> list[Metr
     return list(found.values())
 
 
-def with_event(data: Data, metrics: list[Metric], pos_label: Any = None) -> Data:
-    """Take for the event the class that ``pos_label``, or else a scorer's, names."""
-    recipes = filter(None, (scorer_recipe(metric.scorer) for metric in metrics))
-    named = [given["pos_label"] for _, _, given, _ in recipes if "pos_label" in given]
-    if pos_label is not None and named and pos_label not in named:
-        raise ValueError(
-            f"pos_label={pos_label!r} contradicts the scorer's, {named[0]!r}. Give one."
-        )
-    classes = data.family.classes.tolist() if type(data.family) is Binomial else []
-    if pos_label is not None and pos_label not in classes:
+def with_event(data: Data, pos_label: Any) -> Data:
+    if pos_label is not None and pos_label not in (classes := _two_classes(data)):
         raise ValueError(
             f"pos_label={pos_label!r} must be one of two classes, but y holds "
             f"{classes or data.family.name}."
         )
-    event = next((each for each in (pos_label, *named) if each in classes), None)
-    return data if event is None else replace(data, event_code=classes.index(event))
+    return replace(data, pos_label=pos_label)
+
+
+def with_scorers_event(data: Data, metrics: list[Metric]) -> Data:
+    """Take for the event the class that a scorer names, unless one has the caller's."""
+    recipes = filter(None, (scorer_recipe(metric.scorer) for metric in metrics))
+    named = [given.get("pos_label") for _, _, given, _ in recipes]
+    named = [each for each in named if each in _two_classes(data)]
+    return (
+        replace(data, pos_label=named[0])
+        if named and data.pos_label not in named
+        else data
+    )
+
+
+def _two_classes(data: Data) -> list[Any]:
+    return data.family.classes.tolist() if type(data.family) is Binomial else []
+
+
+def _about_event(scorer: Any, pos_label: Any) -> Any:
+    """Give the event to a score such as recall, if it has not been told one."""
+    if pos_label is None or (recipe := scorer_recipe(scorer)) is None:
+        return scorer
+    function, sign, options, response = recipe
+    if "pos_label" in options or "pos_label" not in signature(function).parameters:
+        return scorer
+    how = {"greater_is_better": sign > 0, "response_method": response}
+    return make_scorer(function, **how, **options, pos_label=pos_label)

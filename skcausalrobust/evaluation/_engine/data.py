@@ -23,6 +23,10 @@ MAX_ENVIRONMENTS = 2000
 # Clears windows that overlap by up to 90%, where their samples are not there to check.
 _GAP = 10
 _BOOTSTRAP_BLOCKS = 20
+_ONE_COHORT = (
+    " To validate a fitted model on one outside cohort, pass "
+    "sklearn.frozen.FrozenEstimator(model)."
+)
 _CONSTRAINTS = {
     "estimator": [HasMethods(["fit"])],
     "scoring": [str, callable, None],
@@ -37,7 +41,13 @@ _CONSTRAINTS = {
 
 @dataclass(frozen=True)
 class Data(Dataset):
-    event_code: int = 1  # which of two classes is the event
+    pos_label: Any = None  # the class that the caller has named as the event
+
+    @property
+    def event_code(self) -> int:
+        if self.pos_label is None or self.family.classes is None:
+            return 1
+        return self.family.classes.tolist().index(self.pos_label)
 
     @property
     def values(self) -> Values:
@@ -146,6 +156,8 @@ def check_data(
         raise ValueError(
             f"{owner} needs the environment of each row, such as its hospital or "
             f"device. Pass the labels: {owner}(..., groups=labels)."
+            + _ONE_COHORT
+            * (owner == "compare")
         )
     environments = read_environments(
         X, y, groups, owner=owner, min_environments=min_environments

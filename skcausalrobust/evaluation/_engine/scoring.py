@@ -76,6 +76,8 @@ class Metric:
         """Score the predictions for some rows of the data; never raise."""
         if predictions.error:
             return Score(np.nan, FAILED, predictions.error)
+        if data.weights is not None and not data.weights[rows].any():
+            return Score(np.nan, UNDEFINED, "the rows have no weight")
         reason = self.why_undefined(data, rows)
         try:
             value = self._evaluate(predictions, data, rows, np.ones(len(rows)))

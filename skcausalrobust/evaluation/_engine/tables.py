@@ -74,7 +74,7 @@ def report_tables(results: Results) -> dict[str, Any]:
     others = [name for name in results.held_out if name != results.baseline]
     return {
         "summary": _by_estimator({n: _summary(results, n) for n in results.held_out}),
-        "differences": _by_estimator({n: _difference(results, n) for n in others}),
+        "differences": _by_estimator({n: difference(results, n) for n in others}),
         "scores": _scores(results),
         "environments": environment_table(results.data, results.alpha).iloc[
             results.tested
@@ -147,7 +147,7 @@ def _agreeing(
     return mean, pooling.PooledScore(pooled.mean, low, high)
 
 
-def _difference(results: Results, name: str) -> dict[str, Any]:
+def difference(results: Results, name: str) -> dict[str, Any]:
     ours, theirs = results.bootstrapped(name), results.bootstrapped(results.baseline)
     both = np.isfinite(ours.values - theirs.values) & ~results.is_early
     ours, theirs = ours.take(both), theirs.take(both)
@@ -184,19 +184,19 @@ def _difference(results: Results, name: str) -> dict[str, Any]:
     }
 
 
-def _pvalue_of(difference: Estimate, alpha: float) -> float:
+def _pvalue_of(change: Estimate, alpha: float) -> float:
     """Return the p-value that an interval implies, by its arm towards zero."""
-    value, low, high = difference
+    value, low, high = change
     arm = value - low if value > 0 else high - value
     return 2 * float(ndtr(ndtri(alpha / 2) * abs(value) / arm)) if value else 1.0
 
 
-def _judge(difference: Estimate) -> str:
-    if np.isnan(difference.value):
+def _judge(change: Estimate) -> str:
+    if np.isnan(change.value):
         return NOT_COMPARED
-    if difference.low > 0:
+    if change.low > 0:
         return BETTER
-    return WORSE if difference.high < 0 else NO_EVIDENCE
+    return WORSE if change.high < 0 else NO_EVIDENCE
 
 
 def _scores(results: Results) -> pd.DataFrame:
@@ -230,6 +230,8 @@ def other_scores(results: Results, label: str) -> dict[str, pd.DataFrame]:
     summary = _by_estimator(
         {name: _summary(results, name) for name in results.held_out}
     )
+    too_few = (summary["n_scored"] < 3) & (not results.is_cohort)
+    summary.loc[too_few, ["mean_low", "mean_high"]] = np.nan
     return {
         "summary": summary[["mean", "mean_low", "mean_high"]].set_axis(names, axis=1),
         "scores": _scores(results)[["score", "low", "high"]].set_axis(names, axis=1),

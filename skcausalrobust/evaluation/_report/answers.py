@@ -76,7 +76,7 @@ def _which(verdict: Verdict) -> str:
     if verdict.summary.loc[best, "status"] != OK:
         return f"It is too early to say, since {model} has no overall score."
     if not verdict.beats_constant(best):
-        return f"None as yet: {model} did no better than {same}."
+        return f"None as yet: {model} did not do clearly better than {same}."
     if not results.rivals:
         return f"Only one was tested. It did better than {same}."
     if best != results.baseline:
@@ -95,7 +95,8 @@ def _first(verdict: Verdict, faults: Faults, shortcuts: list[Any]) -> str:
         return "Have the failures that the notes list mended, and run this again."
     if not verdict.beats_constant(verdict.best):
         return (
-            "Do not put it to use. Look for measurements that say more of the outcome."
+            "Do not put it to use yet. Either it needs measurements that say more of "
+            "the outcome, or there were too few cases here to show that it helps."
         )
     if shortcuts:
         return (
@@ -107,6 +108,8 @@ def _first(verdict: Verdict, faults: Faults, shortcuts: list[Any]) -> str:
             f"Collect the outcomes of some dozens of cases from the new {where}, and "
             "have the predictions corrected with them before anyone acts on one."
         )
+    if not faults.is_checked and verdict.results.data.target.is_censored:
+        return "Have its predicted risks checked, at the time that matters to you."
     if row["n_scored"] < FEW_SITES:
         return f"Test it on more {where}s, to learn how much they differ."
     return f"Check that the new {where} records its data in the same units and codes."

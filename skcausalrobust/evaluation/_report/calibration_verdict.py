@@ -5,18 +5,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr, ndtri
 
 from ..._core.weighted_scores import roc_auc
 from ..._core.wording import Scale, place, quoted
 from .._engine.calibration import COLUMNS, calibrate
 from .._engine.outcomes import Outcomes, held_out_outcomes
-from .._engine.pooling import TINY_UNITS
+from .._engine.pooling import TINY_UNITS, pool_calibration
 from .._engine.study import Study
 from .findings import at_new
 
 # Smaller errors, even if beyond chance, would hardly change a decision.
 _RATIO, _SLOPE, _BIAS_IN_ERRORS = 1.25, 1.4, 0.3
 _RANKS_WELL, _FOLLOWS_WELL = 0.65, 0.3
+_ROWS_FOR_SLOPE = 50  # the estimates of smaller sites are biased
 _TOGETHER = "all together"
 
 
@@ -25,6 +27,7 @@ class Faults(NamedTuple):
 
     technical: str = ""
     plain: str = ""
+    is_checked: bool = True
 
 
 def on_calibration(
@@ -34,7 +37,7 @@ def on_calibration(
     every = held_out_outcomes(study, name)
     counted = np.array(list(map(bool, every))) & ~study.is_early
     if not counted.any():
-        return Faults()
+        return Faults("", "Its predictions were not checked at face value.", False)
     found: list[Any] = list(compress(every, counted))
     figures = figures[counted].set_axis(list(map(place, figures.index[counted])))
     is_risk = not found[0].family.has_dispersion
@@ -43,7 +46,12 @@ def on_calibration(
         found.append(Outcomes.joined(found))
         inflation = study.inflation(name, len(found[-1].units) // (len(found) - 1))
         overall = calibrate(found[-1], None, study.alpha, inflation)
-        figures = pd.concat([figures, pd.DataFrame([overall], [_TOGETHER], COLUMNS)])
+        together = pd.DataFrame([overall], [_TOGETHER], COLUMNS)
+        large = [len(each.units) >= _ROWS_FOR_SLOPE for each in found[:-1]]
+        together[["slope", "slope_p_value"]] = _common_slope(
+            figures[large], study.alpha
+        )
+        figures = pd.concat([figures, together])
     figures["n_rows"] = [len(each.units) for each in found]
 
     # Bonferroni's correction, for two tests in each place.
@@ -77,7 +85,8 @@ def on_calibration(
         )
         technical.append(f"{subject} {span}")
         excess = "the amount by which outcomes exceed them"
-        multiple = "the number of events, as a multiple of the number predicted,"
+        counted_thing = "right answers" if study.data.family.n_scores > 1 else "events"
+        multiple = f"the number of {counted_thing}, as a multiple of that predicted,"
         plain.append(f"{multiple if is_risk else excess} {span}")
     if wrong_slope.any():
         span = _span(figures, "slope", wrong_slope)
@@ -88,7 +97,11 @@ def on_calibration(
             f"{somewhere}they {' or '.join(sorted(set(ways)))} how much cases differ"
         )
     if not technical:
-        return Faults("", f"No clear error was found in its {what}.")
+        low, high = figures[["observed_low", "observed_high"]].iloc[-1]
+        if is_risk and not high < _RATIO**4 * low:
+            return Faults("", f"There were too few events to check its {what}.")
+        scope = "" if all(every) else ", where they could be checked"
+        return Faults("", f"No clear error was found in its {what}{scope}.")
     opening = "ranks well, but is" if ranks_well else "is"
     return Faults(
         f"{quoted(name)} {opening} miscalibrated: {', and '.join(technical)}. Its "
@@ -98,9 +111,15 @@ def on_calibration(
     )
 
 
+def _common_slope(figures: pd.DataFrame, alpha: float) -> tuple[float, float]:
+    """Pool it within sites. One line through them all would follow their levels."""
+    slope, _, high, *_ = pool_calibration(figures, "slope", alpha)
+    return slope, 2 * ndtr(ndtri(alpha / 2) * abs(slope - 1) / (high - slope))
+
+
 def _span(figures: pd.DataFrame, measure: str, off: pd.Series) -> str:
     """Give the extremes. Those of a few rows come last, and only if beyond chance."""
-    write = Scale("", figures[measure]) if measure == "bias" else "{:.2f}".format
+    write = Scale("", figures[measure]) if measure == "bias" else "{:z.2f}".format
     if len(figures) > 1:
         if not off.iloc[:-1].any():
             return f"is {write(figures[measure].iloc[-1])} over all the rows"

@@ -227,6 +227,8 @@ class ReportLayout:
             f"Ideally {meaning}. A slope under 1 means that the predictions are too "
             f"extreme. {footnote.replace('scores', 'calibration')}"
         )
+        if report.environments.filter(like="share of").shape[1] > 1:
+            footnote = f"The event is that {report.event}. {footnote}"
         sites = figures.index if figures["bias"].notna().any() else []
         return _table(f"Calibration of {label(name)}", sites, columns, footnote.strip())
 

@@ -67,8 +67,9 @@ def _on_follow_up(results: Results, tables: dict[str, Any]) -> list[str]:
         if not results.data.target.is_censored:
             return []
         return ["To check the predicted risks as well as their order, pass horizon=."]
-    notes, risks = [], tables["environments"]["risk"]
-    if short := listing(map(place, risks.index[risks.isna()])):
+    notes, sites = [], tables["environments"]
+    is_short = sites["risk"].isna() & (sites["longest follow-up"] < horizon)
+    if short := listing(map(place, sites.index[is_short])):
         notes.append(
             f"Follow-up ends before the horizon of {horizon:g} in {short}. Nothing is "
             "extrapolated, so there are no figures at the horizon there."
@@ -77,7 +78,8 @@ def _on_follow_up(results: Results, tables: dict[str, Any]) -> list[str]:
     if names := listing(expected.index[:-1][expected.iloc[:-1] == 0]):
         notes.append(
             f"There is no Brier score, calibration or net benefit for {names}, which "
-            "gave a risk score but no risk by the horizon."
+            "gave a risk score but no risk by the horizon. That takes survival "
+            "functions, and training rows that were followed for so long."
         )
     return notes
 

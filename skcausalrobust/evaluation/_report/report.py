@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from .._engine.choosing import choose_metrics, with_event
+from .._engine.choosing import choose_metrics, with_scorers_event
 from .._engine.predicted import calibration_tables
 from .._engine.scoring import Metric
 from .._engine.study import Study
@@ -166,7 +166,7 @@ class RobustnessReport(Findings):
             )
         study, context = self._study, self._context
         if (
-            data := with_event(study.data, metrics)
+            data := with_scorers_event(study.data, metrics)
         ).event_code != study.data.event_code:
             study = replace(study, data=data)
             context = replace(

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..._core.wording import Scale, label, listing, place, quoted
-from .._engine.intervals import row_variances
+from .._engine.intervals import paired_bounds, row_variances
 from .._engine.pooling import TINY_UNITS
 from .._engine.scoring import FAILED, OK
 from .._engine.tables import BETTER, NO_EVIDENCE, NOT_COMPARED, WORSE, Results
@@ -18,7 +18,11 @@ FEW_SITES = 5
 class Verdict:
     """``best`` is the estimator that the advice is for: a winner, or the baseline."""
 
-    def __init__(self, results: Results, tables: dict[str, Any], where: str) -> None:
+    def __init__(
+        self, results: Results, tables: dict[str, Any], where: str, by_risks: list[Any]
+    ) -> None:
+        """``by_risks`` are the rivals with a clearly better Brier score, best first."""
+        self.by_risks = by_risks
         self.where, self.staleness = where, tables["staleness"]
         self.results, self.summary = results, tables["summary"]
         self.scale = Scale(results.metric.name, tables["scores"]["score"])
@@ -32,8 +36,15 @@ class Verdict:
         self.advice, self.best, self.safer = self._advise()
 
     def beats_constant(self, name: Any) -> bool:
-        means = self.summary["mean"]
-        return bool(means.loc[name] > means.loc[self.results.constant])
+        """Tell if it does so in these environments, beyond the luck of their rows."""
+        means, results = self.summary["mean"], self.results
+        ours, theirs = map(results.bootstrapped, (name, results.constant))
+        arms = (
+            ours.values - theirs.values - paired_bounds(ours, theirs, results.alpha)[0]
+        )
+        arms = arms[np.isfinite(arms) & ~results.is_early & ~results.too_small]
+        margin = np.linalg.norm(arms) / max(len(arms), 1)
+        return bool(means.loc[name] - means.loc[results.constant] > margin)
 
     def worst(self, name: Any) -> tuple[str, str]:
         """Return the worst score with its place, and a sentence on any lower one.
@@ -75,7 +86,9 @@ class Verdict:
         if row["status"] != OK:
             return (f"Mend the failures of {best} that the notes list.",)
         if not self.beats_constant(self.best):
-            steps.append(f"Do not use this {there} as it is: a constant does as well.")
+            steps.append(
+                f"Do not use this {there} as it is: a constant may do as well."
+            )
         elif np.isfinite(row["next_low"] + row["next_high"]):
             steps.append(
                 f"{there.capitalize()} like these, plan for {best} to have "
@@ -124,7 +137,10 @@ class Verdict:
         if np.isfinite(row["shuffled"]) and name not in self.results.frozen:
             text += f" {_on_shuffled(row, scale, self._noise(name))}"
         if not self.beats_constant(name):
-            return f"{text} It does not beat a constant prediction{self._overall}."
+            ahead = row["mean"] > self.summary.loc[self.results.constant, "mean"]
+            clearly = "clearly " if ahead else ""
+            text += f" It does not {clearly}beat a constant prediction"
+            return f"{text}{self._overall}."
         if beaten := _beaten_by_constant(self.results, name):
             where = listing(map(place, beaten))
             return f"{text} In {where}, a constant prediction beats it."
@@ -203,6 +219,10 @@ class Verdict:
                 winner,
                 None,
             )
+        for winner in self.by_risks:
+            if winner in rivals.index and rivals.loc[winner, "verdict"] != WORSE:
+                text = f"The evidence favours {quoted(winner)} over {baseline}"
+                return f"{text}: its risks have a better Brier score.", winner, None
         if at_worst.size:
             safer = at_worst.idxmax()
             text = (

@@ -1,15 +1,16 @@
 """From a study and a score to all the tables and sentences of its report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
 from ..._core.wording import label
+from .._engine.choosing import choose_metric
 from .._engine.scoring import Metric
 from .._engine.staleness import staleness_table
 from .._engine.study import Study
-from .._engine.tables import Results, other_scores, report_tables
+from .._engine.tables import BETTER, Results, difference, other_scores, report_tables
 from .answers import write_answers
 from .calibration_verdict import on_calibration
 from .findings import place_word
@@ -41,7 +42,7 @@ def write_findings(
     tables |= context.frames
 
     where, data = place_word(context.is_ordered), study.data
-    verdict = Verdict(results, tables, where)
+    verdict = Verdict(results, tables, where, _better_risks(study, results))
     faults = {
         name: on_calibration(study, name, tables["calibration"].xs(name), where)
         for name in dict.fromkeys([study.baseline, verdict.best])
@@ -68,6 +69,19 @@ def write_findings(
         "is_ordered": context.is_ordered,
         "n_early": int(results.is_early.sum()),
     }
+
+
+def _better_risks(study: Study, first: Results) -> list[Any]:
+    """A ranking cannot tell a model from the same one recalibrated, and this can."""
+    family = study.data.family
+    has_risks = family.classes is not None or family.horizon is not None
+    if not (first.rivals and has_risks and first.metric.meaning.has_chance_level):
+        return []
+    metric = choose_metric("neg_brier_score", [], study.data)
+    results = Results(study, replace(metric, is_recorded=False))
+    found = {name: difference(results, name) for name in results.rivals}
+    better = [name for name in found if found[name]["verdict"] == BETTER]
+    return sorted(better, key=lambda name: -found[name]["mean"])
 
 
 def _event(study: Study) -> str:

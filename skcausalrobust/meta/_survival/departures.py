@@ -32,12 +32,13 @@ class Rows(NamedTuple):
     scores: Floats  # log hazard ratios
     counts: Floats
 
-    def tables(self, codes: Indices) -> Floats:
+    def tables(self, codes: Indices, subjects: Indices | None) -> Floats:
         """Return the sums by site, of shape (n_sites, 2, n_cells)."""
         bins = (self.scores / _STEP).round().clip(-_N_STEPS, _N_STEPS) + _N_STEPS
         sums = np.zeros(((codes.max() + 1) * len(_INDEXES), 2 * N_STAGES))
         cells = membership(codes * len(_INDEXES) + bins.astype(np.intp))
-        sums[: cells.shape[0]] = cells @ self.counts.reshape(len(codes), -1)
+        repeats = 1 if subjects is None else np.bincount(subjects)[subjects, None]
+        sums[: cells.shape[0]] = cells @ (self.counts.reshape(len(codes), -1) / repeats)
         by_cell = sums.reshape(-1, len(_INDEXES), 2, N_STAGES).swapaxes(1, 2)
         return by_cell.reshape(len(by_cell), 2, -1)
 

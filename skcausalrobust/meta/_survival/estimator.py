@@ -9,14 +9,13 @@ import numpy as np
 import pandas as pd
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
-from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from ..._core.aliases import Floats, Indices, Values
 from ..._core.censoring.scores import concordance
 from ..._core.cross_fitting import fit_rows
 from ..._core.data import Metadata, read_weights
-from ..._core.environments import check_row_order, has_environments
+from ..._core.environments import check_row_order, has_environments, read_subjects
 from ..._core.routing import check_takes_weights
 from ..._core.seeds import RandomStateLike, draw_seeds, seeded
 from ..._core.sklearn_private import _num_samples, fit_context
@@ -109,7 +108,6 @@ class AdaptiveSurvival(Wrapper):
     0.7
     """
 
-    __metadata_request__fit = {"groups": True, "subjects": UNUSED}
     __metadata_request__predict = {"groups": True}
     __metadata_request__score = {"groups": True}
 
@@ -132,7 +130,12 @@ class AdaptiveSurvival(Wrapper):
 
     @fit_context(prefer_skip_nested_validation=False)
     def fit(
-        self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        subjects: Any = None,
+        sample_weight: Any = None,
     ) -> Self:
         """Fit the model, and learn how far sites depart from it.
 
@@ -145,6 +148,9 @@ class AdaptiveSurvival(Wrapper):
             the end of follow-up.
         groups : array-like of shape (n_samples,)
             The environment of each row. All may have the same.
+        subjects : array-like of shape (n_samples,), default=None
+            The person, or other unit, that each row comes from. A subject's rows are
+            held out together, and count as one in what sites are seen to differ by.
         sample_weight : array-like of shape (n_samples,), default=None
             The weight of each row.
 
@@ -153,7 +159,9 @@ class AdaptiveSurvival(Wrapper):
         self : object
             The fitted estimator, not yet adapted.
         """
-        data = self._read_training(X, y, groups, sample_weight=sample_weight)
+        data = self._read_training(
+            X, y, groups, subjects=subjects, sample_weight=sample_weight
+        )
         data.target.refuse_one_class()
         model_seed, seed = draw_seeds(self.random_state, 2)
         is_default = self.estimator is None
@@ -170,7 +178,7 @@ class AdaptiveSurvival(Wrapper):
             verbose=self.verbose,
         )
         self.unique_times_ = self._general.times
-        tables = rows.tables(data.environments.codes)
+        tables = rows.tables(data.environments.codes, data.subjects)
         moves, self._variances = fit_moves(tables, ASSUMED, learn=len(tables) > 1)
         names = data.environments.labels.tolist() if has_environments(y, groups) else []
         self._sites: dict[Any, Any] = {
@@ -179,7 +187,9 @@ class AdaptiveSurvival(Wrapper):
         self._n_labels: dict[Any, int] = {}
         return self
 
-    def adapt(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def adapt(
+        self, X: Any, y: Any, groups: Any = None, *, subjects: Any = None
+    ) -> Self:
         """Return a new estimator for the site, or the sites, of these rows.
 
         This one stays as it is. Adapting the result again adds to its rows, so pass
@@ -195,6 +205,8 @@ class AdaptiveSurvival(Wrapper):
             Their sites, or one for all. Predictions find each site's correction by
             their own ``groups``. A training site adds these rows to those that it had.
             By default, all rows are from one new site.
+        subjects : array-like of shape (n_samples,), default=None
+            The person, or other unit, that each row comes from. Each counts as one row.
 
         Returns
         -------
@@ -207,7 +219,8 @@ class AdaptiveSurvival(Wrapper):
         if _UNNAMED in self._n_labels and _UNNAMED not in names:
             raise ValueError(UNNAMED_SITE)
         records = self._read_outcomes(X, y)
-        tables = self._general.rows(X, metadata, records).tables(codes)
+        people = None if subjects is None else read_subjects(X, y, subjects).codes
+        tables = self._general.rows(X, metadata, records).tables(codes, people)
         for table, name in zip(tables, names, strict=True):
             table += self._sites.get(name, (0,))[0]
         moves = fit_moves(tables, self._variances)[0]
