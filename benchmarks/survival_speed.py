@@ -13,7 +13,7 @@ from skcausalrobust._core.censoring.scores import concordance
 
 def show(what, ours, theirs):
     print(
-        f"{what}: {ours:.3f} s against {theirs:.3f} s, {ours / theirs:.3f}", flush=True
+        f"{what}: {ours:.3g} s against {theirs:.3g} s, {ours / theirs:.3g}", flush=True
     )
 
 

@@ -24,7 +24,7 @@ class RobustnessReport(Findings):
     Print it, show it in a notebook, plot it or write it as a page. In the frames,
     higher scores are better, as everywhere in scikit-learn; text and plots show a loss
     without its minus sign. The report holds the target and the predictions, but no
-    features and no fitted model. Its page holds no rows at all.
+    rows of features and no fitted model. Its page holds no rows at all.
 
     Attributes
     ----------
