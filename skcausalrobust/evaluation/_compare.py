@@ -1,6 +1,5 @@
 """Hold out each environment in turn, for several estimators."""
 
-import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,21 +8,24 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.exceptions import FitFailedWarning, NotFittedError
+from sklearn.exceptions import FitFailedWarning
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
-from .._core.environments import has_environments, read_environments
 from .._core.nesting import with_forward
 from .._core.routing import check_takes_weights
 from .._core.seeds import RandomStateLike, draw_seeds, seeded
-from .._core.sklearn_private import HasMethods, Interval, _num_samples
-from .._core.wording import label, listing, place
+from .._core.sklearn_private import HasMethods, Interval
+from .._core.wording import listing, place
 from ._engine.characteristics import characteristics_table
 from ._engine.choosing import choose_metrics, with_event, with_scorers_event
 from ._engine.data import Data, check_data, check_parameters
 from ._engine.designs import as_periods, asks_for_forward, choose_design
+from ._engine.estimators import (
+    choose_baseline,
+    describe_estimator,
+    for_one_cohort,
+    name_estimators,
+)
 from ._engine.fitting import run_jobs
 from ._engine.predicted import calibration_tables
 from ._engine.study import Sampling, Study, run_split
@@ -31,11 +33,6 @@ from ._report.notes import describe_failures
 from ._report.report import RobustnessReport
 from ._report.writing import Context
 from ._shifts.describe import find_shifts, no_shifts
-
-_BASELINE_NAME = re.compile("pooled|baseline", re.IGNORECASE)
-_NEGATION = re.compile(
-    r"(?<![a-z])(no[nt]?|un|without|not?[\W_]+(a|the))[\W_]*$", re.IGNORECASE
-)
 
 
 @check_parameters(
@@ -178,9 +175,9 @@ def compare(
     >>> report.differences.loc["no ward", ["verdict", "worst_verdict"]].tolist()
     ['no evidence of a difference', 'better']
     """
-    named = _check_estimators(estimators)
-    baseline = _choose_baseline(baseline, named)
-    named, groups = _external(named, X, y, groups)
+    named = name_estimators(estimators)
+    baseline = choose_baseline(baseline, named)
+    named, groups = for_one_cohort(named, X, y, groups)
     frozen = [name for name in named if isinstance(named[name], FrozenEstimator)]
     is_external = len(frozen) == len(named)
     options = {"sample_weight": sample_weight, "horizon": horizon}
@@ -195,7 +192,9 @@ def compare(
             f"pos_label={pos_label!r} contradicts the scorer's, {data.pos_label!r}."
         )
     notes = _on_weights(named) if sample_weight is not None else []
-    descriptions = {name: _describe(estimator) for name, estimator in named.items()}
+    descriptions = {
+        name: describe_estimator(estimator) for name, estimator in named.items()
+    }
     constant = "constant"
     while constant in named:
         constant += " predictor"
@@ -261,35 +260,6 @@ def compare(
     return report
 
 
-def _external(named: dict[str, Any], X: Any, y: Any, groups: Any) -> tuple[Any, Any]:
-    """One cohort can only validate models that were fitted on other rows."""
-    if not has_environments(y, groups):
-        is_frozen = all(isinstance(each, FrozenEstimator) for each in named.values())
-        return named, np.full(_num_samples(X), "this cohort") if is_frozen else None
-    sites = read_environments(X, y, groups, owner="compare", min_environments=1)
-    if sites.n_environments > 1:
-        return named, groups
-    for name, estimator in named.items():
-        if not _is_fitted(estimator):
-            raise ValueError(
-                f"compare needs at least 2 environments, to train {name!r} on some and "
-                f"test it on another, but all rows come from {sites.labels.tolist()}. "
-                "To validate a model on one outside cohort, pass it already fitted."
-            )
-    return {
-        name: each if isinstance(each, FrozenEstimator) else FrozenEstimator(each)
-        for name, each in named.items()
-    }, groups
-
-
-def _is_fitted(estimator: Any) -> bool:
-    try:
-        check_is_fitted(estimator)
-    except NotFittedError:
-        return False
-    return True
-
-
 def _on_weights(named: dict[str, Any]) -> list[str]:
     unweighted = []
     for name, estimator in named.items():
@@ -328,52 +298,6 @@ def _on_design(study: Study, data: Data, runs_forward: bool) -> list[str]:
             "overlaps a training window. Pass subjects to keep people apart as well."
         )
     return notes
-
-
-def _describe(estimator: Any) -> str:
-    if isinstance(estimator, FrozenEstimator):
-        return _describe(estimator.estimator)
-    if isinstance(estimator, Pipeline):
-        steps = [s for _, s in estimator.steps if not isinstance(s, str | None)]
-        return ", then ".join(map(_describe, steps))
-    has_repr = hasattr(estimator, "get_params")
-    text = repr(estimator) if has_repr else type(estimator).__name__
-    return label(re.sub(r" (object )?at 0x[0-9a-f]+", "", text), 160)
-
-
-def _check_estimators(estimators: Any) -> dict[str, Any]:
-    if not isinstance(estimators, Mapping):
-        is_frozen = isinstance(estimators, FrozenEstimator)
-        return {
-            type(estimators.estimator if is_frozen else estimators).__name__: estimators
-        }
-    if not estimators:
-        raise ValueError("estimators is empty. Pass {'name': estimator, ...}.")
-    for name, estimator in estimators.items():
-        if not np.isscalar(name):
-            raise TypeError(f"The estimators' names must be text, but one is {name!r}.")
-        if isinstance(estimator, type) or not hasattr(estimator, "fit"):
-            raise TypeError(
-                f"estimators[{name!r}] must be an estimator instance, such as "
-                f"LogisticRegression(), but it is {estimator!r}."
-            )
-    return dict(estimators)
-
-
-def _choose_baseline(baseline: str | None, named: dict[str, Any]) -> str:
-    if baseline is None:
-        pooled = (name for name in named if _names_baseline(str(name)))
-        return next(pooled, next(iter(named)))
-    if baseline not in list(named):
-        raise ValueError(
-            f"baseline={baseline!r} is not one of the estimators' names: {list(named)}."
-        )
-    return baseline
-
-
-def _names_baseline(name: str) -> bool:
-    found = _BASELINE_NAME.search(name)
-    return found is not None and not _NEGATION.search(name[: found.start()])
 
 
 def _warn_of_failures(problems: pd.DataFrame) -> None:

@@ -35,7 +35,7 @@ class Outcomes:
 
     @property
     def are_independent(self) -> bool:
-        return len(np.unique(self.units)) == len(self.units)
+        return bool(np.bincount(self.units).max(initial=0) <= 1)
 
     def take(self, rows: Any) -> "Outcomes":
         observed, expected = self.observed[rows], self.expected[rows]

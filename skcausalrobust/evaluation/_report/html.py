@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from ..._core.warning_filters import silenced
-from .layout import Table
+from .cells import Table
 
 # More columns than these do not fit on paper, and go on in another table.
 _MAX_COLUMNS, _MAX_WITH_INTERVALS = 7, 5

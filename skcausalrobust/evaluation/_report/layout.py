@@ -1,37 +1,17 @@
 """A report's tables as words and rounded numbers, for both text and HTML."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..._core.aliases import Indices
 from ..._core.wording import Scale, label
-from .._engine.characteristics import MAX_FEATURES
 from .._engine.scoring import OK
 from .._engine.tables import NO_EVIDENCE
+from .cells import Cell, Table, by_columns, estimate, estimates, percent
 from .findings import Findings
-
-_SHOWN_IN_BRIEF, _MAX_DESCRIBED = 8, 70
-
-
-@dataclass(frozen=True)
-class Cell:
-    text: str
-    aside: str = ""  # an interval, set back from the figure that it belongs to
-
-
-@dataclass(frozen=True)
-class Table:
-    """The first cell of each row is its name."""
-
-    title: str
-    header: list[str]
-    rows: list[list[Cell]]
-    footnote: str = ""
-    is_prose: bool = False
+from .site_tables import environment_order, shown_rows
 
 
 class ReportLayout:
@@ -87,7 +67,7 @@ class ReportLayout:
         ends = row[f"{part}_low"], row[f"{part}_high"]
         # The interval of a mean of two sites spans nearly all that a score can be.
         is_shown = part == "worst" or row["n_scored"] > 2 or self.report.is_cohort
-        return _estimate(scale, row[part], *(ends if is_shown else (np.nan, np.nan)))
+        return estimate(scale, row[part], *(ends if is_shown else (np.nan, np.nan)))
 
     def summary(self) -> Table:
         report, summary = self.report, self.report.summary
@@ -109,7 +89,7 @@ class ReportLayout:
         if (ranges[:, 0] < ranges[:, 1]).any():
             texts = [self.scale.interval(*e) if e[0] < e[1] else "" for e in ranges]
             columns[f"next {report.place}"] = list(map(Cell, texts))
-        return _table("Scores", summary.index, columns)
+        return by_columns("Scores", summary.index, columns)
 
     def _others(self) -> dict[str, tuple[str, Scale]]:
         """Return each further score's heading, with its column and its scale."""
@@ -126,16 +106,16 @@ class ReportLayout:
             for heading, other in self._others().items()
         }
         title = "Further scores" + ", on average" * (not self.report.is_cohort)
-        return _table(title, summary.index if columns else [], columns)
+        return by_columns(title, summary.index if columns else [], columns)
 
     def other_scores_of(self, name: Any) -> Table:
         scores = self.report.scores.xs(name).iloc[environment_order(self.report)]
         columns = {
-            heading: _estimates(scale, scores, column)
+            heading: estimates(scale, scores, column)
             for heading, (column, scale) in self._others().items()
         }
         title = f"Further scores of {label(name)}"
-        return _table(title, scores.index if columns else [], columns)
+        return by_columns(title, scores.index if columns else [], columns)
 
     def differences(self) -> Table:
         scale, rows, is_cohort = self.scale, [], self.report.is_cohort
@@ -155,7 +135,7 @@ class ReportLayout:
 
     def environments(self, *, brief: bool, facts: bool, scores: bool) -> Table:
         """Beside their facts, the scores go without intervals."""
-        report, (order, footnote) = self.report, self._rows(brief)
+        report, (order, footnote) = self.report, shown_rows(self.report, brief)
         table = report.environments.iloc[order, : None if facts else 0]
         if brief and table.filter(like="share of").shape[1] > 3:
             table = table.filter(regex="^n_")
@@ -176,88 +156,6 @@ class ReportLayout:
         return Table(
             "The cohort" if report.is_cohort else title, ["", *headings], rows, footnote
         )
-
-    def characteristics(self) -> Table:
-        sizes, rows = self.report.environments["n_rows"].to_numpy(), []
-        largest = np.sort(np.argsort(-sizes, kind="stable")[:_MAX_DESCRIBED])
-        table = self.report.characteristics.iloc[:, largest]
-        for (feature, what), values in table.iterrows():
-            name, cells = label(feature), [Cell(_share(each)) for each in values]
-            if what == "std" or (what == "missing" and not values.any()):
-                continue
-            if what == "mean":
-                spreads = table.iloc[table.index.get_loc((feature, "std"))]
-                write = Scale("", np.append(values, spreads))
-                asides = [f"({write(each)})" * (each >= 0) for each in spreads]
-                cells = list(map(Cell, map(write, values), asides))
-            elif what != "share of 1":
-                name += f": {what.removeprefix('share of ')}"
-            rows.append([Cell(name), *cells])
-        footnote = (
-            f"Means with standard deviations, or shares, for up to {MAX_FEATURES} "
-            "features. A figure from under five rows is withheld."
-        )
-        if len(largest) < len(sizes):
-            footnote += f" These are the {len(largest)} largest environments."
-        header = ["", *map(label, table.columns)]
-        return Table("Characteristics and missing values", header, rows, footnote)
-
-    def _measures(self) -> dict[str, str]:
-        if not self.report.is_risk:
-            return {"bias": "observed less predicted", "slope": "slope"}
-        return {
-            "observed_expected": "observed / expected",
-            "intercept": "intercept",
-            "slope": "slope",
-        }
-
-    def calibration(self, name: Any, *, brief: bool) -> Table:
-        report, (order, footnote) = self.report, self._rows(brief)
-        figures = report.calibration.xs(name).iloc[order]
-        columns = {
-            heading: _estimates(_writer(measure, figures[measure]), figures, measure)
-            for measure, heading in self._measures().items()
-        }
-        meaning = (
-            "these are 1, 0 and 1"
-            if report.is_risk
-            else "the first is 0 and the slope is 1"
-        )
-        footnote = (
-            f"Ideally {meaning}. A slope under 1 means that the predictions are too "
-            f"extreme. {footnote.replace('scores', 'calibration')}"
-        )
-        if report.environments.filter(like="share of").shape[1] > 1:
-            footnote = f"The event is that {report.event}. {footnote}"
-        sites = figures.index if figures["bias"].notna().any() else []
-        return _table(f"Calibration of {label(name)}", sites, columns, footnote.strip())
-
-    def pooled_calibration(self, name: Any) -> Table:
-        figures, rows = self.report.pooled_calibration.xs(name), []
-        for measure, row in figures.dropna(subset="pooled").iterrows():
-            write = _writer(measure, self.report.calibration.xs(name)[measure])
-            upcoming = write.interval(row["next_low"], row["next_high"])
-            texts = (
-                upcoming if row["next_low"] < np.inf else "n/a",
-                write(row["tau"]),
-                _share(row["i_squared"]),
-            )
-            pooled = _estimate(write, *row[["pooled", "low", "high"]])
-            rows.append([Cell(self._measures()[measure]), pooled, *map(Cell, texts)])
-        header = ["", "pooled", f"next {self.report.place}", "tau", "I²"]
-        footnote = (
-            "Tau is the standard deviation of the true values, for a ratio in "
-            "logarithms. I² is the share of the variation that is not chance."
-        )
-        return Table(f"Calibration of {label(name)}, overall", header, rows, footnote)
-
-    def _rows(self, brief: bool) -> tuple[Indices, str]:
-        order = environment_order(self.report)
-        if not brief or len(order) <= _SHOWN_IN_BRIEF + 4:
-            return order, ""
-        is_ordered = self.report.is_ordered
-        kept = order[-_SHOWN_IN_BRIEF:] if is_ordered else order[:_SHOWN_IN_BRIEF]
-        return kept, f"{len(order) - len(kept)} more are in report.scores."
 
     def _plainly(self, text: str) -> str:
         """Put the outcome's and the classes' own names in place of y and of codes."""
@@ -280,7 +178,7 @@ class ReportLayout:
     def _score(self, row: Any) -> Cell:
         if row.status != OK:
             return Cell(row.status)
-        return _estimate(self.scale, row.score, row.low, row.high)
+        return estimate(self.scale, row.score, row.low, row.high)
 
     def shifts(self) -> Table:
         given = self.report.outcome
@@ -297,47 +195,11 @@ class ReportLayout:
         return Table("What differs between environments", [], rows, is_prose=True)
 
 
-def _table(
-    title: str, names: Any, columns: dict[str, list[Cell]], footnote: str = ""
-) -> Table:
-    rows = [
-        [Cell(label(n)), *cells]
-        for n, *cells in zip(names, *columns.values(), strict=False)
-    ]
-    return Table(title, ["", *columns], rows, footnote)
-
-
-def _estimate(scale: Scale, value: float, low: float, high: float) -> Cell:
-    return Cell(scale(value), f"({scale.interval(low, high)})" if low < high else "")
-
-
-def _estimates(scale: Scale, frame: pd.DataFrame, column: str) -> list[Cell]:
-    rows = frame[[column, f"{column}_low", f"{column}_high"]].to_numpy(float)
-    return [_estimate(scale, *row) for row in rows]
-
-
-def _writer(measure: str, values: pd.Series) -> Scale:
-    """Ratios, slopes and log odds get two decimals."""
-    return Scale("", values if measure == "bias" else [5.0])
-
-
-def _share(value: float) -> str:
-    return "n/a" if np.isnan(value) else f"{value:.0%}"
-
-
-def environment_order(report: Findings) -> Indices:
-    """Return the environments' positions: by time, or else worst first."""
-    if report.is_ordered:
-        return np.arange(len(report.environments))
-    scores = report.scores["score"].xs(report.baseline).to_numpy()
-    return np.argsort(scores, kind="stable")
-
-
 def _written(column: pd.Series) -> list[str]:
     if str(column.name).startswith("n_"):
         return [f"{count:,}" for count in column]
     if str(column.name).startswith(("share of", "risk")):
-        return list(map(_share, column))
+        return list(map(percent, column))
     return list(map(Scale("", column), column))
 
 

@@ -9,6 +9,7 @@ from .html import Block, Picture, Words, picture, render
 from .layout import ReportLayout
 from .plot import RobustnessDisplay, figure_size
 from .plot_calibration import PANEL_SIZE, draw_panel, panels
+from .site_tables import calibration, characteristics, pooled_calibration
 
 _HELD_OUT = (
     "Each environment was held out in turn, and scored with a model that had not seen "
@@ -44,7 +45,7 @@ def as_page(layout: ReportLayout) -> str:
         *_calibration(layout),
         Words("Who was studied"),
         layout.environments(brief=False, facts=True, scores=False),
-        layout.characteristics(),
+        characteristics(report),
         *_closing(layout),
         Words("How to read this", guide),
         layout.models(),
@@ -56,7 +57,7 @@ def as_fragment(layout: ReportLayout) -> str:
     blocks = [
         *_opening(layout),
         layout.environments(brief=True, facts=True, scores=not layout.report.is_cohort),
-        layout.calibration(layout.report.baseline, brief=True),
+        calibration(layout.report, layout.report.baseline, brief=True),
         *_closing(layout),
     ]
     return render(layout.plain_title(), layout.subject(), blocks)
@@ -90,7 +91,7 @@ def _by_environment(layout: ReportLayout) -> Iterator[Block]:
 def _calibration(layout: ReportLayout) -> Iterator[Block]:
     report = layout.report
     for name in report.summary.index[:-1]:
-        if not (table := layout.calibration(name, brief=False)).rows:
+        if not (table := calibration(report, name, brief=False)).rows:
             continue
         yield Words(f"Can the predictions of {label(name)} be taken at face value?")
         shown, caption = panels(report, name)
@@ -102,7 +103,7 @@ def _calibration(layout: ReportLayout) -> Iterator[Block]:
             for each in shown
         ]
         yield Words("", [caption], "aside")
-        yield layout.pooled_calibration(name)
+        yield pooled_calibration(report, name)
         yield table
     if report.net_benefit.shape[1] > 1:
         yield Words("Is it worth acting on?")

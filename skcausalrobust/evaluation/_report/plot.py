@@ -23,7 +23,6 @@ from ..._core.wording import Scale, place
 from .._engine.scoring import OK
 from .display import display_docs
 from .findings import Findings
-from .layout import environment_order
 from .plot_calibration import (
     PANEL_SIZE,
     draw_calibration,
@@ -32,6 +31,7 @@ from .plot_calibration import (
     panels,
 )
 from .plot_time import draw_staleness, draw_time
+from .site_tables import environment_order
 
 _MAX_NAMED_ROWS = 80
 _KINDS = ["estimators", "environments", "calibration", "net_benefit"]

@@ -7,8 +7,8 @@ import pandas as pd
 
 from ..._core.wording import label, listing
 from .._shifts.describe import DIFFERS, Shift
+from .cells import Cell, Table
 from .html import fragment
-from .layout import Cell, Table
 from .text import bullets, paragraphs, section
 
 _MAX_SHOWN = 20

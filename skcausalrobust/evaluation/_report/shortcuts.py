@@ -8,8 +8,8 @@ import pandas as pd
 
 from ..._core.wording import Scale, label, place
 from ..._invariance.shortcuts.audit import CLEAR, LIKELY, POSSIBLE
+from .cells import Cell, Table
 from .html import fragment, picture
-from .layout import Cell, Table
 from .plot_shortcuts import ShortcutDisplay
 from .text import bullets, paragraphs, section
 

@@ -4,7 +4,9 @@ import textwrap
 from collections.abc import Iterable
 
 from ..._core.wording import label
-from .layout import Cell, ReportLayout, Table
+from .cells import Cell, Table
+from .layout import ReportLayout
+from .site_tables import calibration
 
 _PROSE_WIDTH, _TABLE_WIDTH = 88, 100
 _NAME_WIDTH = 30
@@ -21,7 +23,7 @@ def as_text(layout: ReportLayout) -> str:
         section(
             layout.environments(brief=True, facts=True, scores=not report.is_cohort)
         ),
-        section(layout.calibration(report.baseline, brief=True)),
+        section(calibration(report, report.baseline, brief=True)),
         section(layout.shifts()),
         ["Verdict", *bullets(report.verdict.splitlines())],
         ["Notes", *bullets(report.notes)] if report.notes else [],
