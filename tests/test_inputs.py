@@ -43,7 +43,8 @@ ESTIMATORS = {
         cr.VRExRegressor(**NETWORK),
     ]
 }
-WINDOWS_ONLY = {"GaitClassifier", "GaitFeatures"}
+# They need windows or censored times, and their own tests try the forms of those.
+TESTED_APART = {"GaitClassifier", "GaitFeatures", "AdaptiveSurvival"}
 each_estimator = pytest.mark.parametrize("name", ESTIMATORS)
 
 
@@ -138,7 +139,7 @@ def test_no_estimator_is_left_out():
         for name, value in public.items()
         if isinstance(value, type) and issubclass(value, BaseEstimator)
     }
-    assert estimators == set(ESTIMATORS) | WINDOWS_ONLY
+    assert estimators == set(ESTIMATORS) | TESTED_APART
 
 
 @each_estimator

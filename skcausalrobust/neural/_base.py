@@ -198,9 +198,9 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         X, y = as_pandas(X), as_pandas(y)
         multi_output = self.__sklearn_tags__().target_tags.multi_output
         given = X, y  # with their indexes, against which the weights are checked
+        refuse_records(np.asarray(y))
         with explain_bad_columns(X, type(self).__name__):
-            refuse_records(np.asarray(y))
-        X, y = validate_data(self, X, y, allow_nd=True, multi_output=multi_output)
+            X, y = validate_data(self, X, y, allow_nd=True, multi_output=multi_output)
         if X.size == 0:
             raise ValueError(f"X of shape {X.shape} holds no values.")
         self.input_shape_ = X.shape[1:]

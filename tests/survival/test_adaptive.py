@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -154,3 +155,22 @@ def test_in_a_search_and_by_scikit_learns_rules(cohort, routing):
     inner = AdaptiveSurvival(RandomSurvivalForest(3), random_state=0)
     fits = [clone(inner).set_params(n_jobs=n).fit(X, y, site) for n in (1, 2)]
     assert_allclose(*(fit.adapt(X, y).predict(X) for fit in fits))
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_frames_equal_read_only_arrays(cohort, frame):
+    X, y, site = cohort(150)
+    for each in X, y, site:
+        each.setflags(write=False)
+    expected = AdaptiveSurvival().fit(X, y, site).adapt(X, y).predict_risk(X, 0.5)
+    table = frame(dict(zip("abc", X.T, strict=True)))
+    outcome = frame({"days": y.time.copy(), "died": 1 * y.event})
+    model = AdaptiveSurvival().fit(table, outcome, list(site)).adapt(table, outcome)
+    assert_allclose(model.predict_risk(table, 0.5), expected)
+
+
+def test_a_subjects_rows_count_once(cohort):
+    X, y, site = cohort()
+    model, rows = AdaptiveSurvival().fit(X, y, site), np.repeat(np.arange(20), 5)
+    repeated = model.adapt(X[rows], y[rows], subjects=rows)
+    assert_allclose(repeated.predict(X), model.adapt(X[:20], y[:20]).predict(X))

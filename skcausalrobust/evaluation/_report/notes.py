@@ -19,7 +19,7 @@ def write_notes(
     notes += _on_data(results) + _on_follow_up(results, tables)
     if small := listing(map(place, results.labels[results.too_small])):
         notes.append(
-            f"With so few rows, the score in {small} is mostly chance. It is left out "
+            f"With so few cases, the score in {small} is mostly chance. It is left out "
             "of the mean and the worst, and counts towards the range for the next "
             f"{where} by its precision."
         )

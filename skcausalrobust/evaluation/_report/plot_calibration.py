@@ -89,7 +89,7 @@ def draw_panel(ax: Any, panel: Panel) -> None:
     ax.plot(overall["expected"], overall["observed"], "o", color=INK, markersize=4)
     ax.set(xlim=limits, ylim=limits, xlabel="Predicted", ylabel="Observed")
     ax.set_title(literal(title, 20), fontsize="medium")
-    ax.locator_params(nbins=4)
+    ax.locator_params(nbins=4, steps=[1, 2, 5, 10])
     tidy(ax, grid="both")
 
 
