@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .aliases import Floats, Indices
+from .censoring.cox import as_ratio
 from .data import Metadata, take_metadata
 from .folds import thinned_rows
 from .frames import take_rows
@@ -82,7 +83,7 @@ def cumulative_hazards(
         scores, probe = risk_scores(model, X, metadata), thinned_rows(n_rows, size)
         middle = np.argsort(scores)[[n_rows // 2]]
         baseline = _hazard(curves(middle)[0], times.ravel()).reshape(times.shape)
-        found = baseline * np.exp((scores - scores[middle]).clip(max=200))[:, None]
+        found = baseline * as_ratio(scores - scores[middle])[:, None]
         if np.allclose(np.exp(-found[probe]), np.exp(-hazards(probe)), 0, 1e-9):
             return found
     return np.vstack(

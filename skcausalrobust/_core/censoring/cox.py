@@ -13,6 +13,10 @@ _MAX_STEPS, _TOLERANCE = 50, 1e-9
 _LARGEST_LOG = 200.0
 
 
+def as_ratio(logs: Floats) -> Floats:
+    return np.exp(logs.clip(-_LARGEST_LOG, _LARGEST_LOG))
+
+
 class CoxFit(NamedTuple):
     """``expected`` is each row's cumulative hazard up to its own time.
 
@@ -87,7 +91,7 @@ class RiskSets:
 
     def score_residuals(self, x: Floats, coef: float) -> Floats:
         """Return each row's part of the gradient, for a model of one column."""
-        rates = np.exp((x * coef).clip(-_LARGEST_LOG, _LARGEST_LOG))
+        rates = as_ratio(x * coef)
         totals, means = self._at_risk(x[:, None], self.weights * rates)
         jumps, means = self._mass / totals, means[:, 0]
         parts = rates * (

@@ -40,6 +40,9 @@ class Timeline:
         events, _, at_risk = self.tally(weights)
         return _product_limit(events, at_risk)
 
+    def risk_by(self, horizon: float, weights: Floats) -> float:
+        return float(1 - self.survival(weights)[self.passed(horizon)])
+
     def followed(self, weights: Floats) -> Floats:
         """Return the chance of being uncensored: at first, and after each time."""
         events, censored, at_risk = self.tally(weights)
@@ -85,12 +88,12 @@ def observed_risk(
     is Greenwood's. The interval is on the scale of the log cumulative hazard.
     """
     line = Timeline(y)
-    events, _, at_risk = line.tally(weights)
-    risk = 1 - _product_limit(events, at_risk)[line.passed(horizon)]
+    risk = line.risk_by(horizon, weights)
     if risk in (0, 1):  # the binomial's exact bound
         known = np.bincount(units, line.known_by(horizon, weights)[1])
         edge = (alpha / 2) ** (known @ known / known.sum() ** 2)
         return np.array([1, edge, 1] if risk else [0, 0, 1 - edge])
+    events, _, at_risk = line.tally(weights)
     share = _divide(np.where(line.times <= horizon, 1.0, 0.0), at_risk - events)
     expected = np.cumsum(share * _divide(events, at_risk))
     influence = weights * (line.event * share[line.at] - expected[line.at])

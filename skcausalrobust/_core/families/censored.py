@@ -77,8 +77,7 @@ class SameRisk(BaseEstimator):
     def predict_risk(self, X: Any, horizon: float) -> Floats:
         if not reaches(self.y_, horizon):
             raise ValueError("The training rows' follow-up ends before the horizon.")
-        line = Timeline(self.y_)
-        return self.predict(X) + 1 - line.survival(self.weights_)[line.passed(horizon)]
+        return self.predict(X) + Timeline(self.y_).risk_by(horizon, self.weights_)
 
     def score(self, X: Any, y: Values) -> float:
         return 0.5

@@ -18,7 +18,7 @@ import numpy as np
 
 from ..._core.data import Dataset
 from ..._core.environments import are_periods
-from ..horizon import Known, as_known, parts_of
+from ..horizon import as_known, parts_of
 from ..mechanism import Mechanism, compare_mechanisms
 from ..samples import evidence_rows, read_outcome
 from ..sites import Sites
@@ -65,7 +65,9 @@ class Audit:
         forward: bool | None = None,
     ) -> None:
         self.data = evidence_rows(data)
-        self.known = as_known(self.data)
+        self.known = self._whole = known = as_known(self.data)
+        if known.horizon is not None:  # less the rows that were censored before it
+            self._whole = known._replace(data=evidence_rows(known.data))
         self.alpha, self.max_shift = alpha, max_shift
         self.forward = are_periods(data.environments) if forward is None else forward
         self._dropped = set(map(int, drop))
@@ -75,17 +77,10 @@ class Audit:
             self._weigh(part.data, keep, drop)
             self.shortcuts = [s for s in self.shortcuts if s.role.name == EFFECT]
             if self.shortcuts:
-                self.view, self._is_whole = part, False
+                self.view = part
                 return
-        self.view, self._is_whole = self._with_weight(self.known), True
+        self.view = self._whole
         self._weigh(self.view.data, keep, drop)
-
-    def _with_weight(self, view: Known) -> Known:
-        return (
-            view
-            if view.horizon is None
-            else view._replace(data=evidence_rows(view.data))
-        )
 
     def _weigh(self, data: Dataset, keep: Any, drop: Any) -> None:
         self.shortcuts, self.cleared = [], []
@@ -111,9 +106,7 @@ class Audit:
     def mechanism(self) -> Mechanism | None:
         """Test y given the columns that remain."""
         hidden = self.hidden(self.shortcuts)
-        return compare_mechanisms(
-            self._with_weight(self.known).data, hidden.columns, hidden.gaps
-        )
+        return compare_mechanisms(self._whole.data, hidden.columns, hidden.gaps)
 
     def hidden(self, suspects: list[SignalGroup]) -> Hidden:
         """Return what a model must not see, to do without these and the dropped."""
@@ -123,7 +116,7 @@ class Audit:
 
     def other_suspects(self) -> Iterator[SignalGroup]:
         """Yield the effects of y that were kept, then causes whose strength varies."""
-        if not self._is_whole:
+        if self.view is not self._whole:
             return
         effects = [each for each in self.cleared if each.verdict != NOT_TO_BLAME]
         yield from effects

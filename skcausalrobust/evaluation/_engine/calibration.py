@@ -44,8 +44,11 @@ def calibrate(
         expected = known.mean(known.expected)
         inside = known.take(family.has_dispersion | has_log_odds(known.expected))
         slope, slope_pvalue = _regress(inside, family, True, alpha, inflation)
-        bias = _regress(known, Gaussian(), False, alpha, inflation)[0]
-        observed = expected + bias if family.has_dispersion else _rate(known, alpha)
+        if family.has_dispersion:
+            bias, observed = intercept, expected + intercept
+        else:
+            bias = _regress(known, Gaussian(), False, alpha, inflation)[0]
+            observed = _rate(known, alpha)
     has_ratio = expected > 0 and known.observed.min() >= 0
     ratio = observed / expected if has_ratio else _UNKNOWN
     tail = [expected, level_pvalue, slope_pvalue]

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..._core.aliases import Floats
-from ..._core.censoring.kaplan_meier import Timeline, observed_risk
+from ..._core.censoring.kaplan_meier import Timeline
 from ..._core.censoring.records import reaches
 from ..._core.frames import column_names, take_columns
 from ..._core.tables import TableReader
@@ -21,7 +21,7 @@ MAX_FEATURES, _MAX_LEVELS = 50, 6
 _FEWEST_ROWS = 5
 
 
-def environment_table(data: Data, alpha: float) -> pd.DataFrame:
+def environment_table(data: Data) -> pd.DataFrame:
     codes, sites = (
         data.environments.codes,
         Sites(data.environments.codes, None, data.weights),
@@ -30,7 +30,7 @@ def environment_table(data: Data, alpha: float) -> pd.DataFrame:
     if data.subjects is not None:
         columns["n_subjects"] = pd.Series(data.subjects).groupby(codes).nunique()
     if data.target.is_censored:
-        columns |= _follow_up(data, sites.weights[:, 0], alpha)
+        columns |= _follow_up(data, sites.weights[:, 0])
     elif (classes := data.family.classes) is not None:
         for code in range(len(classes)) if len(classes) > 2 else [data.event_code]:
             shares = _means(1.0 * (data.strata == code), sites)
@@ -46,7 +46,7 @@ def environment_table(data: Data, alpha: float) -> pd.DataFrame:
     )
 
 
-def _follow_up(data: Data, weights: Floats, alpha: float) -> dict[str, Any]:
+def _follow_up(data: Data, weights: Floats) -> dict[str, Any]:
     horizon, found = data.family.horizon, []
     for rows in data.environments.rows():
         y, own = data.target.encoded[rows], weights[rows]
@@ -57,10 +57,7 @@ def _follow_up(data: Data, weights: Floats, alpha: float) -> dict[str, Any]:
         row["longest follow-up"] = line.times[-1]
         if horizon is not None:
             is_known = reaches(y[own > 0], horizon) and own.any()
-            units = np.arange(len(y))
-            row["risk"] = (
-                observed_risk(y, horizon, own, units, alpha)[0] if is_known else np.nan
-            )
+            row["risk"] = line.risk_by(horizon, own) if is_known else np.nan
         found.append(row)
     return pd.DataFrame(found).to_dict("list")
 

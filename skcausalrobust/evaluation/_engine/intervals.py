@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit, ndtri, stdtrit
+from scipy.special import expit, logit, ndtr, ndtri, stdtrit
 
 from ..._core.aliases import Floats, Indices, Masks
 
@@ -23,6 +23,12 @@ class Estimate(NamedTuple):
     value: float
     low: float
     high: float
+
+    def pvalue(self, null: float, alpha: float) -> float:
+        """Return the one that the interval implies, by its arm towards ``null``."""
+        arm = self.value - self.low if self.value > null else self.high - self.value
+        gap = abs(self.value - null)
+        return 2 * float(ndtr(ndtri(alpha / 2) * gap / arm)) if gap else 1.0
 
 
 UNKNOWN = Estimate(np.nan, np.nan, np.nan)

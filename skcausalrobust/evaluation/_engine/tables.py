@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
 
 from ..._core.aliases import Masks
 from . import intervals, pooling
@@ -76,9 +75,7 @@ def report_tables(results: Results) -> dict[str, Any]:
         "summary": _by_estimator({n: _summary(results, n) for n in results.held_out}),
         "differences": _by_estimator({n: difference(results, n) for n in others}),
         "scores": _scores(results),
-        "environments": environment_table(results.data, results.alpha).iloc[
-            results.tested
-        ],
+        "environments": environment_table(results.data).iloc[results.tested],
         "problems": _problems(results),
     }
 
@@ -171,7 +168,7 @@ def difference(results: Results, name: str) -> dict[str, Any]:
                 ours.take(counted), theirs.take(counted), alpha
             )
         if results.is_cohort:
-            mean, pvalue = worst, _pvalue_of(worst, alpha) * results.alpha / alpha
+            mean, pvalue = worst, worst.pvalue(0, alpha) * results.alpha / alpha
         pvalue = min(pvalue, 1.0)
     return {
         **_columns("mean", mean),
@@ -182,13 +179,6 @@ def difference(results: Results, name: str) -> dict[str, Any]:
         "n_better": int((differences > 0).sum()),
         "n_worse": int((differences < 0).sum()),
     }
-
-
-def _pvalue_of(change: Estimate, alpha: float) -> float:
-    """Return the p-value that an interval implies, by its arm towards zero."""
-    value, low, high = change
-    arm = value - low if value > 0 else high - value
-    return 2 * float(ndtr(ndtri(alpha / 2) * abs(value) / arm)) if value else 1.0
 
 
 def _judge(change: Estimate) -> str:

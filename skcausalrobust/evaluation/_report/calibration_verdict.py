@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
 
 from ..._core.weighted_scores import roc_auc
 from ..._core.wording import Scale, place, quoted
 from .._engine.calibration import COLUMNS, calibrate
+from .._engine.intervals import Estimate
 from .._engine.outcomes import Outcomes, held_out_outcomes
 from .._engine.pooling import TINY_UNITS, pool_calibration
 from .._engine.study import Study
@@ -113,8 +113,8 @@ def on_calibration(
 
 def _common_slope(figures: pd.DataFrame, alpha: float) -> tuple[float, float]:
     """Pool it within sites. One line through them all would follow their levels."""
-    slope, _, high, *_ = pool_calibration(figures, "slope", alpha)
-    return slope, 2 * ndtr(ndtri(alpha / 2) * abs(slope - 1) / (high - slope))
+    slope = Estimate(*pool_calibration(figures, "slope", alpha)[:3])
+    return slope.value, slope.pvalue(1, alpha)
 
 
 def _span(figures: pd.DataFrame, measure: str, off: pd.Series) -> str:

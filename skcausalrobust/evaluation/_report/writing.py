@@ -42,7 +42,7 @@ def write_findings(
     tables |= context.frames
 
     where, data = place_word(context.is_ordered), study.data
-    verdict = Verdict(results, tables, where, _better_risks(study, results))
+    verdict = Verdict(results, tables, where, _better_risks(study, results, metrics))
     faults = {
         name: on_calibration(study, name, tables["calibration"].xs(name), where)
         for name in dict.fromkeys([study.baseline, verdict.best])
@@ -71,14 +71,16 @@ def write_findings(
     }
 
 
-def _better_risks(study: Study, first: Results) -> list[Any]:
+def _better_risks(study: Study, first: Results, metrics: list[Metric]) -> list[Any]:
     """A ranking cannot tell a model from the same one recalibrated, and this can."""
     family = study.data.family
     has_risks = family.classes is not None or family.horizon is not None
     if not (first.rivals and has_risks and first.metric.meaning.has_chance_level):
         return []
-    metric = choose_metric("neg_brier_score", [], study.data)
-    results = Results(study, replace(metric, is_recorded=False))
+    brier = choose_metric("neg_brier_score", [], study.data)
+    # If the report has it among its scores, its resamples are made already.
+    recorded = (each for each in metrics if each.name == brier.name and each.weighted)
+    results = Results(study, next(recorded, replace(brier, is_recorded=False)))
     found = {name: difference(results, name) for name in results.rivals}
     better = [name for name in found if found[name]["verdict"] == BETTER]
     return sorted(better, key=lambda name: -found[name]["mean"])

@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..._core.aliases import Floats, Indices, Values
+from ..._core.censoring.cox import as_ratio
 from ..._core.censoring.scores import concordance
 from ..._core.cross_fitting import fit_rows
 from ..._core.data import Metadata, read_weights
@@ -308,7 +309,7 @@ class AdaptiveSurvival(Wrapper):
         else:
             index = general.index(X, metadata)
             hazards = np.broadcast_to(general.baseline, (len(index), len(times)))
-            ratios = hazard_ratios(moves, index) * np.exp(index.clip(max=200))[:, None]
+            ratios = hazard_ratios(moves, index) * as_ratio(index)[:, None]
         stages = np.searchsorted(general.edges, times)
         curves = [
             SurvivalCurve(times, hazard, stages, ratio)

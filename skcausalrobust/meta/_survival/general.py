@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.aliases import Floats, Values
-from ..._core.censoring.cox import RiskSets, ScoreScale
+from ..._core.censoring.cox import RiskSets, ScoreScale, as_ratio
 from ..._core.censoring.records import cut_at
 from ..._core.cross_fitting import fit_rows
 from ..._core.data import Dataset, Metadata
@@ -45,17 +45,13 @@ class GeneralHazard:
             return index, cumulative_hazards(self.model, X, metadata, times)
         return index, self._proportional(index, times)
 
-    def rows(self, X: Any, metadata: Metadata, y: Values, weights: Any = None) -> Rows:
+    def rows(self, X: Any, metadata: Metadata, y: Values) -> Rows:
         y = cut_at(y, self.times[-1])
-        return _as_rows(
-            *self.read(X, metadata, _marks(y, self.edges)), y, self, weights
-        )
+        return _as_rows(*self.read(X, metadata, _marks(y, self.edges)), y, self.edges)
 
     def _proportional(self, index: Floats, times: Floats) -> Floats:
         passed = np.searchsorted(self.times, times, side="right")
-        return (
-            np.append(0, self.baseline)[passed] * np.exp(index.clip(max=200))[:, None]
-        )
+        return np.append(0, self.baseline)[passed] * as_ratio(index)[:, None]
 
 
 def _marks(y: Values, edges: Floats) -> Floats:
@@ -65,14 +61,14 @@ def _marks(y: Values, edges: Floats) -> Floats:
 
 
 def _as_rows(
-    index: Floats, hazards: Floats, y: Values, general: GeneralHazard, weights: Any
+    index: Floats, hazards: Floats, y: Values, edges: Floats, weights: Any = None
 ) -> Rows:
     # Among tied times, a case was at risk for only a part of its last step.
     step = (hazards[:, -2] - hazards[:, -1]).clip(1e-9, 50)
     spared = y["event"] * (step - 1 + step / np.expm1(step))
     own = (hazards[:, -2] - spared).clip(0, _MOST_EXPECTED)
     expected = np.diff(np.minimum(hazards[:, :-1], own[:, None]), prepend=0)
-    stage = np.searchsorted(general.edges, y["time"])[:, None] == np.arange(N_STAGES)
+    stage = np.searchsorted(edges, y["time"])[:, None] == np.arange(N_STAGES)
     counts = np.stack([y["event"][:, None] & stage, expected], axis=1)
     return Rows(index, counts if weights is None else counts * weights[:, None, None])
 
@@ -103,15 +99,13 @@ def learn_general(
         # A model with curves means its score to rise with them, however poorly it did.
         scale = scale if own is None else scale.rising()
         index = scale(scores)
-    if own is not None:
-        general = GeneralHazard(fitted, scale, times, None, edges)
-        return general, _as_rows(index, hazards, y, general, weights)
-    steps = np.append(0, risk_sets.at(index[:, None], np.ones(1)).baseline)
-    baseline = steps[np.searchsorted(risk_sets.times, times, side="right")]
+    baseline = None
+    if own is None:
+        steps = np.append(0, risk_sets.at(index[:, None], np.ones(1)).baseline)
+        baseline = steps[np.searchsorted(risk_sets.times, times, side="right")]
     general = GeneralHazard(fitted, scale, times, baseline, edges)
-    return general, _as_rows(
-        index, general._proportional(index, marks), y, general, weights
-    )
+    hazards = general._proportional(index, marks) if own is None else hazards
+    return general, _as_rows(index, hazards, y, edges, weights)
 
 
 def _cross_fitted(
