@@ -1,22 +1,23 @@
-"""The default automatic model against release 0.1's, and against peers.
+"""The default automatic model against peers, or against itself less one member.
 
-Run released_robust.py first. Usage:
-python benchmarks/real_models.py [--quick] [--data FOLDER] [--methods ...]
+Usage: python benchmarks/real_models.py [--source blind] [--ablate] [--methods ...]
 """
 
 import itertools
 import time
+from dataclasses import replace
 from unittest import mock
 
 import adaptation_peers as peers
 import numpy as np
 import pandas as pd
-from harness import make_parser, measure, print_ratios, trained
+from harness import make_parser, print_ratios, row_losses, trained
 from real_defaults import tuned_linear
 from sklearn.model_selection import GroupKFold, KFold
 
 import skcausalrobust as cr
 from skcausalrobust.meta._robust.ensemble import Ensemble
+from skcausalrobust.meta._robust.members import FOR_SITES
 
 
 def default(task):
@@ -33,6 +34,37 @@ def on_shuffled_folds(task, train, test):
         return trained(default)(task, train, test)
 
 
+def without(member):
+    def method(task, train, test):
+        kept = {name: each for name, each in FOR_SITES.items() if name != member}
+        with mock.patch.dict(FOR_SITES, kept, clear=True):
+            return trained(default)(task, train, test)
+
+    return method
+
+
+def as_categories(X):
+    """Return a table as CatBoost takes it, and the names of its columns of text."""
+    X = pd.DataFrame(X)
+    text = list(X.select_dtypes(exclude="number"))
+    return X.astype(dict.fromkeys(text, object)).fillna(dict.fromkeys(text, "")), text
+
+
+def catboost(X, y, is_classes):
+    from catboost import CatBoostClassifier, CatBoostRegressor
+
+    kind = CatBoostClassifier if is_classes else CatBoostRegressor
+    X, text = as_categories(X)
+    return kind(thread_count=1, verbose=0, allow_writing_files=False).fit(X, y, text)
+
+
+def default_catboost(task, train, test):
+    model = catboost(train.X, train.y, task.is_classes)
+    return {"loss": row_losses(model, replace(test, X=as_categories(test.X)[0]))}
+
+
+# A tuned peer starts on no further setting after this time, six of the default's fits.
+SECONDS = 2.0
 # Each peer trains once for a setting, and predicts at these numbers of rounds.
 ROUNDS = [10, 25, 50, 100, 200, 400]
 
@@ -80,12 +112,11 @@ def gpboost(X, y, groups, is_classes, leaves):
 
 
 def tuned_peer(train_once, grid):
-    """Try settings on held-out training environments, for the default's time."""
+    """Try settings on held-out training environments, until the time is up."""
 
     def method(task, train, test):
         if task.is_classes and task.y.nunique() > 2:
             return None
-        seconds = measure(task, "default", trained(default), KEEP)["seconds"]
         encoder = task.encoder()
         X, groups = encoder.fit_transform(train.X), pd.factorize(train.groups)[0]
         y, y_new = (
@@ -109,7 +140,7 @@ def tuned_peer(train_once, grid):
                 losses[b] = np.transpose([loss(y[b], predict(X[b], r)) for r in ROUNDS])
             means = pd.DataFrame(losses).groupby(groups).mean().mean()
             tried |= {(setting, r): mean for r, mean in zip(ROUNDS, means, strict=True)}
-            if time.process_time() - start > seconds:
+            if time.process_time() - start > SECONDS:
                 break
         setting, rounds = min(tried, key=tried.get)
         predict = train_once(X, y, groups, task.is_classes, *setting)
@@ -118,21 +149,21 @@ def tuned_peer(train_once, grid):
     return method
 
 
-def not_cached(task, train, test):
-    return None
-
-
 METHODS = {
-    "0.1 default": not_cached,
     "default": trained(default),
     "shuffled folds": on_shuffled_folds,
     "tuned linear": trained(tuned_linear),
+    "CatBoost": default_catboost,
     "LightGBM": tuned_peer(lightgbm, [[8, 3, 31], [20, 5]]),
     "anchorboosting": tuned_peer(anchorboosting, [[1, 2, 8], [3, 2]]),
     "GPBoost": tuned_peer(gpboost, [[6, 3, 20]]),
 }
 
 if __name__ == "__main__":
-    args = make_parser(__doc__).parse_args()
-    KEEP = make_parser("").parse_args(["--cache", str(args.cache)])
-    print_ratios(METHODS, dict.fromkeys(METHODS, "0.1 default"), args)
+    parser = make_parser(__doc__)
+    parser.add_argument("--ablate", action="store_true", help="leave out each member")
+    args, methods = parser.parse_args(), METHODS
+    if args.ablate:
+        methods = {f"without {name}": without(name) for name in list(FOR_SITES)[1:]}
+    others = [name for name in methods if name != "default"]
+    print_ratios(METHODS | methods, dict.fromkeys(others, "default"), args)

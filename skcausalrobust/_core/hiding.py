@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
+from .aliases import Indices
 from .columns import NUMERIC, column_kind
 from .frames import as_pandas, is_frame, take_columns, take_rows
 from .nesting import parts
@@ -37,23 +38,23 @@ class HideColumns(BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         constant = [] if self.drop or sparse.issparse(X) else self.columns
-        self.typical_ = {
-            j: take_rows(take_columns(X, [j]), np.array([_typical_row(_column(X, j))]))
-            for j in [*constant, *self.gaps]
-        }
+        self.constants_, self.fillers_ = (
+            _picked(X, each, _typical_row) for each in (constant, self.gaps)
+        )
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Fill the gaps with drawn values: a tree would notice a single one."""
-        self.fit(X)
-        rng, drawn = np.random.default_rng(0), {}
-        for j in self.gaps:
-            missing = is_gap(_column(X, j))
-            rows = np.arange(len(missing))
+        rng = np.random.default_rng(0)
+
+        def drawn_rows(values: pd.Series) -> Indices:
+            missing, rows = is_gap(values), np.arange(len(values))
             if not missing.all():
                 rows[missing] = rng.choice(rows[~missing], missing.sum())
-            drawn[j] = take_rows(take_columns(X, [j]), rows)
-        return self.transform(_with_columns(X, drawn))
+            return rows
+
+        drawn = _picked(X, self.gaps, drawn_rows)
+        return self.fit(X).transform(_with_columns(X, self.gaps, drawn))
 
     def transform(self, X: Any) -> Any:
         X = X if hasattr(X, "shape") else np.asarray(X)
@@ -64,10 +65,11 @@ class HideColumns(BaseEstimator):
             X.eliminate_zeros()
             return X
         repeat = np.zeros(X.shape[0], dtype=np.intp)
-        new = {j: take_rows(cell, repeat) for j, cell in self.typical_.items()}
-        for j in self.gaps:
-            new[j] = _filled(take_columns(X, [j]), new[j])
-        X = _with_columns(X, new)
+        if self.constants_ is not None:
+            X = _with_columns(X, self.columns, take_rows(self.constants_, repeat))
+        for at, j in enumerate(self.gaps):
+            filler = take_rows(take_columns(self.fillers_, [at]), repeat)
+            X = _with_columns(X, [j], _filled(take_columns(X, [j]), filler))
         return take_columns(X, np.flatnonzero(~hidden)) if self.drop else X
 
 
@@ -110,13 +112,35 @@ def _may_name_columns(part: Any) -> bool:
     )
 
 
-def _column(X: Any, position: int) -> pd.Series:
-    return pd.DataFrame(as_pandas(take_columns(X, [position]))).iloc[:, 0]
+def _series(table: Any) -> list[pd.Series]:
+    return [each for _, each in pd.DataFrame(as_pandas(table)).items()]
+
+
+def _picked(
+    X: Any, positions: Sequence[int], pick: Callable[[pd.Series], Indices]
+) -> Any:
+    """Return a table like ``X`` of some columns, each with the rows picked for it."""
+    if not len(positions):
+        return None
+    table = take_columns(X, positions)
+    pairs = [(each, pick(each)) for each in _series(table)]
+    if isinstance(table, pd.DataFrame):
+        return pd.DataFrame(
+            {
+                j: pd.Series(s.array[rows], dtype=s.dtype)
+                for j, (s, rows) in enumerate(pairs)
+            }
+        )
+    if not is_frame(table):
+        return np.take_along_axis(table, np.transpose([rows for _, rows in pairs]), 0)
+    frame = nw.from_native(table)
+    columns = (frame[rows, [j]] for j, (_, rows) in enumerate(pairs))
+    return nw.concat(columns, how="horizontal").to_native()
 
 
 def _filled(column: Any, typical: Any) -> Any:
     """Fill a table of one column from another."""
-    missing = is_gap(_column(column, 0))
+    missing = is_gap(_series(column)[0])
     rows = np.arange(len(missing)) + len(missing) * missing
     if not is_frame(column) or type(column) is not type(typical):
         return np.vstack([column, typical])[rows]
@@ -126,31 +150,37 @@ def _filled(column: Any, typical: Any) -> Any:
     return both[rows].to_native()
 
 
-def _with_columns(X: Any, columns: dict[int, Any]) -> Any:
-    """Return a copy with some columns replaced, each by a table of one column."""
-    if not columns:
+def _with_columns(X: Any, positions: Sequence[int], new: Any) -> Any:
+    """Return a copy with some columns replaced by those of another table."""
+    if new is None:
         return X
     if isinstance(X, pd.DataFrame):
-        X = X.copy(deep=False)
-        for j, column in columns.items():
-            X.isetitem(j, _column(column, 0).array)
-        return X
-    if is_frame(X) and all(type(each) is type(X) for each in columns.values()):
-        series = (nw.from_native(each)[:, 0] for each in columns.values())
+        order = np.arange(X.shape[1])
+        order[list(positions)] = X.shape[1] + np.arange(len(positions))
+        parts = (
+            X.reset_index(drop=True),
+            pd.DataFrame(as_pandas(new)).reset_index(drop=True),
+        )
+        both = pd.concat(parts, axis=1, ignore_index=True).take(order, axis=1)
+        return both.set_axis(X.index).set_axis(X.columns, axis=1)
+    if is_frame(X) and type(new) is type(X):
+        series = nw.from_native(new).iter_columns()
         return nw.from_native(X).with_columns(*series).to_native()
     # An integer array at predict time must not round a value seen in fit.
-    arrays = {j: np.asarray(column)[:, 0] for j, column in columns.items()}
-    X = np.array(X, dtype=np.result_type(np.asarray(X), *arrays.values()))
-    for j, column in arrays.items():
-        X[:, j] = column
+    X, new = np.asarray(X), np.asarray(new)
+    X = X.astype(np.result_type(X, new))
+    X[:, positions] = new
     return X
 
 
-def _typical_row(values: pd.Series) -> int:
+def _typical_row(values: pd.Series) -> Indices:
     """Return a row that holds the median, or the commonest value."""
+    if values.dtype.kind in "iuf":
+        numbers = values.to_numpy(np.float64, na_value=np.nan)
+        return np.argsort(numbers)[[np.count_nonzero(~np.isnan(numbers)) // 2]]
     present = values.reset_index(drop=True)[~is_gap(values)]
     if present.empty:
-        return 0
+        return np.array([0])
     if column_kind(present) in NUMERIC:
-        return int(present.sort_values().index[len(present) // 2])
-    return int(present.eq(present.value_counts().idxmax()).idxmax())
+        return present.sort_values().index[[len(present) // 2]].to_numpy()
+    return np.array([present.eq(present.value_counts().idxmax()).idxmax()])

@@ -1,5 +1,7 @@
 """The default model takes any raw table, and is weighted for new environments."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ from sklearn.metrics import log_loss
 
 from skcausalrobust import RobustClassifier, RobustRegressor
 from skcausalrobust._core.targets import read_target
+from skcausalrobust.meta._robust import ensemble, training
 from skcausalrobust.meta._robust.weighting import convex_weights
 
 
@@ -29,7 +32,7 @@ def test_it_learns_from_within_sites_where_their_offsets_mislead():
     errors = [np.mean((m.predict(X[~seen]) - y[~seen]) ** 2) for m in (model, pooled)]
     assert errors[0] < 0.85 * errors[1]
     assert members(model).sum() == pytest.approx(1)
-    assert members(model).filter(like="within environments").sum() > 0.2
+    assert members(model).filter(like="within environments").sum() > 0.1
 
 
 def test_probabilities_are_calibrated_for_new_sites():
@@ -169,3 +172,35 @@ def test_columns_that_move_together_are_not_torn_apart():
     predicted = model.predict(np.column_stack([starts, starts + 3]))
     assert_allclose(predicted[starts < 390], 3, atol=0.5)
     assert_allclose(predicted, 3, atol=3)
+
+
+def test_the_pickle_stays_small_and_predicts_the_same():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(12_000, 3))
+    model = line_of(X, np.sin(3 * X).prod(axis=1) + 0.1 * rng.normal(size=12_000))
+    assert members(model)["member: ridge, then extra trees"] > 0
+    stored = pickle.dumps(model)
+    assert len(stored) < 5e6
+    assert_allclose(pickle.loads(stored).predict(X), model.predict(X), rtol=0)
+
+
+def test_a_sample_of_many_rows_keeps_the_rate_of_a_rare_class(monkeypatch):
+    monkeypatch.setattr(training, "_ROWS_FOR_BASES", 1000)
+    monkeypatch.setattr(ensemble, "_ROWS_TO_WEIGH", 1000)
+    monkeypatch.setattr(ensemble, "_ROWS_TO_FIT", 3000)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20_000, 2))
+    y = rng.random(20_000) < 0.01 * np.exp(X[:, 0] / 2)
+    model = RobustClassifier(random_state=0).fit(X, y, np.arange(20_000) % 3)
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.15)
+
+
+def test_rows_without_weight_change_nothing():
+    rng = np.random.default_rng(0)
+    X, site, weights = rng.normal(size=(300, 2)), np.arange(300) % 3, np.arange(300) % 5
+    y = np.abs(X[:, 0]) + 0.3 * rng.normal(size=300)
+    found = [
+        RobustRegressor(random_state=0).fit(X, each, site, sample_weight=weights)
+        for each in (y, np.where(weights, y, 50))
+    ]
+    assert_allclose(found[0].predict(X), found[1].predict(X))

@@ -28,11 +28,7 @@ class Family(ABC):
     loss_scoring: str  # the scorer that ranks models as the loss does
     quick_scorings: tuple[str, ...] = ()  # those that are resampled without sklearn
     constant_model: Callable[..., Any]
-    #: ``linear_model(penalty, n_columns)`` is shrunk as much as ``Ridge(penalty)``.
-    linear_model: Callable[..., Any]
     forest: Callable[..., Any]
-    boosting: Callable[..., Any]
-    column_scores: Callable[..., Any]  # for SelectKBest
 
     classes: Values | None = None
     n_scores = 1
@@ -124,6 +120,12 @@ class Family(ABC):
     def constant(self, response: Floats, weights: Floats | None = None) -> Floats:
         """Return the scores of the best constant model, as one row."""
         return self.link(np.average(response, 0, weights, keepdims=True))
+
+    def fit_line(
+        self, X: Any, y: Values, weights: Floats, penalty: float
+    ) -> tuple[Floats, Floats]:
+        """Return the scores' slopes and intercepts, shrunk as by ``Ridge(penalty)``."""
+        raise NotImplementedError
 
     @property
     def marginal(self) -> "Family":

@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, softmax
 from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
-from sklearn.feature_selection import f_classif
+from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 
 from ..aliases import Floats, Indices, Values
 from .base import Family, Responder, row_sums
+
+# The score of a class that the rows lack: a chance of about one in a million.
+_NEVER_SEEN = -14.0
 
 
 class _Categorical(Family):
@@ -25,8 +27,7 @@ class _Categorical(Family):
         "balanced_accuracy",
         "roc_auc",
     )
-    forest, boosting = ExtraTreesClassifier, HistGradientBoostingClassifier
-    column_scores = staticmethod(f_classif)
+    forest = ExtraTreesClassifier
     largest_distance = 1.0
     classes: Values
 
@@ -93,11 +94,22 @@ class _Categorical(Family):
     def constant_model(self, median: bool = False) -> Any:
         return DummyClassifier()
 
-    def linear_model(self, penalty: float, n_columns: int) -> Any:
-        is_small = len(self.classes) * (n_columns + 1) < 600
+    def fit_line(
+        self, X: Any, y: Values, weights: Floats, penalty: float
+    ) -> tuple[Floats, Floats]:
+        is_small = self.n_scores * (X.shape[1] + 1) < 300
         solver = "newton-cholesky" if is_small else "lbfgs"
         # A row's log loss has at most a quarter of the curvature of its squared error.
-        return LogisticRegression(C=4 / penalty, solver=solver, tol=1e-3)
+        line = LogisticRegression(C=4 / penalty, solver=solver, tol=1e-3)
+        line.fit(X, y, weights)
+        found = np.c_[line.coef_, line.intercept_].T
+        if len(line.classes_) == 2:
+            found = found * [-1 / 2, 1 / 2]
+        by_class = np.zeros((len(found), len(self.classes)))
+        by_class[-1] = _NEVER_SEEN
+        by_class[:, line.classes_] = found
+        scores = np.diff(by_class) if self.n_scores == 1 else by_class
+        return scores[:-1], scores[-1]
 
 
 class Binomial(_Categorical):

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.dummy import DummyRegressor
-from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingRegressor
-from sklearn.feature_selection import f_regression
+from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 
-from ..aliases import Floats
+from ..aliases import Floats, Values
 from .base import Family, row_sums
 
 
@@ -24,8 +23,7 @@ class Gaussian(Family):
         "neg_mean_absolute_error",
         "r2",
     )
-    forest, boosting = ExtraTreesRegressor, HistGradientBoostingRegressor
-    column_scores = staticmethod(f_regression)
+    forest = ExtraTreesRegressor
     has_dispersion = is_quadratic = True
     least_curvature = 1e-12
 
@@ -61,5 +59,8 @@ class Gaussian(Family):
     def constant_model(self, median: bool = False) -> Any:
         return DummyRegressor(strategy="median" if median else "mean")
 
-    def linear_model(self, penalty: float, n_columns: int) -> Any:
-        return Ridge(penalty)
+    def fit_line(
+        self, X: Any, y: Values, weights: Floats, penalty: float
+    ) -> tuple[Floats, Floats]:
+        line = Ridge(penalty).fit(X, y, weights)
+        return line.coef_[:, None], np.array([line.intercept_])

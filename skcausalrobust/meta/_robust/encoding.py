@@ -17,6 +17,7 @@ from .typos import TypoGuard
 
 _MAX_CATEGORIES, _N_COMPONENTS = 40, 30
 _WORDS_IN_PROSE, _N_TOPICS = 5, 100
+_LEAST_ROWS_FOR_TOPICS = 2000
 
 #: The endings of the new columns' names, and the function that makes them.
 _Encoding = tuple[list[str], Callable[[pd.Series], Any]]
@@ -48,15 +49,15 @@ class TableEncoder(BaseEstimator):
         self.numbers_ = np.setdiff1d(np.arange(X.shape[1]), list(self.encodings_))
         values = self._encoded(X)
         self.gapped_ = np.flatnonzero(np.isnan(values).any(axis=0))
-        self.medians_ = pd.DataFrame(values).median().fillna(0).to_numpy()
+        self.medians_ = np.nan_to_num([pd.Series(each).median() for each in values.T])
         self.guard_ = TypoGuard()
         values = self.guard_.fit_transform(self._filled(values), y)
-        # A tree may cut exactly at a rounded value, and its float32 must fall on the
-        # same side. So all values are taken as float32, where that loses nothing.
+        # A table saved as float32 must predict the same, on the same side of every cut.
+        # So all values are taken as float32, where that loses nothing.
         size = np.abs(self.guard_.range).max(axis=0)
         is_wide = size < 250 * np.ptp(self.guard_.range, axis=0)
         self.is_coarse_ = is_wide & (size > 1e-30) & (size < 1e30)
-        self.scaler_ = StandardScaler()
+        self.scaler_ = StandardScaler(copy=False)
         return self.scaler_.fit_transform(self._rounded(values))
 
     @config_context(transform_output="default")
@@ -65,7 +66,8 @@ class TableEncoder(BaseEstimator):
             return self.scaler_.transform(sparse.csr_array(X))
         X = pd.DataFrame(X.toarray()) if sparse.issparse(X) else X
         values = self.guard_.transform(self._filled(self._encoded(X)))
-        return (self._rounded(values) - self.scaler_.mean_) / self.scaler_.scale_
+        values = self._rounded(values) - self.scaler_.mean_
+        return np.divide(values, self.scaler_.scale_, out=values)
 
     def output_names(self, names: list[str]) -> list[str]:
         if isinstance(self.scaler_, MaxAbsScaler):
@@ -105,8 +107,11 @@ def _encoding(series: pd.Series, seed: int) -> _Encoding:
     n_words = text[text != ""].str.count(r"\w\w+").mean()
     if len(levels) > _N_TOPICS and n_words > _WORDS_IN_PROSE:
         encoder.set_params(n_components=_N_TOPICS, analyzer="word", ngram_range=(1, 1))
+    # Labels recur, so a sample holds all those that are common enough to learn from.
+    n_rows = max(_LEAST_ROWS_FOR_TOPICS, 10 * len(levels))
+    rows = np.sort(np.random.default_rng(seed).permutation(len(text))[:n_rows])
     with silenced():  # about having fewer words than components
-        width = encoder.fit_transform(text).shape[1]
+        width = encoder.fit_transform(text.iloc[rows]).shape[1]
     return list(map(str, range(width))), partial(_topics, encoder)
 
 
@@ -123,7 +128,10 @@ def _one_hot(levels: pd.Index, series: pd.Series) -> Any:
 
 
 def _topics(encoder: Any, series: pd.Series) -> Floats:
-    return encoder.transform(_as_text(series)).to_numpy(np.float64)
+    codes, distinct = pd.factorize(_as_text(series))
+    return encoder.transform(pd.Series(distinct, name="text")).to_numpy(np.float64)[
+        codes
+    ]
 
 
 def _as_text(series: pd.Series) -> pd.Series:

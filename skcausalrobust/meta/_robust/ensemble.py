@@ -1,16 +1,13 @@
 """The default model: diverse members, weighted by held-out environments."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.frozen import FrozenEstimator
 
 from ..._core.aliases import Floats, Indices, Split, Values
-from ..._core.cross_fitting import cross_fit, fit_rows
 from ..._core.data import Dataset
 from ..._core.environments import Calendar, Environments, encode_labels
 from ..._core.folds import forward_splits, held_out_splits
@@ -18,12 +15,14 @@ from ..._core.nesting import parts
 from ..._core.progress import parallel_map, progress
 from ..._core.targets import Target, read_target_for
 from ..._core.warning_filters import silenced
-from ..._invariance.samples import evidence_rows
+from .bases import Features
 from .encoding import TableEncoder
-from .members import Recipes, beside, members_for_sites
-from .over_time import LEVEL, members_over_time, split_time
+from .members import FOR_SITES, Constant
+from .over_time import LEVEL, Drifting, members_over_time
+from .training import Member, Training, sample
 from .weighting import convex_weights
 
+_ROWS_TO_WEIGH, _ROWS_TO_FIT, _BATCH = 20_000, 1_000_000, 8192
 _MAX_FOLDS, _FORWARD_FOLDS = 4, 5
 # Of forward folds, the later count for more.
 _FOLDS_TO_DOUBLE = 2.5
@@ -80,63 +79,52 @@ class Ensemble(BaseEstimator):
         target = read_target_for([self], y)
         labels = {"subjects": subjects, "sample_weight": sample_weight}
         environments = encode_labels(groups)
-        recipes = Recipes(X, target.family, self.random_state)
-        if self.forward:
-            self.calendar_ = Calendar.of(environments)
-            self._stride = _stride(environments)
-            members = members_over_time(recipes, self._stride)
-        else:
-            members = members_for_sites(recipes)
-        X = self._with_time(X, environments)
+        self.calendar_ = Calendar.of(environments) if self.forward else None
+        self._stride = _stride(environments)
         data = Dataset.of(X, y, target, environments, **labels)
-        if self.forward:  # the members read the time in its place
-            del data.metadata["groups"]
-        options: dict[str, Any] = {"n_jobs": self.n_jobs, "verbose": self.verbose}
-        with config_context(transform_output="default"):
-            if self.weights is None:
-                table = self._weigh(members, evidence_rows(data))
-            else:
-                table = pd.DataFrame({"weight": self.weights}, list(members)).fillna(0)
-            self.members_ = table.assign(weight=table["weight"] / table["weight"].sum())
-            used = table.index[(table["weight"] > 0) | (table.index == LEVEL)]
-            used = used if is_fittable(target, np.arange(len(y))) else ["constant"]
-            jobs = [(members[name], _weighted_for(name, data)) for name in used]
-            fitted = parallel_map(
-                fit_rows, jobs, description="Fitting members", **options
-            )
-        self.fitted_ = dict(zip(used, fitted, strict=True))
-        # This member is fitted for its words even without weight, and then let go.
-        self._drift = self.fitted_[LEVEL].model.drift_ if LEVEL in used else None
-        if self._drift and not self.members_.loc[LEVEL, "weight"]:
-            del self.fitted_[LEVEL]
+        members = self._members()
+        if self.weights is None:
+            table = self._weigh(members, sample(data, _ROWS_TO_WEIGH))
+        else:
+            table = pd.DataFrame({"weight": self.weights}, list(members)).fillna(0)
+        data = sample(data, _ROWS_TO_FIT)
+        if not is_fittable(data.target, np.arange(len(data))):
+            members = {"constant": Constant()}
+            table["weight"] = 1.0 * (table.index == "constant")
+        self.members_ = table.assign(weight=table["weight"] / table["weight"].sum())
+
+        training = Training(data, self.calendar_, self.random_state)
+        used = self.members_.loc[table["weight"] > 0, "weight"].to_dict()
+        names = progress(used, description="Fitting members", verbose=self.verbose)
+        self._scorers = [(used[name], training.fitted(members[name])) for name in names]
+        self._bases = training.bases
+        level = training.fitted(members[LEVEL]) if LEVEL in members else None
+        self._drift = level.drift if isinstance(level, Drifting) else None
         return self
 
+    def _members(self) -> dict[str, Member]:
+        return members_over_time(self._stride) if self.forward else FOR_SITES
+
     def describe_drift(self) -> str:
-        if self._drift is None:
+        if self._drift is None or self.calendar_ is None:
             return ""
         subject, step = "At equal features, the level", self.calendar_.step_name
         return self._drift.in_words(subject, step, self._family.classes)
 
-    def _with_time(self, X: Any, groups: Any) -> Any:
-        if not self.forward:
-            return X
-        return beside(X, self.calendar_.steps(groups, X.shape[0])[:, None])
-
     def _splits(self, data: Dataset) -> list[Split]:
-        if self.forward:
-            return forward_splits(split_time(data.X)[1], _FORWARD_FOLDS, self._stride)
+        if self.calendar_:
+            times = self.calendar_.steps(data.environments, len(data))
+            return forward_splits(times, _FORWARD_FOLDS, self._stride)
         return held_out_splits(data.environments.codes, data.subjects, _MAX_FOLDS)
 
-    def _weigh(self, members: dict[str, Any], data: Dataset) -> pd.DataFrame:
+    def _weigh(self, members: dict[str, Member], data: Dataset) -> pd.DataFrame:
         target, codes = data.target, data.environments.codes
         splits = [
             s for s in self._splits(data) if len(s[1]) and is_fittable(target, s[0])
         ]
         table = pd.DataFrame({"weight": 1.0, "unseen_loss": np.nan}, list(members))
         table.loc["constant", "weight"] = 0.3
-        if not is_fittable(target, np.arange(len(data))):
-            table["weight"] = 1.0 * (table.index == "constant")
-        elif splits:
+        if splits:
             sizes = data.environments.sizes[codes] + _HALF_WEIGHT_ROWS
             row_weights = np.zeros(len(data))
             for fold, (train, test) in enumerate(splits):
@@ -144,13 +132,17 @@ class Ensemble(BaseEstimator):
                 row_weights[test] = len(train) / sizes[test]
                 row_weights[test] *= 2 ** (self.forward * fold / _FOLDS_TO_DOUBLE)
             row_weights *= 1 if data.weights is None else data.weights
-            rows, predictions = np.flatnonzero(row_weights), []
+            shared = [*members.values()], data, self.calendar_, self.random_state
+            by_fold = parallel_map(
+                _predict_held_out,
+                [(*shared, *split) for split in splits],
+                n_jobs=self.n_jobs,
+                description="Weighing members",
+                verbose=self.verbose,
+            )
+            rows = np.concatenate([test for _, test in splits])
+            predictions = [np.vstack(each) for each in zip(*by_fold, strict=True)]
             tested, row_weights = target.take(rows), row_weights[rows]
-            for name in progress(
-                members, description="Weighing members", verbose=self.verbose
-            ):
-                own = members[name], _weighted_for(name, data)
-                predictions.append(cross_fit(*own, splits, n_jobs=self.n_jobs)[1][rows])
             errors = [tested.squared_errors(each) for each in predictions]
             table["unseen_loss"] = np.average(errors, 1, row_weights)
             prior = table["weight"].to_numpy() / table["weight"].sum()
@@ -165,11 +157,17 @@ class Ensemble(BaseEstimator):
         return table
 
     def _mixture(self, X: Any, groups: Any) -> Floats:
-        X = self._with_time(self.encoder_.transform(X), groups)
-        weights = self.members_["weight"]
-        with config_context(transform_output="default"):
-            shares = [weights[n] * m.predict(X, {}) for n, m in self.fitted_.items()]
-        return np.sum(shares, axis=0)
+        X, mixtures = self.encoder_.transform(X), []
+        times = self.calendar_.steps(groups, X.shape[0]) if self.calendar_ else None
+        for start in range(0, X.shape[0], _BATCH):
+            at = slice(start, start + _BATCH)
+            rows = Features(self._bases, X[at], None if times is None else times[at])
+            mixtures.append(
+                np.sum(
+                    [w * self._family.prediction(f(rows)) for w, f in self._scorers], 0
+                )
+            )
+        return np.vstack(mixtures)
 
     def predict(self, X: Any, groups: Any = None) -> Values:
         return self._family.outputs(self._mixture(X, groups))["predict"]
@@ -216,15 +214,14 @@ def _stride(periods: Environments) -> int:
     return int(max(count // _MAX_STRIDES, for_rows, 1))
 
 
-def _weighted_for(name: str, data: Dataset) -> Dataset:
-    """Weigh rows so that one large environment does not decide.
-
-    Boosting is left out, since weights would slow it severalfold.
-    """
-    if "boosting" in name:
-        return data
-    weights = data.environments.sizes[data.environments.codes] ** -0.5
-    weights *= 1 if data.weights is None else data.weights
-    return replace(
-        data, metadata=data.metadata | {"sample_weight": weights / weights.mean()}
-    )
+def _predict_held_out(
+    members: list[Member],
+    data: Dataset,
+    calendar: Calendar | None,
+    seed: int,
+    train: Indices,
+    test: Indices,
+) -> list[Floats]:
+    training = Training(data.take(train), calendar, seed)
+    held_out = training.features_of(data.take(test))
+    return [training.family.prediction(training.fitted(m)(held_out)) for m in members]

@@ -216,7 +216,7 @@ class _Robust(Wrapper):
 
     def _quick_model(self, seed: int, audit: Audit) -> Any:
         """Return what prices columns for the default model: a few of its members."""
-        members = ["weak ridge", "shallow boosting"][: 2 if audit.shortcuts else 1]
+        members = ["weak ridge", "boosting"][: 2 if audit.shortcuts else 1]
         return self._default_model(seed, weights=dict.fromkeys(members, 1.0))
 
     def _kept_and_dropped(self, names: list[str]) -> list[Values]:
