@@ -22,6 +22,11 @@ def walk(found, row):
 
 
 @pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
 def X(rng):
     return rng.normal(size=(3000, 5)).astype(np.float32)
 

@@ -33,11 +33,11 @@ class Trees:
 
     @classmethod
     def of(cls, trees: list[tuple[Values, ...]]) -> Self:
-        columns, cuts, links, values = zip(*trees, strict=True)
+        *nodes, values = zip(*trees, strict=True)
         roots, first_leaves = (
-            np.cumsum([0, *map(len, each[:-1])]) for each in (columns, values)
+            np.cumsum([0, *map(len, each[:-1])]) for each in (nodes[0], values)
         )
-        columns, cuts, links = map(np.concatenate, (columns, cuts, links))
+        columns, cuts, links = map(np.concatenate, nodes)
         table = np.vstack(values, dtype=np.float32)
         return cls(columns, cuts, links, roots, first_leaves, table)
 
