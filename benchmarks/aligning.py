@@ -2,8 +2,6 @@
 
 Usage: python benchmarks/aligning.py batches --data DATA [--components N]
        python benchmarks/aligning.py ordinary
-Before the second, record release 0.2 from a checkout of commit 5b353fa in OLD:
-PYTHONPATH=OLD python benchmarks/aligning.py ordinary
 
 The peers have their default settings, and each gets one held-out site at a time.
 Linear transport fails on the singular covariances that --components 0 leaves.
@@ -16,7 +14,7 @@ import numpy as np
 import pandas as pd
 from adaptation_peers import expectation, losses
 from harness import chosen_tasks, make_parser, measure_all, summarise
-from real_adaptation import IS_RELEASED, labels, members
+from real_adaptation import labels, members
 from real_defaults import encoded, linear
 from real_tasks import load_tasks
 from sklearn.decomposition import PCA
@@ -117,10 +115,8 @@ def batches(args):
 
 def ordinary(args):
     args.cache /= "aligning"
-    methods = {"0.2": lambda *_: None, "now": None}
-    methods["0.2" if IS_RELEASED else "now"] = partial(adaptive, None)
     tasks = [task for tasks in chosen_tasks(args).values() for task in tasks]
-    found = measure_all(tasks, {n: m for n, m in methods.items() if m}, args)
+    found = measure_all(tasks, {"adapt": partial(adaptive, None)}, args)
     ratios = found["loss"] / found["loss before"]
     print(ratios[(ratios != 1).any(axis=1)].to_markdown(floatfmt=".3f"), end="\n\n")
     print(summarise(ratios).to_markdown(disable_numparse=True))

@@ -46,6 +46,34 @@ def adapting(estimator, X, y, site):
     return estimator.fit(X, y, site).adapt(X[:30], y[:30]).predict(X)
 
 
+def deployed(call, classes=False, forward=False):
+    """Time a call on a fitted adaptive estimator, with as many rows of new sites."""
+
+    def prepare(n_rows, n_columns, n_sites):
+        X, y, site = table(n_rows, n_columns, n_sites, classes)
+        kind = cr.AdaptiveClassifier if classes else cr.AdaptiveRegressor
+        model = kind(LogisticRegression() if classes else LINEAR, forward=forward)
+        return partial(call, model.fit(X, y, site), X + 0.3, y, site + n_sites)
+
+    return (1000, 10, 4), prepare
+
+
+def censoring(function):
+    def run(X, y, site):
+        outcome = np.rec.fromarrays([X[:, 3] < 1, np.exp(y / 3)], names="event,time")
+        return function(X, outcome, site)
+
+    return on_table(run)
+
+
+def checking(X, y, site):
+    return cr.describe_shifts(X, y, site, X_new=X + 0.3, estimator=LINEAR.fit(X, y))
+
+
+def paging(*size):
+    return cr.compare(LINEAR, *table(*size)).to_html
+
+
 def scoring(X, y, site):
     return cr.environment_scores(LINEAR.fit(X, y), X, y, site)
 
@@ -131,6 +159,25 @@ def cases():
         "AdaptiveClassifier, logistic": on_table(
             adapting, cr.AdaptiveClassifier(logistic), classes=True
         ),
+        "adapt, many sites": deployed(
+            lambda m, X, y, g: m.adapt(X, y, groups=g).predict(X, g)
+        ),
+        "adapt, no labels": deployed(lambda m, X, *_: m.adapt(X).predict(X), True),
+        "adapt, periods": deployed(
+            lambda m, X, y, g: m.adapt(X, y, groups=g).predict(X), forward=True
+        ),
+        "estimate_score": deployed(lambda m, X, *_: m.estimate_score(X), True),
+        "predict_interval": deployed(lambda m, X, *_: m.predict_interval(X)),
+        "AdaptiveSurvival": censoring(partial(adapting, cr.AdaptiveSurvival())),
+        "compare, censored": censoring(
+            partial(cr.compare, cr.AdaptiveSurvival(), horizon=1)
+        ),
+        "compare, periods": on_table(
+            lambda X, y, g: cr.compare(LINEAR, X, y, g + 1990)
+        ),
+        "ICPSelector(max_size=2), censored": censoring(icp.fit),
+        "describe_shifts, new rows": on_table(checking),
+        "to_html": ((1000, 10, 4), paging),
         "AnchorRegressor": on_table(cr.AnchorRegressor().fit, n_rows=20_000),
         "InvariantSubspace": on_table(cr.InvariantSubspace().fit),
         "EnvironmentScaler": on_table(cr.EnvironmentScaler().fit, n_rows=20_000),
@@ -145,14 +192,16 @@ def cases():
         "stress_test": ((1000, 5, None), stressing),
         "make_windows": ((200_000, 3, 20), cutting),
         "DFTFeatures": on_windows(cr.DFTFeatures().fit_transform, 2000),
+        "DFTFeatures, phase": on_windows(
+            cr.DFTFeatures(phase=True).fit_transform, 2000
+        ),
         "GaitClassifier": on_windows(cr.GaitClassifier().fit, 200),
         "read_graph, GML": on_graph(reading),
         "GraphSelector": on_graph(selecting),
         "adjustment_set": on_graph(adjusting),
-        "RobustRegressor, default": on_table(cr.RobustRegressor().fit, n_rows=400),
-        "RobustClassifier, default": on_table(
-            cr.RobustClassifier().fit, n_rows=400, classes=True
-        ),
+        "RobustRegressor, default": on_table(cr.RobustRegressor().fit),
+        "RobustClassifier, default": on_table(cr.RobustClassifier().fit, classes=True),
+        "RobustRegressor, periods": on_table(cr.RobustRegressor(forward=True).fit),
         **{
             f"{name}, 10 epochs": on_table(
                 getattr(cr, name)(max_epochs=10).fit, classes="Classifier" in name

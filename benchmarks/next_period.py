@@ -1,8 +1,6 @@
 """The next period: the default model, its intervals, and adapting as labels come.
 
 Usage: python benchmarks/next_period.py {models,coverage,rolling} --data FOLDER
-Before "models", record release 0.2 from a checkout of commit 5b353fa in OLD:
-PYTHONPATH=OLD python benchmarks/next_period.py released --data FOLDER
 """
 
 import itertools
@@ -85,20 +83,11 @@ def lightgbm(task, train, test):
     return {"loss": losses(new[0], X_new, y_new, *setting)[at]}
 
 
-def not_cached(task, train, test):
-    return None
-
-
-def released(args):
-    assert "forward" not in cr.RobustRegressor().get_params(), __doc__
-    measure_all(chosen_tasks(args)["forward"], {"0.2": default()}, args)
-
-
 def models(args):
     forward = default(forward=True)
-    methods = {"0.2": not_cached, "forward=False": default(forward=False)}
+    methods = {"forward=False": default(forward=False)}
     methods |= {"LightGBM": lightgbm, "forward=True": forward}
-    print_ratios(methods, dict.fromkeys(list(methods)[1:], "0.2"), args)
+    print_ratios(methods, dict.fromkeys(list(methods)[1:], "forward=False"), args)
     args.methods, args.refit = None, None
     print_ratios(methods, {"forward=True": "LightGBM"}, args)
 
@@ -175,7 +164,7 @@ def rolling(args):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (released, models, coverage, rolling)}
+    parts = {part.__name__: part for part in (models, coverage, rolling)}
     parser = make_parser(__doc__)
     parser.add_argument("part", choices=parts)
     parser.set_defaults(forward=True)

@@ -1,15 +1,12 @@
 """Adapting to a held-out environment from a few labels, and intervals there.
 
 Usage: python benchmarks/real_adaptation.py [--base default linear boosted] [--data ...]
-Before that, record release 0.2 from a checkout of commit 5b353fa in OLD:
-PYTHONPATH=OLD python benchmarks/real_adaptation.py [--base ...]
 
 An environment takes part at a number of labels if ten rows are then left to score.
 Every method gets the same labelled rows, and is scored on the same other rows.
 With --one-site, the model is trained on a single environment of each split.
 """
 
-import inspect
 from collections import defaultdict
 from functools import partial
 
@@ -21,8 +18,8 @@ from harness import chosen_tasks, make_parser, measure_all, summarise
 from real_defaults import encoded, linear
 
 import skcausalrobust as cr
+from skcausalrobust.meta._adaptive.deployment import regions_of
 
-IS_RELEASED = "subjects" not in inspect.signature(cr.AdaptiveRegressor.adapt).parameters
 DRAWS_PER_TASK, PEERS_AT = {1: 60, 3: 60, 10: 100, 30: 200, 100: 60}, 30
 REGIONS_AT = 10, 30
 
@@ -41,17 +38,6 @@ def labels(task, part):
 
 def adapter(model, X, y):
     """Return ``adapt`` and the two predictions, which ask the model only once."""
-    if IS_RELEASED:
-        rows = model._rows(X, None, y)
-
-        def adapt(labelled):
-            site = model._site.updated(rows.take(labelled), len(labelled))
-            expected = site.expected(rows)
-            return expected, lambda: site.regions(expected, COVERAGE)
-
-        return adapt
-    from skcausalrobust.meta._adaptive.deployment import regions_of
-
     deployment, same = model._deployment, np.ones(len(y))
     general = deployment.fleet.general
     seen = deployment.look(general, model._read_batch(X, None, None))
@@ -180,12 +166,10 @@ def show(title, table, **options):
     print(f"\n{title}\n\n{table.to_markdown(**options)}")
 
 
-def report_losses(own, released, is_classes):
+def report_losses(own, is_classes):
     ratios = {"no labels": own["no labels"] / own["loss"]}
     for n in (n for n in DRAWS_PER_TASK if f"none {n}" in own):
         ratios[f"{n} labels"] = own[f"adapt {n}"] / own[f"none {n}"]
-    if released is not None and "adapt 30" in released:
-        ratios["30 labels, over 0.2"] = own["adapt 30"] / released["adapt 30"]
     ratios["30 labels, over intercept"] = own["adapt 30"] / own["intercept 30"]
     show("By task", pd.DataFrame(ratios), floatfmt=".3f")
     for suffix in PEERS_AT, "once":
@@ -226,10 +210,6 @@ def report_regions(results, own_name):
         show("Interval score", summarise(pd.DataFrame(ratios)), disable_numparse=True)
 
 
-def not_cached(task, train, test):
-    return None
-
-
 if __name__ == "__main__":
     parser = make_parser(__doc__)
     parser.add_argument("--base", choices=BASES, nargs="+", default=["default"])
@@ -237,24 +217,19 @@ if __name__ == "__main__":
     args = parser.parse_args()
     for source, tasks in chosen_tasks(args).items():
         for base in args.base if tasks else []:
-            own, old = f"adaptive {base}" + ", one site" * args.one_site, f"0.2 {base}"
-            methods = {
-                old if IS_RELEASED else own: partial(method, base, args.one_site)
-            }
-            if not IS_RELEASED and not args.one_site and base != "boosted":
-                methods[old] = not_cached
+            own = f"adaptive {base}" + ", one site" * args.one_site
+            methods = {own: partial(method, base, args.one_site)}
+            if not args.one_site and base != "boosted":
                 for kind in "sets", "quantile", "cross", "cross by site":
                     methods[f"MAPIE {kind}, {base}"] = partial(mapie, kind, base)
             results = measure_all(tasks, methods, args)
-            if IS_RELEASED:
-                continue
             results = {
                 name: results.xs(name, axis=1, level=1).dropna(axis=1, how="all")
                 for name in results.columns.unique(1)
             }
             is_classes = np.array([task.is_classes for task in tasks])
             print(f"\n## {source}, {base} model")
-            report_losses(results[own], results.get(old), is_classes)
+            report_losses(results[own], is_classes)
             overall = results[own].filter(like="coverage").mean().to_frame("all tasks")
             show("Intervals and sets together", overall, floatfmt=".3f")
             for kind, chosen in ("Intervals", ~is_classes), ("Sets", is_classes):

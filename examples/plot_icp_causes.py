@@ -34,7 +34,7 @@ print("Most predictive:", best.get_feature_names_out())
 icp = ICPSelector(select="stable").fit(X[seen], y[seen], groups=hospital[seen])
 print(icp.summary().round(3).to_string())
 
-icp.plot_intervals().set_xlabel("Log odds per standard deviation")
+icp.plot_intervals().ax_.set_xlabel("Log odds per standard deviation")
 plt.show()
 
 # %%

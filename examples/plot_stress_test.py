@@ -33,6 +33,6 @@ _, axes = plt.subplots(ncols=2, sharey=True, figsize=(8, 3.5), layout="constrain
 for ax, (title, model) in zip(axes, models.items(), strict=True):
     result = stress_test(model.fit(X, y), scm, random_state=0)
     print(title, result.summary().round(2), sep="\n")
-    result.plot(ax).set_title(title)
+    result.plot(ax).ax_.set_title(title)
     ax.label_outer()
 plt.show()

@@ -1,14 +1,11 @@
 """The table and the plot of a stress test."""
 
-from typing import TYPE_CHECKING
+from typing import Any, Self
 
 import pandas as pd
 
 from .._core.plotting import COLOURS, GREY, axes, axis_title, literal, tidy
 from .._core.wording import Scale
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 class StressTestResult:
@@ -69,7 +66,7 @@ class StressTestResult:
         rows = rows.drop_duplicates("variable").set_index("variable")
         return rows[["strength", "intervention", "score", "drop", "drop_se"]]
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Any = None) -> "StressTestDisplay":
         """Draw the score against the strength, one line per variable.
 
         Bands are one standard error. Beyond the eight most harmful, lines are grey.
@@ -81,17 +78,34 @@ class StressTestResult:
 
         Returns
         -------
-        ax : matplotlib Axes
-            The axes drawn on.
+        display : object
+            The picture, with its ``ax_`` and ``figure_``.
         """
-        ax = axes(ax, (6.4, 4.4))
+        return StressTestDisplay(self).plot(ax)
+
+    def __repr__(self) -> str:
         scale = Scale(self.scoring, self.table)
-        strengths = self.table.columns
-        errors = self._worst["score_se"].unstack("strength")[strengths]
+        return (
+            f"Stress test: {scale.name} by strength ({scale.direction})\n"
+            f"{self.table.to_string(float_format=scale, max_rows=60)}"
+        )
+
+
+class StressTestDisplay:
+    """The picture of a ``result``, with its ``ax_`` and ``figure_``."""
+
+    def __init__(self, result: StressTestResult) -> None:
+        self.result = result
+
+    def plot(self, ax: Any = None) -> Self:
+        result, ax = self.result, axes(ax, (6.4, 4.4))
+        scale = Scale(result.scoring, result.table)
+        strengths = result.table.columns
+        errors = result._worst["score_se"].unstack("strength")[strengths]
         # Colours follow the model's order, so that they agree between two plots.
-        worst = set(self.table.index[: len(COLOURS)])
-        named = [name for name in self.scores["variable"].unique() if name in worst]
-        for variable, means in (scale.sign * self.table).iterrows():
+        worst = set(result.table.index[: len(COLOURS)])
+        named = [name for name in result.scores["variable"].unique() if name in worst]
+        for variable, means in (scale.sign * result.table).iterrows():
             if variable not in worst:
                 ax.plot(strengths, means, color=GREY, alpha=0.3, linewidth=1, zorder=1)
                 continue
@@ -103,14 +117,8 @@ class StressTestResult:
         ax.legend(title="Intervened on", frameon=False)
         ax.set(xlabel="Strength of the intervention", ylabel=axis_title(scale))
         tidy(ax, grid="y")
-        return ax
-
-    def __repr__(self) -> str:
-        scale = Scale(self.scoring, self.table)
-        return (
-            f"Stress test: {scale.name} by strength ({scale.direction})\n"
-            f"{self.table.to_string(float_format=scale, max_rows=60)}"
-        )
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
 
 
 def _worst_directions(scores: pd.DataFrame) -> pd.DataFrame:

@@ -260,7 +260,7 @@ def test_summary_and_plot():
     assert summary.index[summary["selected"]].tolist() == ["cause_1", "cause_2"]
     assert_array_equal(summary[["lower", "upper"]], icp.confidence_intervals_)
 
-    ax = icp.plot_intervals()
+    ax = icp.plot_intervals().ax_
     ax.figure.canvas.draw()
     names = [label.get_text().replace(r"\$", "$") for label in ax.get_yticklabels()]
     assert names == list(summary.index)
@@ -276,14 +276,16 @@ def test_summary_and_plot_for_three_classes():
     icp = fit(X, grade, groups, alpha=0.001)
     assert icp.confidence_intervals_.shape == (5, 2, 2)
     assert_array_equal(icp.summary()["upper_c"], icp.confidence_intervals_[:, 1, 1])
-    legend = icp.plot_intervals().get_legend()
+    legend = icp.plot_intervals().ax_.get_legend()
     entries = [text.get_text() for text in legend.get_texts()]
     assert entries == ["b", "c", "pale: not identified"]
 
 
 def test_plot_has_room_for_long_names_and_the_legend():
     X, y, groups = shifted()
-    ax = fit(X.add_prefix("a long survey question " * 6), y, groups).plot_intervals()
+    ax = (
+        fit(X.add_prefix("a long survey question " * 6), y, groups).plot_intervals().ax_
+    )
     ax.figure.canvas.draw()
     assert all(name.get_window_extent().x0 >= 0 for name in ax.get_yticklabels())
     assert not ax.get_legend().get_window_extent().overlaps(ax.bbox)

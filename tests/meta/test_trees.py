@@ -8,6 +8,7 @@ from sklearn.metrics import log_loss
 
 from skcausalrobust._core.targets import read_target
 from skcausalrobust.meta._robust import trees
+from skcausalrobust.meta._robust.tree_kernels import LEAF
 
 
 def walk(found, row):
@@ -15,7 +16,7 @@ def walk(found, row):
     total = 0
     for root, first_leaf in zip(found.roots, found.first_leaves, strict=True):
         node = root
-        while (column := found.columns[node]) >= 0:
+        while (column := found.columns[node]) != LEAF:
             node = root + found.links[node] + (row[column] > found.cuts[node])
         total += found.values[first_leaf + found.links[node]].astype(float)
     return total

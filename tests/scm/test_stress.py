@@ -86,7 +86,7 @@ def test_the_plot_draws_the_table_and_keeps_names_as_text():
     model = DummyRegressor().fit(*scm.sample(50, random_state=0)[:2])
     result = stress_test(model, scm, strengths=[3], n_repeats=2, random_state=0)
     figure = Figure()
-    ax = result.plot(figure.subplots())
+    ax = result.plot(figure.subplots()).ax_
     figure.draw_without_rendering()
     np.testing.assert_allclose([line.get_ydata() for line in ax.lines], -result.table)
     legend = [text.get_text() for text in ax.get_legend().get_texts()]

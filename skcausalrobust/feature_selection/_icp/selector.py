@@ -4,7 +4,7 @@ import warnings
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -40,14 +40,11 @@ from ..._invariance.shortcuts import Audit
 from .columns import as_tuples, read_candidates
 from .defining import defining_sets
 from .limit import default_max_sets
-from .plot import draw_intervals
+from .plot import IntervalsDisplay
 from .screening import forward_selection
 from .search import Screen, Search
 from .tally import Tally
 from .target import read_icp_target
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MAX_LISTED_SETS = 2**16
 _TESTERS = {
@@ -338,7 +335,7 @@ class ICPSelector(SelectorMixin, BaseEstimator):
         names = pd.Index(_check_feature_names_in(self), name="feature")
         return pd.DataFrame(table, index=names)
 
-    def plot_intervals(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_intervals(self, ax: Any = None) -> IntervalsDisplay:
         """Plot the confidence intervals, for at most 40 features.
 
         Parameters
@@ -348,8 +345,8 @@ class ICPSelector(SelectorMixin, BaseEstimator):
 
         Returns
         -------
-        ax : matplotlib Axes
-            The axes drawn on.
+        display : object
+            The picture, with its ``ax_`` and ``figure_``.
         """
         summary = self.summary()
         if np.isnan(self.confidence_intervals_).all():
@@ -360,18 +357,14 @@ class ICPSelector(SelectorMixin, BaseEstimator):
         title = (
             f"{100 * max(1 - 2 * self.alpha, 0):g}% intervals for causal coefficients"
         )
-        ax = draw_intervals(
-            summary,
-            self.confidence_intervals_.reshape(self.n_features_in_, -1, 2),
-            self._contrasts(),
-            title if self.exhaustive_ else f"{title}, after screening",
-            ax,
-        )
+        title += "" if self.exhaustive_ else ", after screening"
         unit = "Coefficient"
         if self.classes_ is not None:
             unit += f" (log odds against {literal(self.classes_[0])})"
-        ax.set_xlabel(unit)
-        return ax
+        intervals = self.confidence_intervals_.reshape(self.n_features_in_, -1, 2)
+        return IntervalsDisplay(
+            summary, intervals, self._contrasts(), title, unit
+        ).plot(ax)
 
     def _read_problem(
         self, X: Any, y: Any, groups: Any, subjects: Any

@@ -9,7 +9,7 @@ from scipy import sparse
 from ..._core.aliases import Floats, Indices, Values
 from .trees import MAX_COLUMNS
 
-_MAX_CURVED, _N_RAMPS, _N_CENTRES = 40, 6, 150
+_MAX_CURVED, _MAX_IN_KERNEL, _N_RAMPS, _N_CENTRES = 40, 100, 6, 150
 # Two typical rows then have a similarity of exp(-0.6).
 _KERNEL_SHARPNESS = 0.3
 # This gives a standardised column about the spread of a basis function beside it.
@@ -34,7 +34,9 @@ class Bases:
         self.starts, widths = knots[:-1], np.diff(knots, axis=0)
         self.slopes = (widths > 1e-9) / np.maximum(widths, 1e-9)
 
-        self.centres = values[rng.permutation(len(values))[:_N_CENTRES]]
+        self.centres = values[
+            rng.permutation(len(values))[:_N_CENTRES], :_MAX_IN_KERNEL
+        ]
         variances, axes = np.linalg.eigh(self.similarities(self.centres))
         kept = variances > 1e-6 * variances[-1]
         self.whitening = axes[:, kept] / np.sqrt(variances[kept])
@@ -45,7 +47,8 @@ class Bases:
 
     def ramp(self, values: Floats, step: int | slice) -> Floats:
         """Return what rises from 0 to 1 between two quantiles of each column."""
-        rise = (values - self.starts[step]) * self.slopes[step]
+        at = step, slice(values.shape[-1])
+        rise = (values - self.starts[at]) * self.slopes[at]
         return np.minimum(np.maximum(rise, 0, out=rise), 1, out=rise)
 
     def similarities(self, values: Floats) -> Floats:
@@ -68,10 +71,11 @@ class Features:
     @cached_property
     def splines(self) -> Floats:
         """A ridge on these ramps is a broken line, whose steps are shrunk alike."""
-        is_used = self._bases.slopes > 0
-        is_used[:, _MAX_CURVED:] = False
+        is_used = self._bases.slopes[:, :_MAX_CURVED] > 0
         is_used[0, 0] = True  # or constant columns would leave nothing to fit
-        return self._bases.ramp(self._best[:, None], slice(None))[:, is_used]
+        return self._bases.ramp(self._best[:, None, :_MAX_CURVED], slice(None))[
+            :, is_used
+        ]
 
     @cached_property
     def kernel(self) -> Floats:
@@ -79,8 +83,9 @@ class Features:
 
         Those alone fall back to the mean wherever a trend takes the columns.
         """
-        bumps = self._bases.similarities(self._best) @ self._bases.whitening
-        return np.hstack([bumps, _LINE_IN_KERNEL * self._best])
+        values = self._best[:, :_MAX_IN_KERNEL]
+        bumps = self._bases.similarities(values) @ self._bases.whitening
+        return np.hstack([bumps, _LINE_IN_KERNEL * values])
 
     @cached_property
     def ranks(self) -> Values:

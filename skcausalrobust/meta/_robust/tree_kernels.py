@@ -1,15 +1,24 @@
 """Grow and read extremely randomised trees (Geurts, Ernst and Wehenkel, 2006).
 
 A node has a ``column``, a ``cut`` and a ``link`` to its left child, which the right one
-follows. A leaf has the column -1, and its link is its row in a table of values.
+follows. A leaf has the column ``LEAF``, and its link is its row in a table of values.
 """
 
 import numpy as np
 
 from ..._core.aliases import Values
-from ..._core.jit import kernel, summing_kernel
+from ..._core.jit import kernel, subroutine, summing_kernel
 
+LEAF = 255
 _ABREAST = 16
+
+
+@subroutine
+def _gain(pull: float, left: float, mean: float, weight: float, least: float) -> float:
+    """Return the fall in squared error from parting off rows with these sums."""
+    right = weight - left
+    fall = (pull - mean * left) ** 2 * weight / (left * right)
+    return fall if min(left, right) > least else 0.0
 
 
 @summing_kernel
@@ -22,6 +31,7 @@ def grow(
     max_depth: int,
     min_split: int,
     min_weight: float,
+    n_cuts: int,
     columns: Values,
     cuts: Values,
     links: Values,
@@ -30,7 +40,8 @@ def grow(
 
     A node tries one cut in each column, placed in the range of its rows by ``draws``.
     It keeps the one that best parts the targets, whose products with the ``weights``
-    are the ``pulls``. ``rows`` is reordered.
+    are the ``pulls``. It then tries ``n_cuts`` in that column, evenly spaced, so as to
+    find a sharp threshold. ``rows`` is reordered.
     """
     width = X.shape[1]
     spans = np.empty((len(columns), 3), np.int64)  # first row, end and depth
@@ -42,6 +53,7 @@ def grow(
         work[3],
         work[4],
     )
+    sums = np.empty((n_cuts + 2, 2), np.float32)
     spans[0, 0], spans[0, 1], spans[0, 2] = 0, len(rows), 0
     node, n_nodes, n_leaves = 0, 1, 0
     while node < n_nodes:
@@ -69,12 +81,23 @@ def grow(
             # Gains below this are rounding errors.
             most, mean = 1e-10 * weight, pull / weight
             for j in range(width):
-                left, right = left_weight[j], weight - left_weight[j]
-                gain = (left_pull[j] - mean * left) ** 2 * weight / (left * right)
-                is_valid = (trial[j] < high[j]) & (min(left, right) > min_weight)
-                if is_valid & (gain > most):
+                gain = _gain(left_pull[j], left_weight[j], mean, weight, min_weight)
+                if (trial[j] < high[j]) & (gain > most):
                     best, most = j, gain
-        columns[node] = best
+            if best >= 0 and n_cuts > 1:
+                per_unit, sums[:] = n_cuts / (high[best] - low[best]), 0
+                for i in range(start, end):
+                    at = int((X[rows[i], best] - low[best]) * per_unit + shares[best])
+                    sums[at, 0] += pulls[rows[i]]
+                    sums[at, 1] += weights[rows[i]]
+                below = size = zero
+                for at in range(n_cuts):
+                    below, size = below + sums[at, 0], size + sums[at, 1]
+                    gain = _gain(below, size, mean, weight, min_weight)
+                    cut = np.float32(low[best] + (at + 1 - shares[best]) / per_unit)
+                    if gain > most and cut < high[best]:
+                        trial[best], most = cut, gain
+        columns[node] = LEAF if best < 0 else best
         if best < 0:
             links[node], n_leaves = n_leaves, n_leaves + 1
         else:
@@ -111,10 +134,13 @@ def descend(
                 is_moving = False
                 for row in range(len(block)):
                     node = np.uint64(nodes[row])
-                    column = columns[node]
-                    is_right = block[row, np.uint64(max(column, 0))] > cuts[node]
-                    step = root + links[node] + is_right - nodes[row]
-                    nodes[row] += step * (column >= 0)
-                    is_moving |= column >= 0
+                    is_split = columns[node] != LEAF
+                    is_right = (
+                        block[row, np.uint64(columns[node] * is_split)] > cuts[node]
+                    )
+                    nodes[row] += is_split * (
+                        root + links[node] + is_right - nodes[row]
+                    )
+                    is_moving |= is_split
             for row in range(len(block)):
                 nodes[row] = links[nodes[row]]

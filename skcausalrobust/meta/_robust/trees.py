@@ -13,10 +13,11 @@ from ..._core.aliases import Floats, Values
 from ..._core.families import Family
 
 #: Columns are numbered in one byte.
-MAX_COLUMNS = 100
+MAX_COLUMNS = 200
 _MAX_ROWS, _BATCH = 30_000, 2048
 _ROUNDS, _RATE, _ROWS_IN_LEAF, _LEAST_IN_LEAF = 100, 0.12, 50, 5
-_ROWS_IN_FOREST, _FOREST_BYTES = 60_000, 4_000_000
+_N_CUTS = 32
+_ROWS_IN_FOREST, _FOREST_BYTES = 75_000, 10_000_000
 _N_DRAWS = 4099  # a prime, so that nodes do not repeat each other's
 
 
@@ -65,7 +66,9 @@ def boost(
     for _ in range(_ROUNDS):
         mean = family.mean(scores)
         residuals = response - mean
-        nodes, leaves = grower.grow(residuals, depth, 2, _LEAST_IN_LEAF, 2**depth)
+        nodes, leaves = grower.grow(
+            residuals, depth, 2, _LEAST_IN_LEAF, 2**depth, _N_CUTS
+        )
         information = _sums(leaves, weights, family.curvature(mean)) + 1
         values = _RATE * _sums(leaves, weights, residuals) / information
         scores = scores + values.take(leaves, axis=0)
@@ -78,7 +81,7 @@ def forest(
 ) -> Trees:
     """Return trees whose total is the mean of the ``targets`` near a row."""
     grower, trees = _Grower(X, weights, rng, 1), []
-    n_trees = int(np.clip(_ROWS_IN_FOREST / len(X), 30, 60))
+    n_trees = int(np.clip(_ROWS_IN_FOREST / len(X), 24, 60))
     # Two nodes of nine bytes for each leaf, and four bytes for each of its values.
     max_leaves = _FOREST_BYTES // (n_trees * (18 + 4 * targets.shape[1]))
     # Random cuts leave a leaf about 2/5 of the rows that a node needs to be split.
@@ -109,6 +112,7 @@ class _Grower:
         min_split: int,
         min_weight: float,
         max_leaves: int,
+        n_cuts: int = 1,
     ) -> tuple[tuple[Values, ...], Values]:
         from .tree_kernels import grow
 
@@ -121,8 +125,8 @@ class _Grower:
         start, draw = rng.integers(len(X)), rng.integers(_N_DRAWS)
         rows = self._order[start : start + self._n_rows].copy()
         draws = self._draws[draw : draw + _N_DRAWS + X.shape[1]]
-        room = [np.zeros(2 * max_leaves, t) for t in (np.int8, np.float32, np.int32)]
-        limits = depth, min_split, float(min_weight)
+        room = [np.zeros(2 * max_leaves, t) for t in (np.uint8, np.float32, np.int32)]
+        limits = depth, min_split, float(min_weight), n_cuts
         count = grow(
             X, pulls * self._weights, self._weights, rows, draws, *limits, *room
         )
