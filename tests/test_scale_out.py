@@ -98,7 +98,24 @@ def adapted(n_jobs):
     )
 
 
+def default_model(n_jobs):
+    X, y, groups = table()
+    options = {"n_jobs": n_jobs, "random_state": 0}
+    for_sites = cr.RobustRegressor(**options).fit(X, y, groups)
+    for_periods = cr.AdaptiveRegressor(**options).fit(X, y, groups + 2020)
+    return np.c_[for_sites.predict(X), for_periods.predict_interval(X)]
+
+
+def survival(n_jobs):
+    X, y, groups = table()
+    y = np.rec.fromarrays([np.arange(len(y)) % 4 > 0, np.exp(y)], names="event,time")
+    model = cr.AdaptiveSurvival(n_jobs=n_jobs, random_state=0).fit(X, y, groups)
+    scores = cr.compare(model, X, y, groups, horizon=1, n_jobs=n_jobs).scores["score"]
+    return np.r_[model.adapt(X[:30], y[:30]).predict_risk(X, 1), scores]
+
+
 JOBS = [full_search, report, nonlinear_icp, automatic, shortcuts, adapted]
+JOBS += [default_model, survival]
 
 
 @cache

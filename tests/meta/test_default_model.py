@@ -204,3 +204,10 @@ def test_rows_without_weight_change_nothing():
         for each in (y, np.where(weights, y, 50))
     ]
     assert_allclose(found[0].predict(X), found[1].predict(X))
+
+
+def test_counts_stay_above_zero_and_a_quantity_positive_by_chance_need_not():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 5, (600, 1))
+    assert line_of(X, rng.poisson(3 * X[:, 0])).predict([[-4]]) >= 0
+    assert line_of(X, 3 * X[:, 0] + rng.random(600)).predict([[-4]]) < -5

@@ -4,6 +4,7 @@ import pytest
 import sklearn
 from neuroCombat import neuroCombat
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -136,6 +137,19 @@ def test_compare_searches_and_cross_validation_agree():
     model.set_params(environmentscaler__unlabelled="new")
     scores = cross_val_score(model, X, with_environments(y, site), cv=cv, scoring="r2")
     assert scores.mean() == pytest.approx(aligned)
+
+
+def test_a_column_transformer_aligns_some_columns():
+    X, clean, site = scanners((60, 60, 60, 60))
+    y, seen = clean["x0"] + clean["x1"], site < 3
+    columns = make_column_transformer(
+        (EnvironmentScaler(), ["x0", "x1"]), remainder="passthrough"
+    )
+    model, X = make_pipeline(columns, Ridge()), X[["x0", "x1", "age"]]
+    assert compare(model, X, y, site, scoring="r2").summary["mean"].iloc[0] > 0.8
+    with sklearn.config_context(enable_metadata_routing=True):
+        model.fit(X[seen], y[seen], groups=site[seen])
+        assert model.score(X[~seen], y[~seen], groups=site[~seen]) > 0.7
 
 
 def test_a_reference_stays_as_it_is_and_agrees_with_neurocombat(monkeypatch):

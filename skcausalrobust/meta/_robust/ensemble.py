@@ -30,7 +30,7 @@ _FOLDS_TO_DOUBLE = 2.5
 _MAX_STRIDES, _ROWS_IN_STRIDE = 20, 30
 # An environment with this many rows has half the weight: its loss is largely noise.
 _HALF_WEIGHT_ROWS = 20
-_NEGLIGIBLE = 0.01
+_NEGLIGIBLE, _ZEROS_IN_PILE = 0.01, 5
 
 
 class Ensemble(BaseEstimator):
@@ -91,6 +91,10 @@ class Ensemble(BaseEstimator):
         if not is_fittable(data.target, np.arange(len(data))):
             members = {"constant": Constant()}
             table["weight"] = 1.0 * (table.index == "constant")
+        # A continuous target repeats no value, so a pile of zeros is where it ends.
+        values = data.target.encoded
+        is_amount = values.min() == 0 and np.sum(values == 0) >= _ZEROS_IN_PILE
+        self._floor = 0 if is_amount else -np.inf
         self.members_ = table.assign(weight=table["weight"] / table["weight"].sum())
 
         training = Training(data, self.calendar_, self.random_state)
@@ -167,7 +171,7 @@ class Ensemble(BaseEstimator):
                     [w * self._family.prediction(f(rows)) for w, f in self._scorers], 0
                 )
             )
-        return np.vstack(mixtures)
+        return np.maximum(np.vstack(mixtures), self._floor)
 
     def predict(self, X: Any, groups: Any = None) -> Values:
         return self._family.outputs(self._mixture(X, groups))["predict"]
