@@ -115,7 +115,7 @@ def adaptation_curve(
     {0: -2.4, 10: -1.1, 100: -1.0}
     """
     data = check_data(
-        [estimator], X, y, groups, subjects, "adaptation_curve", horizon=horizon
+        [estimator], X, y, groups, subjects, "adaptation_curve", horizon=horizon, min_environments=1
     )
     if data.environments.n_environments < 3:
         raise ValueError(
