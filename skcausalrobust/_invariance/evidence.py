@@ -53,9 +53,8 @@ def f_test_bound(explained: Any, residual: Any, df: Any, residual_df: Any) -> Fl
         slope = (b - 1) / rest - np.maximum(a - 1, 0) / share
         log_density = (a - 1) * np.log(share) + (b - 1) * np.log(rest)
         bound = np.exp(log_density - _log_beta(df, residual_df)) / slope
-    return np.where((slope > 0) & (df > 0) & (b >= 1) & (share > 0), bound, 1).clip(
-        0, 1
-    )
+    holds = (slope > 0) & (df > 0) & (b >= 1) & (share > 0)
+    return np.where(holds, bound, 1).clip(0, 1)
 
 
 def _log_beta(df: Any, residual_df: Any) -> Floats:
@@ -87,9 +86,8 @@ def in_two_parts(statistic: Any, df: Any, first: Any, first_df: Any) -> Floats:
     pvalue, _ = score_test(first, first_df, 1, 0)
     rest, _ = score_test(statistic - first, df - first_df, 1, 0)
     product = pvalue * rest
-    return np.where(
-        df - first_df > 0.5, product - special.xlogy(product, product), pvalue
-    )
+    combined = product - special.xlogy(product, product)
+    return np.where(df - first_df > 0.5, combined, pvalue)
 
 
 def either(first: Any, second: Any) -> Floats:

@@ -44,9 +44,8 @@ class Leverages:
         means, mean = (ranks + 1) / sizes, (ranks + 1).sum(axis=0) / sizes.sum()
         between = np.sum(sizes * (means - mean) ** 2, axis=0)
         largest = np.maximum(sizes.sum() * mean * (1 - mean), 1e-9)
-        return (
-            1 + np.maximum(kurtosis, 0) * ((within + between) / largest).clip(0, 1) / 2
-        )
+        unevenness = ((within + between) / largest).clip(0, 1)
+        return 1 + np.maximum(kurtosis, 0) * unevenness / 2
 
 
 def excess_kurtosis(residuals: Floats) -> Floats:

@@ -41,28 +41,22 @@ class Known(NamedTuple):
 
 def as_known(data: Dataset) -> Known:
     if not data.target.is_censored:
-        return Known(
-            data, effect_unit="y" if data.target.family.has_dispersion else "log odds"
-        )
+        unit = "y" if data.target.family.has_dispersion else "log odds"
+        return Known(data, effect_unit=unit)
     y, sites = data.target.encoded, data.environments.rows()
     given = np.ones(len(y)) if data.weights is None else data.weights
     horizon, is_followed = common_horizon(y, sites, given, data.target.family.horizon)
     had_event, weights = np.zeros(len(y), dtype=np.intp), np.zeros(len(y))
     for code in np.flatnonzero(is_followed):
         rows = sites[code]
-        had_event[rows], weights[rows] = Timeline(y[rows]).known_by(
-            horizon, given[rows]
-        )
+        timeline = Timeline(y[rows])
+        had_event[rows], weights[rows] = timeline.known_by(horizon, given[rows])
     scope = f"the outcome is the event by time {horizon:g}"
     if short := listing(map(place, data.environments.labels[~is_followed])):
         scope += f", which leaves out {short}, with too little follow-up"
     target = Target.of(had_event, Binomial())
-    return Known(
-        replace(data, y=had_event, target=target, weights=weights),
-        horizon,
-        scope,
-        "log odds",
-    )
+    known = replace(data, y=had_event, target=target, weights=weights)
+    return Known(known, horizon, scope, "log odds")
 
 
 def parts_of(data: Dataset) -> Iterator[Known]:
@@ -76,12 +70,10 @@ def parts_of(data: Dataset) -> Iterator[Known]:
         return
     event, time = data.target.encoded["event"], data.target.encoded["time"]
     logs = np.log(time + time[time > 0].min(initial=1) / 2)
-    timed = replace(data, y=logs, target=Target.of(logs, Gaussian())).take(
-        np.flatnonzero(event)
-    )
-    if timed.environments.n_environments > 1:
-        yield Known(
-            timed, None, "y is the time of the events that were seen", "log time"
-        )
+    timed = replace(data, y=logs, target=Target.of(logs, Gaussian()))
+    seen = timed.take(np.flatnonzero(event))
+    if seen.environments.n_environments > 1:
+        scope = "y is the time of the events that were seen"
+        yield Known(seen, None, scope, "log time")
     flagged = replace(data, y=event, target=Target.of(1 * event, Binomial()))
     yield Known(flagged, None, "y is whether an event was seen", "log odds")

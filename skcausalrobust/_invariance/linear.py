@@ -21,7 +21,7 @@ from .residuals import (
 _NOISELESS = 1e-11
 # The spread test is the only part of the default that reads rows once per set. This
 # many rows already reveal a difference of 2% in standard deviation.
-MAX_SPREAD_ROWS = 100_000
+_SPREAD_ROWS = 100_000
 
 
 class LinearTester(SetTester):
@@ -30,9 +30,7 @@ class LinearTester(SetTester):
     Chow's p-value bounds that of "robust", whose spread test reads the rows again.
     """
 
-    def __init__(
-        self, problem: Problem, max_spread_rows: int = MAX_SPREAD_ROWS
-    ) -> None:
+    def __init__(self, problem: Problem, max_spread_rows: int = _SPREAD_ROWS) -> None:
         self.problem = problem
         self._share_for_spread = min(max_spread_rows / len(problem.y), 1)
         sizes = problem.environments.sizes
@@ -104,10 +102,8 @@ class LinearTester(SetTester):
         )
 
     def _chow(self, masks: Masks, fits: Fits) -> tuple[Floats, Floats]:
-        tolerance = self.problem.tolerance
-        return f_test(
-            *self._sums_of_squares(fits), tolerance, self._inflation(masks, fits)
-        )
+        inflation = self._inflation(masks, fits)
+        return f_test(*self._sums_of_squares(fits), self.problem.tolerance, inflation)
 
     def _sums_of_squares(self, fits: Fits) -> tuple[Floats, Floats, Indices, Indices]:
         """Return what separate fits explain and leave, then the degrees of freedom."""
@@ -146,15 +142,13 @@ class LinearTester(SetTester):
             scatter = [
                 np.einsum("jn,jn->n", g @ weights, weights) for g in moments.within
             ]
-            return welch_and_f(
-                moments.means @ weights, np.array(scatter), moments.sizes
-            )
-        return np.concatenate(
-            [
-                residual_pvalues(self.problem, self._unit * residuals[:, None])
-                for residuals in residuals_of(weights, self._all_rows)
-            ]
-        )
+            means = moments.means @ weights
+            return welch_and_f(means, np.array(scatter), moments.sizes)
+        pvalues = [
+            residual_pvalues(self.problem, self._unit * residuals[:, None])
+            for residuals in residuals_of(weights, self._all_rows)
+        ]
+        return np.concatenate(pvalues)
 
 
 def _weights(fits: Fits) -> Floats:

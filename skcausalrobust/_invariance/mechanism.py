@@ -160,9 +160,8 @@ def _adjustment(
         basis = orthonormal(np.hstack([basis[:, 1:], *means]), weights)
 
     directions = np.linalg.svd(_site_loadings(basis, sites), full_matrices=False)[2]
-    site_scores = (
-        basis[:, 1:] @ directions[: min(sites.n_sites - 1, _MAX_SITE_SCORES)].T
-    )
+    n_scores = min(sites.n_sites - 1, _MAX_SITE_SCORES)
+    site_scores = basis[:, 1:] @ directions[:n_scores].T
     fitted = basis @ (basis.T @ (sites.weights * outcome))
     indexes = _hinges(np.hstack([site_scores, fitted]), min(6, room // 4))
     return orthonormal(np.hstack([basis[:, 1:], indexes]), weights)

@@ -105,9 +105,8 @@ def derivatives(sample: Design, coef: Floats) -> tuple[Floats, Floats, Floats]:
         if n_outputs == 1:
             weights = fitted * (1 - fitted)
         else:
-            weights = fitted[:, first] * (
-                (first == second)[:, None] - fitted[:, second]
-            )
+            same_class = (first == second)[:, None]
+            weights = fitted[:, first] * (same_class - fitted[:, second])
         weights = weights.reshape(len(packed), -1)
         # With many sets, the products of columns are worth forming once for all.
         if len(packed) > n_columns // 4:

@@ -84,18 +84,14 @@ def _adjusted_regression_test(problem: Problem, columns: Floats) -> tuple[float,
         return 1.0, 0.0
     weights = np.maximum(basis @ (size @ basis) / size.mean(), 1) ** -2.0
     basis = orthonormal(columns, weights)
+    codes = problem.environments.codes
 
     def adjusted(values: Floats) -> Floats:
         return values - basis @ (weights * values @ basis)
 
     def compare(values: Floats, varying: Floats) -> tuple[float, float]:
         explained, df = explained_by_environments(
-            weights * values,
-            weights,
-            basis,
-            varying,
-            problem.environments.codes,
-            _LEAST_SQUARES_PRIOR,
+            weights * values, weights, basis, varying, codes, _LEAST_SQUARES_PRIOR
         )
         left = weights @ values**2 - explained
         left_df = len(values) - basis.shape[1] - df

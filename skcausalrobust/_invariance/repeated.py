@@ -67,9 +67,8 @@ class RepeatedLinearTester(_RepeatedRowsTester):
         if residuals.std() <= 1e-6 * y.std():
             return None
         fit = ClusteredFit(design, residuals, np.ones_like(y), self._subjects)
-        found = compare_regression(
-            self.problem, fit, design.shape[1], PRIOR_INFORMATION
-        )
+        n_columns = design.shape[1]
+        found = compare_regression(self.problem, fit, n_columns, PRIOR_INFORMATION)
         return fit, residuals, *found
 
 
@@ -78,9 +77,8 @@ class RepeatedLogisticTester(_RepeatedRowsTester):
 
     def _test(self, design: Floats) -> _Result:
         problem, n_columns = self.problem, design.shape[1]
-        targets = (problem.y == np.arange(1, problem.y.max() + 1)[:, None]).astype(
-            float
-        )
+        classes = np.arange(1, problem.y.max() + 1)[:, None]
+        targets = (problem.y == classes).astype(float)
         sample = multinomial.Design(design.T, np.arange(n_columns), targets)
         coef = multinomial.fit(sample, np.ones((1, n_columns), dtype=bool))
         weights = multinomial.probabilities(sample, coef)[0].T

@@ -27,9 +27,8 @@ def residual_pvalues(problem: Problem, residuals: Floats) -> Floats:
     environments, test = problem.environments, problem.test
     if callable(test):
         codes = environments.codes
-        return np.array(
-            [_checked(test(r.T.squeeze(), codes.copy())) for r in residuals]
-        )
+        answers = (test(each.T.squeeze(), codes.copy()) for each in residuals)
+        return np.array([_checked(pvalue) for pvalue in answers])
     n_sets, n_outputs, n_samples = residuals.shape
     flat = residuals.reshape(-1, n_samples)
     if test == "ks":

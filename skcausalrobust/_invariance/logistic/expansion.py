@@ -81,8 +81,7 @@ class Expansion:
         terms = np.vstack([np.ones(step.shape[1]), step, squares])
         information = (series @ terms).swapaxes(0, 1)[self._pair]
         # The score falls by the integral of the information along the step.
-        fall = (
-            2 * series[:, self._pair, 0] @ step + series[..., 1 : 1 + size].mT @ squares
-        )
+        fall = 2 * series[:, self._pair, 0] @ step
+        fall += series[..., 1 : 1 + size].mT @ squares
         fall = fall.swapaxes(0, 1) + np.einsum("ijen,jn->ien", information, step)
         return score.T[..., None] - fall / 3, information

@@ -107,10 +107,8 @@ class LogisticTester(SetTester):
                 deviance[sets] = found.deviance
                 where = np.ix_(columns[1:] - 1, np.arange(n_outputs), sets)
                 coef[where], error[where] = found.coef.T[1:], found.error.T[1:]
-        scale = self._scale[:, None, None]
-        return Verdicts(
-            pvalue, effect, deviance, n_parameters, coef / scale, error / scale
-        )
+        coef, error = (each / self._scale[:, None, None] for each in (coef, error))
+        return Verdicts(pvalue, effect, deviance, n_parameters, coef, error)
 
     def _groups(self, masks: Masks) -> Iterator[Group]:
         fits = self._eliminate(masks)
@@ -135,9 +133,8 @@ class LogisticTester(SetTester):
         columns = group.sample.columns
         # One group is often like the one before.
         start = self._last_fit[..., columns]
-        self._last_fit[..., columns], guess = group.guess(
-            start if start.any() else None
-        )
+        full, guess = group.guess(start if start.any() else None)
+        self._last_fit[..., columns] = full
         return guess
 
     def _expand(self, group: Group, guess: Floats) -> Expansion | None:

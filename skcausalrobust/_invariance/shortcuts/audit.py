@@ -92,9 +92,8 @@ class Audit:
         signals = read_signals(data.X, outcome, sites)
         self.is_tested = bool(len(signals.columns))
         if self.is_tested:
-            self.evidence = Evidence(
-                signals, outcome, sites, data.target.family, self.alpha
-            )
+            family = data.target.family
+            self.evidence = Evidence(signals, outcome, sites, family, self.alpha)
             self.evidence.in_play &= ~np.isin(signals.columns, drop)
             self._is_kept = np.isin(signals.columns, keep)
             self._weigh_suspects()
@@ -130,14 +129,10 @@ class Audit:
         self, suspects: list[SignalGroup], *, gaps: bool | None = None
     ) -> list[int]:
         """Return their places in the table: all, or those of one kind of signal."""
-        return sorted(
-            {
-                int(self.evidence.signals.columns[member])
-                for suspect in suspects
-                for member in suspect.members
-                if gaps in (None, self.evidence.signals.are_gaps[member])
-            }
-        )
+        members = [member for suspect in suspects for member in suspect.members]
+        if gaps is not None:
+            members = [m for m in members if self.evidence.signals.are_gaps[m] == gaps]
+        return sorted({int(self.evidence.signals.columns[m]) for m in members})
 
     def _weigh_suspects(self) -> None:
         evidence = self.evidence

@@ -45,9 +45,8 @@ class Relations:
         self.pvalues = np.array([slopes.pvalue, noise.pvalue, levels.pvalue])
         # For normal noise, the variance is pi / 2 times the squared mean size.
         self.risks = np.array([slopes.excess, np.pi / 2 * noise.excess, levels.excess])
-        self.strength = np.abs(slopes.common) / np.sqrt(
-            slopes.common_variance + TINY**2
-        )
+        errors = np.sqrt(slopes.common_variance + TINY**2)
+        self.strength = np.abs(slopes.common) / errors
         self.informs = self.strength > 3
 
     def filled(self, sites: Sites) -> Floats:
@@ -57,9 +56,8 @@ class Relations:
     def patterns(self, sites: Sites) -> Floats:
         """Return unit vectors of how each signal's relation departs, site by site."""
         root = np.sqrt(sites.sum(self.weights))
-        parts = [
-            root * (c.by_site - c.common) for c in (self.slopes, self._tested_levels)
-        ]
+        aspects = self.slopes, self._tested_levels
+        parts = [root * (each.by_site - each.common) for each in aspects]
         parts.append(root * self.noise.by_site * np.sign(self.slopes.common))
         stacked = np.vstack(parts)
         return stacked / np.maximum(np.linalg.norm(stacked, axis=0), TINY)
@@ -84,9 +82,8 @@ def _compare_levels(
 def _trend_basis(times: Floats) -> Values:
     """Return a line, which may bend once for every five periods, up to three times."""
     degree = 1 + min(len(np.unique(times)) // 5, 3)
-    return np.polynomial.legendre.legvander(
-        1 + 2 * times / max(np.ptp(times), 1), degree
-    )
+    scaled = 1 + 2 * times / max(np.ptp(times), 1)
+    return np.polynomial.legendre.legvander(scaled, degree)
 
 
 def _beyond_bends(
@@ -111,10 +108,8 @@ def _compare_noise(
     sizes = np.abs(residuals) - sites.centre(through_line * residuals, weights)
     sizes *= np.sqrt(counts / np.maximum(counts - 3, 1))[sites.codes]
     # A flag is noisier in one class than in the other, and base rates differ.
-    sizes = residualize(
-        sizes, np.pad(bends, [(0, 0), (1, 0)], constant_values=1), measurable
-    )
-    return compare_means(sizes, sites, measurable)
+    basis = np.pad(bends, [(0, 0), (1, 0)], constant_values=1)
+    return compare_means(residualize(sizes, basis, measurable), sites, measurable)
 
 
 def _tracked(within: Floats, outcome: Floats, sites: Sites) -> Floats:
@@ -130,10 +125,8 @@ def best_curve(
     """Return the one smooth function of a signal that best predicts y in all sites."""
     basis = hinge_basis(values)
     within = np.sqrt(weights) * sites.centre(basis, weights)
-    curve = (
-        basis
-        @ np.linalg.lstsq(within, np.sqrt(weights) * outcome[:, :1], rcond=1e-6)[0]
-    )
+    slopes = np.linalg.lstsq(within, np.sqrt(weights) * outcome[:, :1], rcond=1e-6)[0]
+    curve = basis @ slopes
     return (curve - curve.mean()) / max(curve.std(), TINY)
 
 

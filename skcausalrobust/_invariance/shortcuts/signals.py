@@ -50,9 +50,8 @@ def read_signals(X: Any, outcome: Floats, sites: Sites) -> Signals:
     kept = kept[most_related(values[:, kept], outcome, sites)]
     coded = coded.take(kept)
     weights = ~np.isnan(coded.values) * sites.weights
-    return Signals(
-        values[:, kept], weights, sources[coded.sources], coded.aspects == GAPS
-    )
+    are_gaps = coded.aspects == GAPS
+    return Signals(values[:, kept], weights, sources[coded.sources], are_gaps)
 
 
 def _occurrences(values: Floats) -> Floats:

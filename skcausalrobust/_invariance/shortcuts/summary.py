@@ -18,16 +18,8 @@ from .roles import EFFECT
 
 UNUSED = "the model does not use it"
 
-_COLUMNS = [
-    "shortcut",
-    "varies",
-    "p_value",
-    "role",
-    "harm",
-    "price",
-    "verdict",
-    "columns",
-]
+_FACTS = ["varies", "p_value", "role", "harm", "price"]
+_COLUMNS = ["shortcut", *_FACTS, "verdict", "columns"]
 _EFFECTS = ["n_rows", "effect", "low", "high", "level", "level_low", "level_high"]
 _HOW = {
     "slope": "is tied to y more strongly in some environments than in others",
@@ -69,9 +61,8 @@ class AuditSummary:
             pvalue = min(suspect.pvalue * len(audit.evidence.in_play), 1.0)
             facts = ASPECTS[suspect.aspect], pvalue, suspect.role.name, harm, price
             rows.append((is_shortcut, *facts, verdict, self.column_names([suspect])))
-        index = pd.Index(
-            list(map(self.name, self.suspects)), dtype=object, name="suspect"
-        )
+        titles = list(map(self.name, self.suspects))
+        index = pd.Index(titles, dtype=object, name="suspect")
         self.table = pd.DataFrame(rows, index, _COLUMNS).astype(
             {"shortcut": bool, "p_value": float, "harm": float, "price": float}
         )
@@ -80,13 +71,11 @@ class AuditSummary:
         return [self._names[j] for j in self.audit.columns(suspects)]
 
     def name(self, suspect: SignalGroup) -> str:
-        audit, names = self.audit, self._names
-        values = [label(names[j]) for j in audit.columns([suspect], gaps=False)]
-        gaps = [
-            f"missingness of {label(names[j])}"
-            for j in audit.columns([suspect], gaps=True)
-        ]
-        return listing(values + gaps)
+        values, gaps = (
+            [label(self._names[j]) for j in self.audit.columns([suspect], gaps=gaps)]
+            for gaps in (False, True)
+        )
+        return listing(values + [f"missingness of {name}" for name in gaps])
 
     def sentences(self) -> list[str]:
         """Say how each suspect varies, if it is a shortcut, and what else differs."""
@@ -97,9 +86,8 @@ class AuditSummary:
         lines = [] if self.shortcuts else ["No shortcut was found."]
         kept = self.table[~self.table["shortcut"]]
         alike = kept.groupby(["varies", "verdict"]).groups
-        for suspect, (name, row) in zip(
-            self.suspects, self.table.iterrows(), strict=True
-        ):
+        rows = self.table.iterrows()
+        for suspect, (name, row) in zip(self.suspects, rows, strict=True):
             twins = alike.get((row["varies"], row["verdict"]), [name])
             if name != twins[0]:
                 continue
