@@ -114,9 +114,7 @@ def adaptation_curve(
     >>> curve.mean(axis=1).round(1).to_dict()
     {0: -2.4, 10: -1.1, 100: -1.0}
     """
-    data = check_data(
-        [estimator], X, y, groups, subjects, "adaptation_curve", horizon=horizon
-    )
+    data = check_data([estimator], X, y, groups, subjects, "adaptation_curve", horizon)
     if data.environments.n_environments < 3:
         raise ValueError(
             "adaptation_curve needs three environments, to train on two and hold one "
@@ -239,9 +237,7 @@ def _score_draws(
     def score(labelled: Indices, tested: Indices) -> Score:
         if len(labelled):
             adapted, outputs = adapt(labelled, tested)
-            stored = {
-                m: family.completed(each, m, model) for m, each in outputs.items()
-            }
+            stored = {m: family.completed(outputs[m], m, model) for m in outputs}
         else:
             adapted, stored = model, {m: own.get(m)[tested] for m in own.methods}
         fitted = Fitted(adapted, family)

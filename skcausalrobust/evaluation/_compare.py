@@ -192,9 +192,7 @@ def compare(
             f"pos_label={pos_label!r} contradicts the scorer's, {data.pos_label!r}."
         )
     notes = _on_weights(named) if sample_weight is not None else []
-    descriptions = {
-        name: describe_estimator(estimator) for name, estimator in named.items()
-    }
+    descriptions = {name: describe_estimator(each) for name, each in named.items()}
     constant = "constant"
     while constant in named:
         constant += " predictor"
@@ -207,9 +205,8 @@ def compare(
     codes = data.environments.codes
     model_seed, split_seed, shift_seed, sampling_seed = draw_seeds(random_state, 4)
     sampling = Sampling.of(data, sampling_seed)
-    shuffled = (
-        [] if is_external else data.splits(np.arange(len(data)), n_splits, split_seed)
-    )
+    every_row = np.arange(len(data))
+    shuffled = [] if is_external else data.splits(every_row, n_splits, split_seed)
     models = {
         name: seeded(with_forward(estimator, design.runs_forward), model_seed)
         for name, estimator in named.items()

@@ -10,16 +10,10 @@ from scipy import sparse
 from .._core.environments import has_environments, read_environments
 from .._core.frames import column_names, take_rows
 from .._core.seeds import RandomStateLike, draw_seeds
-from .._core.sklearn_private import (
-    HasMethods,
-    Interval,
-    StrOptions,
-    _num_samples,
-    validate_params,
-)
+from .._core.sklearn_private import HasMethods, Interval, StrOptions, _num_samples
 from .._core.tabulating import is_table
 from .._core.targets import TARGET_TYPES, read_target
-from ._engine.data import Data
+from ._engine.data import Data, check_parameters
 from ._report.shifts import ShiftReport, write_verdict
 from ._shifts.describe import draw_sample, find_shifts, no_shifts
 from ._shifts.features import as_frame
@@ -30,14 +24,10 @@ from ._shifts.whole_table import check_whole_table
 _MAX_COLUMNS, _MAX_CELLS = 2000, 10_000_000
 
 
-@validate_params(
-    {
-        "estimator": [HasMethods(["predict"]), None],
-        "target_type": [StrOptions(TARGET_TYPES)],
-        "alpha": [Interval(Real, 0, 1, closed="neither")],
-        "random_state": ["random_state", np.random.Generator],
-    },
-    prefer_skip_nested_validation=False,
+@check_parameters(
+    estimator=[HasMethods(["predict"]), None],
+    target_type=[StrOptions(TARGET_TYPES)],
+    alpha=[Interval(Real, 0, 1, closed="neither")],
 )
 def describe_shifts(
     X: Any,
@@ -122,11 +112,9 @@ def describe_shifts(
     target = read_target(values, target_type, multi_output=True, censored=True)
     data = Data.of(X, y, target, environments, groups=groups, subjects=subjects)
     seed = draw_seeds(random_state, 3)[-1]  # as in compare, so that the two agree
-    new = (
-        (None, None, "")
-        if X_new is None
-        else _check_new(data, X_new, estimator, alpha, seed)
-    )
+    new: tuple[Any, Any, str] = None, None, ""
+    if X_new is not None:
+        new = _check_new(data, X_new, estimator, alpha, seed)
     if environments.n_environments == 1:
         return ShiftReport(*no_shifts(), *new)
     return ShiftReport(*find_shifts(data, [], alpha, seed), *new)

@@ -103,9 +103,7 @@ def diversity_curve(
     >>> print(curve.mean(axis=1).idxmax(), curve.attrs["n_samples"])
     4 200
     """
-    data = check_data(
-        [estimator], X, y, groups, None, "diversity_curve", horizon=horizon
-    )
+    data = check_data([estimator], X, y, groups, None, "diversity_curve", horizon)
     metric = choose_metric(scoring, [estimator], data)
     asked = _check_counts(n_environments)
     fewest = asked[0] if asked else 1

@@ -17,7 +17,7 @@ from ._engine.scoring import FAILED, Metric, Score
 from ._engine.shuffled import ShuffledFold, run_fold
 from ._engine.splits import subject_splits
 
-MAX_ENVIRONMENTS = 500
+_MAX_SITES = 500
 _MAX_SUBJECT_SPLITS = 50
 
 
@@ -98,14 +98,7 @@ def transfer_matrix(
     B      False   True
     """
     data = check_data(
-        [estimator],
-        X,
-        y,
-        groups,
-        subjects,
-        "transfer_matrix",
-        MAX_ENVIRONMENTS,
-        horizon=horizon,
+        [estimator], X, y, groups, subjects, "transfer_matrix", horizon, _MAX_SITES
     )
     metric = choose_metric(scoring, [estimator], data)
     model_seed, split_seed = draw_seeds(random_state, 2)

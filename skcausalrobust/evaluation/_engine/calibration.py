@@ -24,7 +24,7 @@ _EDGE = 1e-12
 
 
 def calibrate(
-    found: Outcomes, horizon: float | None, alpha: float, inflation: float = 1.0
+    found: Outcomes, horizon: float | None, alpha: float, inflation: float
 ) -> list[float]:
     """Return the ``COLUMNS`` for one environment; NaN where the rows cannot tell.
 
@@ -64,9 +64,9 @@ def _regress(
 ) -> tuple[Floats, float]:
     """Return the intercept or the slope with its ends, and a test of the ideal."""
     y, score = found.observed[:, None], family.link(found.expected[:, None])
-    if len(y) <= 1 + is_slope or (
-        is_slope and np.ptp(score) <= 1e-9 * np.abs(score).max()
-    ):
+    if len(y) <= 1 + is_slope:
+        return _UNKNOWN, np.nan
+    if is_slope and np.ptp(score) <= 1e-9 * np.abs(score).max():
         return _UNKNOWN, np.nan
     unit = (np.std(y - score) or 1.0) if family.has_dispersion else 1.0
     spread, site = score.std() if is_slope else 1.0, found.site
@@ -77,9 +77,7 @@ def _regress(
     is_plain = found.are_independent and not np.ptp(found.weights)
     variance, df = fit.variances.item(), max(fit.residual_df.item(), 1)
     information, quantile = fit.information.item(), stdtrit(df, 1 - alpha / 2)
-    is_found = (
-        information > 0 and fit.converged.all()
-    )  # not if the classes are separated
+    is_found = information > 0 and fit.converged.all()  # not if classes are separated
     if is_plain and is_found and family.has_dispersion:
         variance = np.sum((y - fitted) ** 2) / df / information
     elif is_plain and is_found:
@@ -94,9 +92,8 @@ def _regress(
         # It is scaled for weights and subjects as by Rao and Scott (1984).
         ideal = score
         if is_slope:
-            ideal = (
-                score + fit_by_site(family, y, [1.0], site, offset=score)[0].estimates
-            )
+            (level,) = fit_by_site(family, y, [1.0], site, offset=score)
+            ideal = score + level.estimates
             df = min(df, max(min(y.sum(), (1 - y).sum()), 1))
         losses = family.loss(y, ideal) - family.loss(y, fitted)
         unequal = site.variance_of_sum(site.weights).item() / len(y)

@@ -43,11 +43,8 @@ class CensoredMetric(Metric):
 
     def score(self, predictions: Predictions, data: Data, rows: Indices) -> Score:
         found = super().score(predictions, data, rows)
-        if (
-            self.name == _BRIER
-            and RISK not in predictions.stored
-            and not predictions.error
-        ):
+        lacks_risks = RISK not in predictions.stored and not predictions.error
+        if self.name == _BRIER and lacks_risks:
             why = found.detail if RISK in predictions.methods else "only a risk score"
             return Score(np.nan, UNDEFINED, f"the model gives no risks ({why})")
         return found
@@ -65,10 +62,9 @@ class CensoredMetric(Metric):
         y, horizon = data.target.encoded[rows], self._horizon(data)
         is_case = y["event"] & (y["time"] <= horizon)
         passed = ~is_case & (y["time"] >= horizon)
-        sides = {"roc_auc": [is_case, passed], _BRIER: [is_case | passed]}
-        return min(
-            len(np.unique(units[side])) for side in sides.get(self.name, [is_case])
-        )
+        by_name = {"roc_auc": [is_case, passed], _BRIER: [is_case | passed]}
+        sides = by_name.get(self.name, [is_case])
+        return min(len(np.unique(units[side])) for side in sides)
 
     def _horizon(self, data: Data) -> float:
         is_used = self.name != "concordance" and data.family.horizon is not None

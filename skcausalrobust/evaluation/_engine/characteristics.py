@@ -22,10 +22,8 @@ _FEWEST_ROWS = 5
 
 
 def environment_table(data: Data) -> pd.DataFrame:
-    codes, sites = (
-        data.environments.codes,
-        Sites(data.environments.codes, None, data.weights),
-    )
+    codes, labels = data.environments.codes, data.environments.labels
+    sites = Sites(codes, None, data.weights)
     columns: dict[str, Any] = {"n_rows": data.environments.sizes}
     if data.subjects is not None:
         columns["n_subjects"] = pd.Series(data.subjects).groupby(codes).nunique()
@@ -37,13 +35,9 @@ def environment_table(data: Data) -> pd.DataFrame:
             columns[f"share of {classes.tolist()[code]}"] = shares
     elif data.values.ndim == 1:
         values = data.values.astype(np.float64)
-        columns |= {
-            "mean of y": _means(values, sites),
-            "std of y": _spreads(values, sites),
-        }
-    return pd.DataFrame(columns).set_axis(
-        data.environments.labels.rename("environment")
-    )
+        columns["mean of y"] = _means(values, sites)
+        columns["std of y"] = _spreads(values, sites)
+    return pd.DataFrame(columns).set_axis(labels.rename("environment"))
 
 
 def _follow_up(data: Data, weights: Floats) -> dict[str, Any]:
@@ -72,10 +66,8 @@ def characteristics_table(data: Data) -> pd.DataFrame:
         names = column_names(X) or [f"x{j}" for j in range(width)]
         table = TableReader(strict=False).fit(X).transform(X)
         for name, (_, column) in zip(names, table.items(), strict=True):
-            rows |= {
-                (name, what): values
-                for what, values in _describe(column, sites).items()
-            }
+            for what, values in _describe(column, sites).items():
+                rows[name, what] = values
     index = pd.MultiIndex.from_tuples(list(rows), names=["feature", "statistic"])
     labels = data.environments.labels.rename("environment")
     return pd.DataFrame(list(rows.values()), index, labels, dtype=float)
@@ -103,10 +95,8 @@ def _describe(column: pd.Series, sites: Sites) -> dict[str, Floats]:
 
 def _means(values: Floats, sites: Sites) -> Floats:
     weights = sites.weights[:, 0] * ~np.isnan(values)
-    totals = sites.sum(weights)
-    return sites.sum(weights * np.nan_to_num(values)) / np.where(
-        totals > 0, totals, np.nan
-    )
+    sums, totals = sites.sum(weights * np.nan_to_num(values)), sites.sum(weights)
+    return sums / np.where(totals > 0, totals, np.nan)
 
 
 def _spreads(values: Floats, sites: Sites) -> Floats:

@@ -10,7 +10,7 @@ from sklearn.metrics import make_scorer
 from ..._core.families import Binomial
 from ..._core.hazards import gives_risks
 from ..._core.requests import request_of
-from ..._core.scorers import meaning_of, own_name, read_scoring, stock_name
+from ..._core.scorers import meaning_of, own_name, read_scoring
 from ..._core.sklearn_private import scorer_recipe
 from .censored import CensoredMetric
 from .data import Data
@@ -53,11 +53,7 @@ def choose_metrics(scoring: Any, estimators: list[Any], data: Data) -> list[Metr
     found: dict[str, Metric] = {}
     for key, each in named:
         metric = choose_metric(each, estimators, data)
-        if (
-            key is not None
-            and stock_name(metric.scorer) is None
-            and not metric.weighted
-        ):
+        if key is not None and not metric.is_stock:
             is_loss = metric.name.startswith("neg_") and not str(key).startswith("neg_")
             metric = replace(metric, name=f"{'neg_' * is_loss}{key}")
         label = metric.name if key is None else str(key)
@@ -81,11 +77,9 @@ def with_scorers_event(data: Data, metrics: list[Metric]) -> Data:
     recipes = filter(None, (scorer_recipe(metric.scorer) for metric in metrics))
     named = [given.get("pos_label") for _, _, given, _ in recipes]
     named = [each for each in named if each in _two_classes(data)]
-    return (
-        replace(data, pos_label=named[0])
-        if named and data.pos_label not in named
-        else data
-    )
+    if named and data.pos_label not in named:
+        return replace(data, pos_label=named[0])
+    return data
 
 
 def _two_classes(data: Data) -> list[Any]:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from ..._core.aliases import Floats
+from ..._core.aliases import Floats, Indices
 from .calibration import has_log_odds
 from .outcomes import Outcomes
 
@@ -33,15 +33,12 @@ def calibration_curve(found: Outcomes, alpha: float) -> pd.DataFrame:
     knots = np.unique(np.quantile(score, np.linspace(0.1, 0.9, n_terms + 1)))
     X, at = (_spline(each, knots, score) for each in (score, grid))
 
-    coef, ridge = (
-        np.zeros((X.shape[1], 1)),
-        1e-4 * family.least_curvature * np.eye(X.shape[1]),
-    )
+    coef = np.zeros((X.shape[1], 1))
+    ridge = 1e-4 * family.least_curvature * np.eye(X.shape[1])
     for _ in range(_MAX_STEPS):
         mean = family.mean(X @ coef)
-        covariance = np.linalg.pinv(
-            X.T @ (site.weights * family.curvature(mean) * X) + ridge
-        )
+        information = X.T @ (site.weights * family.curvature(mean) * X)
+        covariance = np.linalg.pinv(information + ridge)
         scores = site.weights * family.gradient(y, mean) * X
         coef -= (step := covariance @ (scores.sum(axis=0)[:, None] + ridge @ coef))
         if np.abs(step).max() <= 1e-6 * (1 + np.abs(coef).max()):
@@ -69,31 +66,26 @@ def net_benefit(found: Outcomes) -> Floats:
 
     After Vickers and Elkin (2006). A row is treated if its risk reaches the threshold.
     """
-    ill, well = (
-        _among_treated(found, found.weights * share, 0 * found.units)[0]
-        for share in (found.observed, 1 - found.observed)
-    )
-    return (ill - well * _odds()) / found.weights.sum()
+    return _benefits(found, 0 * found.units)[0] / found.weights.sum()
 
 
 def net_benefit_band(found: Outcomes, alpha: float) -> pd.DataFrame:
     benefit, totals = net_benefit(found), np.bincount(found.units, found.weights)
-    ill, well = (
-        _among_treated(found, found.weights * share, found.units)
-        for share in (found.observed, 1 - found.observed)
-    )
-    departures = ill - well * _odds() - totals[:, None] * benefit
+    departures = _benefits(found, found.units) - totals[:, None] * benefit
     quantile = stdtrit(max(np.count_nonzero(totals) - 1, 1), 1 - alpha / 2)
     margin = quantile * np.linalg.norm(departures, axis=0) / totals.sum()
     ends = {"low": benefit - margin, "high": benefit + margin}
     return pd.DataFrame({"net_benefit": benefit, **ends}, THRESHOLDS)
 
 
-def _odds() -> Floats:
-    return np.asarray(THRESHOLDS / (1 - THRESHOLDS))
+def _benefits(found: Outcomes, codes: Indices) -> Floats:
+    """Return each code's total at each threshold."""
+    ill = _among_treated(found, found.weights * found.observed, codes)
+    well = _among_treated(found, found.weights * (1 - found.observed), codes)
+    return ill - well * np.asarray(THRESHOLDS / (1 - THRESHOLDS))
 
 
-def _among_treated(found: Outcomes, values: Floats, codes: np.ndarray) -> Floats:
+def _among_treated(found: Outcomes, values: Floats, codes: Indices) -> Floats:
     """Return the sum of each code's values, over the rows treated at each threshold."""
     width = len(THRESHOLDS) + 1
     cells = codes * width + np.searchsorted(THRESHOLDS, found.expected, side="right")

@@ -66,9 +66,8 @@ class Data(Dataset):
         name = getattr(self.y, "name", None)
         if self.target.is_censored:
             name = self.y.dtype.names[0]
-            name = (
-                "the event" if re.fullmatch(r"event|status|f?\d", name, re.I) else name
-            )
+            if re.fullmatch(r"event|status|f?\d", name, re.I):
+                return "the event"
         return label(name, 60) if isinstance(name, str) and name else "y"
 
     @property
@@ -144,20 +143,19 @@ def check_data(
     groups: Any,
     subjects: Any,
     owner: str,
+    horizon: float | None,
     max_environments: int = MAX_ENVIRONMENTS,
     sample_weight: Any = None,
-    horizon: float | None = None,
     min_environments: int = 2,
 ) -> Data:
     target = read_target_for(estimators, y, multi_output=True, censored=True)
     if horizon is not None:
         target = _with_horizon(target, horizon)
     if not has_environments(y, groups):
+        hint = _ONE_COHORT if owner == "compare" else ""
         raise ValueError(
             f"{owner} needs the environment of each row, such as its hospital or "
-            f"device. Pass the labels: {owner}(..., groups=labels)."
-            + _ONE_COHORT
-            * (owner == "compare")
+            f"device. Pass the labels: {owner}(..., groups=labels).{hint}"
         )
     environments = read_environments(
         X, y, groups, owner=owner, min_environments=min_environments

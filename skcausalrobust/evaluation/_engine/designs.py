@@ -55,9 +55,8 @@ class Design:
         if self.origins is None or self.early is None:
             return later
         origins, tests = self.origins, (codes[test] for _, test in self.splits)
-        are_next = all(
-            (t == at + 1).all() for t, at in zip(tests, origins, strict=True)
-        )
+        steps = (test - at for test, at in zip(tests, origins, strict=True))
+        are_next = all((step == 1).all() for step in steps)
         if not are_next or (np.diff(origins) != 1).any():
             return later
         n_counted = int(np.sum(~self.early))
@@ -107,9 +106,8 @@ def as_periods(data: Data) -> Data:
     periods = in_time_order(data.environments)
     if periods is not data.environments:
         return replace(data, environments=periods)
-    groups = pd.Categorical.from_codes(
-        periods.codes, list(map(str, periods.labels)), True
-    )
+    names = list(map(str, periods.labels))
+    groups = pd.Categorical.from_codes(periods.codes, names, ordered=True)
     metadata = data.metadata | {"groups": groups}
     return replace(data, y=without_environments(data.y), metadata=metadata)
 

@@ -23,9 +23,8 @@ _NEGATION = re.compile(
 def name_estimators(estimators: Any) -> dict[str, Any]:
     if not isinstance(estimators, Mapping):
         is_frozen = isinstance(estimators, FrozenEstimator)
-        return {
-            type(estimators.estimator if is_frozen else estimators).__name__: estimators
-        }
+        model = estimators.estimator if is_frozen else estimators
+        return {type(model).__name__: estimators}
     if not estimators:
         raise ValueError("estimators is empty. Pass {'name': estimator, ...}.")
     for name, estimator in estimators.items():
@@ -66,24 +65,18 @@ def for_one_cohort(
     if sites.n_environments > 1:
         return named, groups
     for name, estimator in named.items():
-        if not _is_fitted(estimator):
+        try:
+            check_is_fitted(estimator)
+        except NotFittedError:
             raise ValueError(
                 f"compare needs at least 2 environments, to train {name!r} on some and "
                 f"test it on another, but all rows come from {sites.labels.tolist()}. "
                 "To validate a model on one outside cohort, pass it already fitted."
-            )
+            ) from None
     return {
         name: each if isinstance(each, FrozenEstimator) else FrozenEstimator(each)
         for name, each in named.items()
     }, groups
-
-
-def _is_fitted(estimator: Any) -> bool:
-    try:
-        check_is_fitted(estimator)
-    except NotFittedError:
-        return False
-    return True
 
 
 def describe_estimator(estimator: Any) -> str:

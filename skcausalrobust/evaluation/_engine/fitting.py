@@ -2,8 +2,9 @@
 
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -49,12 +50,8 @@ def run_jobs(
     """Call each ``(function, *arguments)``, and give a repeated warning only once."""
     with each_warning_once():
         return parallel_map(
-            _call, jobs, n_jobs=n_jobs, description=name, verbose=verbose
+            call, jobs, n_jobs=n_jobs, description=name, verbose=verbose
         )
-
-
-def _call(function: Callable[..., Any], *arguments: Any) -> Any:
-    return function(*arguments)
 
 
 def mean_of(scores: Sequence[Score]) -> Score:

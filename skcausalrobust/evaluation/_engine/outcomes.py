@@ -39,9 +39,8 @@ class Outcomes:
 
     def take(self, rows: Any) -> "Outcomes":
         observed, expected = self.observed[rows], self.expected[rows]
-        return Outcomes(
-            observed, expected, self.weights[rows], self.units[rows], self.family
-        )
+        weights, units = self.weights[rows], self.units[rows]
+        return Outcomes(observed, expected, weights, units, self.family)
 
     def mean(self, values: Floats) -> float:
         return float(np.average(values, weights=self.weights))
@@ -77,14 +76,8 @@ def _outcomes(study: Study, parts: list[Part]) -> Outcomes | None:
         if not reaches(y, family.horizon):
             return None
         is_case, known = Timeline(y).known_by(family.horizon, weights)
-        return Outcomes(
-            is_case.astype(float),
-            prediction[:, 0],
-            known,
-            units,
-            Binomial(),
-            (y, weights),
-        )
+        observed, expected = is_case.astype(float), prediction[:, 0]
+        return Outcomes(observed, expected, known, units, Binomial(), (y, weights))
     observed, expected = family.to_calibrate(y, prediction)
     if not data.event_code:
         observed, expected = 1 - observed, prediction[:, 0]

@@ -34,9 +34,7 @@ def pool_scores(scores: BootstrappedScores, alpha: float) -> PooledScore:
         return PooledScore(Estimate(value, value, value), value, value)
     if k < 2:
         return PooledScore(Estimate(scores.values[0], worst, best))
-    pooled = pool(*_linked(scores))
-    mean = pooled.mean + pooled.margin(alpha) * np.array([0, -1, 1])
-    linked = np.append(mean, _next_range(pooled, mean, alpha))
+    linked = _mean_and_range(pool(*_linked(scores)), alpha)
     if np.isfinite(worst):
         found = worst + (best - worst) * expit(linked)
     else:
@@ -44,19 +42,19 @@ def pool_scores(scores: BootstrappedScores, alpha: float) -> PooledScore:
     return PooledScore(Estimate(*found[:3]), *found[3:])
 
 
-def _next_range(pooled: Pool, mean: Floats, alpha: float) -> tuple[float, float]:
-    """Two sites cannot tell how much sites differ. With more, it holds the mean's."""
-    if pooled.df < 2:
-        return np.nan, np.nan
+def _mean_and_range(pooled: Pool, alpha: float) -> Floats:
+    """Return the mean with its ends, then a range for the next site that holds them."""
+    mean = pooled.mean + pooled.margin(alpha) * np.array([0, -1, 1])
+    if pooled.df < 2:  # two sites cannot tell how much sites differ
+        return np.append(mean, [np.nan, np.nan])
     low, high = pooled.posteriors()[1].interval(alpha)
-    return min(low, mean.min()), max(high, mean.max())
+    return np.append(mean, [min(low, mean.min()), max(high, mean.max())])
 
 
 def pool_calibration(figures: pd.DataFrame, measure: str, alpha: float) -> list[float]:
     """Return the ``POOLED_COLUMNS``. A ratio is pooled in logarithms."""
-    value, low, high = (
-        figures[[measure, f"{measure}_low", f"{measure}_high"]].to_numpy().T
-    )
+    columns = [measure, f"{measure}_low", f"{measure}_high"]
+    value, low, high = figures[columns].to_numpy().T
     back: Any = np.asarray
     if measure == "observed_expected":
         # A site with no event counts as having half a one. Its bound is for so many:
@@ -69,8 +67,7 @@ def pool_calibration(figures: pd.DataFrame, measure: str, alpha: float) -> list[
         return [np.nan] * (len(POOLED_COLUMNS) - 1) + [usable.sum()]
     errors = (high - low)[usable] / 2 / ndtri(1 - alpha / 2)
     pooled = pool(value[usable], errors**2)
-    mean = pooled.mean + pooled.margin(alpha) * np.array([0, -1, 1])
-    ends = back(np.append(mean, _next_range(pooled, mean, alpha)))
+    ends = back(_mean_and_range(pooled, alpha))
     # Higgins and Thompson (2002), with their typical variance within a site.
     weights = 1 / pooled.variances
     within = pooled.df / (weights.sum() - weights @ weights / weights.sum())

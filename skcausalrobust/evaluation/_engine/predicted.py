@@ -8,14 +8,8 @@ import pandas as pd
 
 from ..._core.families import RISK, Binomial
 from ..._core.wording import label
+from . import curves
 from .calibration import COLUMNS, calibrate
-from .curves import (
-    CURVE_COLUMNS,
-    THRESHOLDS,
-    calibration_curve,
-    net_benefit,
-    net_benefit_band,
-)
 from .outcomes import Outcomes, held_out_outcomes
 from .pooling import POOLED_COLUMNS, pool_calibration
 from .study import Part, Study
@@ -32,33 +26,28 @@ def calibration_tables(study: Study) -> dict[str, pd.DataFrame]:
                 continue
             inflation = study.inflation(name, len(each.units))
             figures.append(calibrate(each, data.family.horizon, study.alpha, inflation))
-        if _has_benefit(study, name, found):
-            everyone = Outcomes.joined(list(filter(None, found)))
-            benefits[_as_policy(study, name)] = net_benefit(
-                _acting(study, name, everyone)
-            )
+        if _has_benefit(study, found):
+            everyone = _acting(study, name, Outcomes.joined(list(filter(None, found))))
+            benefits[_as_policy(study, name)] = curves.net_benefit(everyone)
     index = estimator_index(list(study.parts), data.environments.labels[study.tested])
     calibration = pd.DataFrame(figures, index, COLUMNS)
     measures = ["observed_expected", "intercept", "slope"]
     measures = ["bias", "slope"] if data.family.has_dispersion else measures
-    pooled = {
-        (name, measure): pool_calibration(
-            calibration.xs(name)[~study.is_early], measure, study.alpha
-        )
-        for name in list(study.parts)[:-1]
+    models = list(study.parts)[:-1]
+    pooled = [
+        pool_calibration(calibration.xs(name)[~study.is_early], measure, study.alpha)
+        for name in models
         for measure in measures
-    }
-    index = estimator_index(list(study.parts)[:-1], pd.Index(measures))
+    ]
+    index = estimator_index(models, pd.Index(measures)).set_names("measure", level=1)
     return {
         "calibration": calibration,
-        "pooled_calibration": pd.DataFrame(
-            list(pooled.values()), index.set_names("measure", level=1), POOLED_COLUMNS
-        ),
-        "net_benefit": pd.DataFrame(benefits, THRESHOLDS),
+        "pooled_calibration": pd.DataFrame(pooled, index, POOLED_COLUMNS),
+        "net_benefit": pd.DataFrame(benefits, curves.THRESHOLDS),
     }
 
 
-def _has_benefit(study: Study, name: Any, found: list[Outcomes | None]) -> bool:
+def _has_benefit(study: Study, found: list[Outcomes | None]) -> bool:
     """A model is compared with treating all only if it has the same environments."""
     if not (type(study.data.family) is Binomial or study.data.target.is_censored):
         return False
@@ -77,14 +66,15 @@ def _acting(study: Study, name: Any, found: Outcomes) -> Outcomes:
 
 def calibration_curves(study: Study) -> pd.DataFrame:
     def curve(name: Any, found: Outcomes) -> pd.DataFrame:
-        return calibration_curve(found, study.alpha)
+        return curves.calibration_curve(found, study.alpha)
 
-    return _by_site(study, list(study.parts)[:-1], curve, CURVE_COLUMNS).droplevel(2)
+    models = list(study.parts)[:-1]
+    return _by_site(study, models, curve, curves.CURVE_COLUMNS).droplevel(2)
 
 
 def net_benefit_by_site(study: Study, policies: pd.Index) -> pd.DataFrame:
     def band(name: Any, found: Outcomes) -> pd.DataFrame:
-        return net_benefit_band(_acting(study, name, found), study.alpha)
+        return curves.net_benefit_band(_acting(study, name, found), study.alpha)
 
     names = [name for name in study.parts if _as_policy(study, name) in policies]
     table = _by_site(study, names, band, ["net_benefit", "low", "high"])
@@ -96,20 +86,14 @@ def _by_site(
 ) -> pd.DataFrame:
     """Stack the frames that ``make`` gives for each estimator and environment."""
     sites = estimator_index(names, study.data.environments.labels[study.tested])
-    every = [
-        (name, found) for name in names for found in held_out_outcomes(study, name)
-    ]
+    every = [(name, each) for name in names for each in held_out_outcomes(study, name)]
     frames = {at: make(name, found) for at, (name, found) in enumerate(every) if found}
     table = pd.concat(frames or {0: pd.DataFrame(columns=columns, dtype=float)})
     at, inner = (table.index.get_level_values(level) for level in (0, 1))
-    codes, levels = pd.factorize(inner, sort=True)
-    return table.set_axis(
-        pd.MultiIndex(
-            [*sites.levels, levels],
-            [*(each[at] for each in sites.codes), codes],
-            names=[*sites.names, inner.name],
-        )
-    )
+    inner_codes, inner_level = pd.factorize(inner, sort=True)
+    levels, level_names = [*sites.levels, inner_level], [*sites.names, inner.name]
+    codes = [*(each[at] for each in sites.codes), inner_codes]
+    return table.set_axis(pd.MultiIndex(levels, codes, names=level_names))
 
 
 def prediction_table(study: Study) -> pd.DataFrame:

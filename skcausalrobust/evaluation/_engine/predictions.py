@@ -62,9 +62,8 @@ class Predictions:
 def join(parts: Sequence[dict[str, Values]], like: Any, family: Family) -> Predictions:
     """Put the stored responses of models ``like`` one another end to end."""
     joined = Predictions(Fitted(like, family), None, {})
-    joined.methods = [
-        m for m in (*RESPONSES, RISK_SCORE, RISK) if all(m in part for part in parts)
-    ]
+    every = *RESPONSES, RISK_SCORE, RISK
+    joined.methods = [m for m in every if all(m in part for part in parts)]
     for method in joined.methods:
         joined.stored[method] = np.concatenate([part[method] for part in parts])
     return joined

@@ -47,14 +47,13 @@ class Metric:
     label: str = ""  # tells it from the other scores of a report
     is_recorded: bool = True  # it was applied while the models lived
 
+    @property
+    def is_stock(self) -> bool:
+        return self.weighted or stock_name(self.scorer) is not None
+
     def for_keeping(self) -> "Metric":
         """Leave out a scorer of the user's own, which may not pickle."""
-        is_stock = stock_name(self.scorer) is not None
-        return (
-            self
-            if is_stock or self.weighted
-            else replace(self, scorer=None, custom=True)
-        )
+        return self if self.is_stock else replace(self, scorer=None, custom=True)
 
     def is_chance_level(self, predictions: Predictions) -> bool:
         """Tell a constant's AUC or balanced accuracy, which no sample could change."""
@@ -62,9 +61,8 @@ class Metric:
         model = predictions.model
         is_dummy = isinstance(model, DummyClassifier)
         is_constant = is_dummy and model.strategy not in ("stratified", "uniform")
-        return self.meaning.has_chance_level and (
-            is_constant or type(model) is SameRisk
-        )
+        is_constant |= type(model) is SameRisk
+        return self.meaning.has_chance_level and is_constant
 
     def n_units(self, data: Data, rows: Indices, units: Indices) -> float:
         """Count what a score rests on. Where classes weigh equally, the rare decide."""

@@ -57,9 +57,8 @@ def recording_order(windows: NDArray) -> tuple[Indices, int]:
     given = np.arange(n_windows)
     if not earlier.size:
         return given, 0
-    links = sparse.csr_array(
-        (np.ones(len(earlier)), (earlier, later)), shape=(n_windows, n_windows)
-    )
+    shape = n_windows, n_windows
+    links = sparse.csr_array((np.ones(len(earlier)), (earlier, later)), shape)
     chained = reverse_cuthill_mckee(links).astype(np.intp)
 
     def reach(order: Indices) -> int:
@@ -111,7 +110,8 @@ def draw_evenly(
         shuffled.append(rng.permutation(rows))
         if size > 1:
             # Steps from end to end reach the first and the last stratum, however rare.
-            positions.append(start + _even_steps(len(rows), size))
+            steps = np.arange(size) * ((len(rows) - 1) / (size - 1))
+            positions.append(start + np.rint(steps).astype(np.intp))
         elif size:
             positions.append(np.array([start + rng.integers(len(rows))]))
         start += len(rows)
@@ -120,7 +120,3 @@ def draw_evenly(
         owners = np.repeat(np.arange(len(sources)), sorted(map(len, sources)))
         rows = rows[np.argsort(owners * (classes.max() + 1) + classes, stable=True)]
     return np.sort(rows[np.concatenate(positions)])
-
-
-def _even_steps(n_rows: int, size: int) -> Indices:
-    return np.rint(np.arange(size) * ((n_rows - 1) / (size - 1))).astype(np.intp)

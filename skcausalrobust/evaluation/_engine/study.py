@@ -95,9 +95,8 @@ def run_split(
     train = np.delete(np.arange(len(data)), test) if train is None else train
     fit, parts = fit_on(estimator, data, train), []
     codes = np.where(is_shuffled, SHUFFLED, data.environments.codes[test])
-    tested = [
-        (c, test[at], 1) for c, at in pd.Series(codes).groupby(codes).indices.items()
-    ]
+    positions = pd.Series(codes).groupby(codes).indices
+    tested = [(code, test[at], 1) for code, at in positions.items()]
     for code in later:
         rows = np.flatnonzero(data.environments.codes == code)
         tested.append((code, rows, int(code - codes[0] + 1)))

@@ -67,9 +67,7 @@ class Results:
 
 def report_tables(results: Results) -> dict[str, Any]:
     own = [each for name, each in results.held_out.items() if name != results.constant]
-    check_some_score(
-        [outcome.score for each in own for outcome in each], results.metric
-    )
+    check_some_score([part.score for each in own for part in each], results.metric)
     others = [name for name in results.held_out if name != results.baseline]
     return {
         "summary": _by_estimator({n: _summary(results, n) for n in results.held_out}),
@@ -217,9 +215,7 @@ def _scores(results: Results) -> pd.DataFrame:
 def other_scores(results: Results, label: str) -> dict[str, pd.DataFrame]:
     """Return a further score's columns for the summary and for the scores."""
     names = [label, f"{label}_low", f"{label}_high"]
-    summary = _by_estimator(
-        {name: _summary(results, name) for name in results.held_out}
-    )
+    summary = _by_estimator({n: _summary(results, n) for n in results.held_out})
     too_few = (summary["n_scored"] < 3) & (not results.is_cohort)
     summary.loc[too_few, ["mean_low", "mean_high"]] = np.nan
     return {

@@ -50,9 +50,8 @@ def _how_well(verdict: Verdict, faults: Faults) -> str:
     if row["status"] != OK:
         return f"This cannot be said, because {model} could not be scored everywhere."
     score = f"{scale(row['mean'])} ({scale.name})"
-    meaning = _MEANINGS.get(
-        verdict.results.metric.name, f"{scale.direction.capitalize()}."
-    )
+    direction = f"{scale.direction.capitalize()}."
+    meaning = _MEANINGS.get(verdict.results.metric.name, direction)
     if verdict.results.is_cohort:
         ends = scale.interval(row["mean_low"], row["mean_high"])
         opening = f"In this outside cohort, {model} scored {score}."
@@ -83,9 +82,8 @@ def _which(verdict: Verdict) -> str:
         return f"Use {model}. It did better than {usual}, by more than chance."
     text = f"Keep {model}. No other did clearly better on the whole."
     if verdict.safer is not None:
-        text += (
-            f" If the worst {verdict.where} matters most, use {quoted(verdict.safer)}."
-        )
+        safer = quoted(verdict.safer)
+        text += f" If the worst {verdict.where} matters most, use {safer}."
     return text
 
 

@@ -48,54 +48,49 @@ def on_calibration(
         overall = calibrate(found[-1], None, study.alpha, inflation)
         together = pd.DataFrame([overall], [_TOGETHER], COLUMNS)
         large = [len(each.units) >= _ROWS_FOR_SLOPE for each in found[:-1]]
-        together[["slope", "slope_p_value"]] = _common_slope(
-            figures[large], study.alpha
-        )
+        # Pooled within sites. One line through them all would follow their levels.
+        slope = Estimate(*pool_calibration(figures[large], "slope", study.alpha)[:3])
+        together[["slope", "slope_p_value"]] = slope.value, slope.pvalue(1, study.alpha)
         figures = pd.concat([figures, together])
     figures["n_rows"] = [len(each.units) for each in found]
 
     # Bonferroni's correction, for two tests in each place.
-    is_clear = figures[["level_p_value", "slope_p_value"]] < study.alpha / 2 / len(
-        found
-    )
+    threshold = study.alpha / 2 / len(found)
+    is_clear = figures[["level_p_value", "slope_p_value"]] < threshold
     level = "observed_expected" if is_risk else "bias"
     if is_risk:
         is_large = ~figures[level].between(1 / _RATIO, _RATIO)
         is_large |= ~(figures["intercept"].abs() <= 2 * np.log(_RATIO))
         is_large &= figures[level].notna()
     else:
-        errors = [each.observed - each.expected for each in found]
-        squares = [
-            f.mean((e - f.mean(e)) ** 2) for f, e in zip(found, errors, strict=True)
-        ]
+        squares = []
+        for each in found:
+            errors = each.observed - each.expected
+            squares.append(each.mean((errors - each.mean(errors)) ** 2))
         is_large = figures[level].abs() > _BIAS_IN_ERRORS * np.sqrt(squares)
     wrong_level = is_clear["level_p_value"] & is_large
-    wrong_slope = is_clear["slope_p_value"] & ~figures["slope"].between(
-        1 / _SLOPE, _SLOPE
-    )
+    is_near_one = figures["slope"].between(1 / _SLOPE, _SLOPE)
+    wrong_slope = is_clear["slope_p_value"] & ~is_near_one
 
     what = "predicted risks" if is_risk else "predictions"
     technical, plain = [], []
     if wrong_level.any():
         span = _span(figures, level, wrong_level)
-        subject = (
-            "observed over expected"
-            if is_risk
-            else "the mean of observed less predicted"
-        )
-        technical.append(f"{subject} {span}")
-        excess = "the amount by which outcomes exceed them"
-        counted_thing = "right answers" if study.data.family.n_scores > 1 else "events"
-        multiple = f"the number of {counted_thing}, as a multiple of that predicted,"
-        plain.append(f"{multiple if is_risk else excess} {span}")
+        if is_risk:
+            events = "right answers" if study.data.family.n_scores > 1 else "events"
+            technical.append(f"observed over expected {span}")
+            multiple = f"the number of {events}, as a multiple of that predicted,"
+            plain.append(f"{multiple} {span}")
+        else:
+            technical.append(f"the mean of observed less predicted {span}")
+            plain.append(f"the amount by which outcomes exceed them {span}")
     if wrong_slope.any():
         span = _span(figures, "slope", wrong_slope)
         technical.append(f"the calibration slope, ideally 1, {span}")
         ways = np.where(figures["slope"][wrong_slope] < 1, "exaggerate", "understate")
         somewhere = "" if wrong_slope.iloc[-1] else "in some places "
-        plain.append(
-            f"{somewhere}they {' or '.join(sorted(set(ways)))} how much cases differ"
-        )
+        verbs = " or ".join(sorted(set(ways)))
+        plain.append(f"{somewhere}they {verbs} how much cases differ")
     if not technical:
         low, high = figures[["observed_low", "observed_high"]].iloc[-1]
         if is_risk and not high < _RATIO**4 * low:
@@ -111,12 +106,6 @@ def on_calibration(
     )
 
 
-def _common_slope(figures: pd.DataFrame, alpha: float) -> tuple[float, float]:
-    """Pool it within sites. One line through them all would follow their levels."""
-    slope = Estimate(*pool_calibration(figures, "slope", alpha)[:3])
-    return slope.value, slope.pvalue(1, alpha)
-
-
 def _span(figures: pd.DataFrame, measure: str, off: pd.Series) -> str:
     """Give the extremes. Those of a few rows come last, and only if beyond chance."""
     write = Scale("", figures[measure]) if measure == "bias" else "{:z.2f}".format
@@ -126,9 +115,8 @@ def _span(figures: pd.DataFrame, measure: str, off: pd.Series) -> str:
         figures, off = figures.iloc[:-1], off.iloc[:-1]
     values, low, high = (figures[measure + end] for end in ("", "_low", "_high"))
     ideal, is_large = float(measure != "bias"), figures["n_rows"] >= TINY_UNITS
-    is_telling = (
-        (low > ideal) | (high < ideal) | (high - low <= 2 * (high - low).median())
-    )
+    is_precise = high - low <= 2 * (high - low).median()
+    is_telling = (low > ideal) | (high < ideal) | is_precise
     shown = values[is_large & (off | is_telling)].dropna()
     shown = shown if len(shown) else values[off]
     ends = dict.fromkeys(
@@ -138,9 +126,8 @@ def _span(figures: pd.DataFrame, measure: str, off: pd.Series) -> str:
     text = f"{'runs from' if len(ends) > 1 else 'is'} {' to '.join(ends)}"
     if len(beyond := figures[off & ~values.between(shown.min(), shown.max())]):
         row = beyond.iloc[(beyond[measure] - ideal).abs().argmax()]
-        text += (
-            f", or {write(row[measure])} in the {row['n_rows']:.0f} rows of {row.name}"
-        )
+        figure = write(row[measure])
+        text += f", or {figure} in the {row['n_rows']:.0f} rows of {row.name}"
     return text
 
 

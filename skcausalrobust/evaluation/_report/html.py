@@ -40,9 +40,8 @@ def render(
     """Return a whole page, or a fragment for a notebook."""
     parts = [p for b in blocks for p in (_split(b) if isinstance(b, Table) else [b])]
     template = _templates().get_template("page.html" if whole else "article.html")
-    return template.render(
-        title=title, key=key, blocks=[(type(p).__name__, p) for p in parts]
-    )
+    typed = [(type(part).__name__, part) for part in parts]
+    return template.render(title=title, key=key, blocks=typed)
 
 
 def fragment(title: str, verdict: str, *details: Block) -> str:

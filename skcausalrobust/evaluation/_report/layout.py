@@ -22,10 +22,9 @@ class ReportLayout:
     def headline(self) -> str:
         report, name = self.report, self.scale.name
         sizes = report.environments["n_rows"]
+        kind = "outside" if report.is_external else "held-out"
         places = "periods" if report.is_ordered else "environments"
-        where = (
-            f"{len(sizes)} {'outside' if report.is_external else 'held-out'} {places}"
-        )
+        where = f"{len(sizes)} {kind} {places}"
         where = "one outside cohort" if report.is_cohort else where
         return f"{name[:1].upper()}{name[1:]} in {where} ({sizes.sum():,} rows)"
 
@@ -58,10 +57,8 @@ class ReportLayout:
             time = _duration(report.summary.loc[name, "fit_time"])
             cells = [text] if report.is_external else [time, text]
             rows.append(list(map(Cell, [label(name), *cells])))
-        header = ["", "one fit", "settings"]
-        return Table(
-            "The models", [] if report.is_external else header, rows, is_prose=True
-        )
+        header = [] if report.is_external else ["", "one fit", "settings"]
+        return Table("The models", header, rows, is_prose=True)
 
     def _overall(self, row: pd.Series, part: str, scale: Scale) -> Cell:
         ends = row[f"{part}_low"], row[f"{part}_high"]
@@ -76,9 +73,8 @@ class ReportLayout:
         if not report.is_external:
             columns["shuffled"] = [Cell(self.scale(row["shuffled"])) for row in rows]
         parts = {"held-out mean": "mean", "held-out worst": "worst"}
-        for heading, part in (
-            {self.scale.name: "mean"} if report.is_cohort else parts
-        ).items():
+        parts = {self.scale.name: "mean"} if report.is_cohort else parts
+        for heading, part in parts.items():
             columns[heading] = [
                 self._overall(row, part, self.scale)
                 if row["status"] == OK
@@ -153,9 +149,8 @@ class ReportLayout:
         ]
         how = "in order of time" if report.is_ordered else "worst first"
         title = f"Held-out environments, {how}" if scores else "Outcomes"
-        return Table(
-            "The cohort" if report.is_cohort else title, ["", *headings], rows, footnote
-        )
+        title = "The cohort" if report.is_cohort else title
+        return Table(title, ["", *headings], rows, footnote)
 
     def _plainly(self, text: str) -> str:
         """Put the outcome's and the classes' own names in place of y and of codes."""
@@ -167,9 +162,8 @@ class ReportLayout:
             return "observed risk"
         outcome = "the outcome" if report.outcome == "y" else report.outcome
         if report.outcome == report.event != "y":
-            text = re.sub(
-                r"rate of class (1|True)\b", lambda _: f"rate of {report.event}", text
-            )
+            rate = f"rate of {report.event}"
+            text = re.sub(r"rate of class (1|True)\b", lambda _: rate, text)
         if report.is_risk:
             text = text.replace("the mean of y differs", "the rate of y differs")
         text = text.replace("std of y", "spread of y").removeprefix("n_")
@@ -184,14 +178,10 @@ class ReportLayout:
         given = self.report.outcome
         outcome = "outcome" if given == "y" else label(given, 24)
         names = {"label": outcome, "y given X": f"{outcome} at equal features"}
-        rows = [
-            [
-                Cell(names.get(name, name)),
-                Cell(row["finding"]),
-                Cell(self._plainly(row["detail"])),
-            ]
-            for name, row in self.report.shifts.iterrows()
-        ]
+        rows = []
+        for name, row in self.report.shifts.iterrows():
+            texts = names.get(name, name), row["finding"], self._plainly(row["detail"])
+            rows.append(list(map(Cell, texts)))
         return Table("What differs between environments", [], rows, is_prose=True)
 
 

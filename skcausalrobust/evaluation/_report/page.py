@@ -97,10 +97,8 @@ def _calibration(layout: ReportLayout) -> Iterator[Block]:
         shown, caption = panels(report, name)
         size = (4.4, 4.0) if len(shown) == 1 else PANEL_SIZE
         yield [
-            picture(
-                partial(draw_panel, panel=each), size, f"Calibration in {each.title}"
-            )
-            for each in shown
+            picture(partial(draw_panel, panel=p), size, f"Calibration in {p.title}")
+            for p in shown
         ]
         yield Words("", [caption], "aside")
         yield pooled_calibration(report, name)

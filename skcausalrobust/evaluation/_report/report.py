@@ -61,13 +61,8 @@ class RobustnessReport(Findings):
     characteristics : DataFrame
         For the first 50 features of a dense table, with a column for each environment:
         the mean and spread or the commonest labels' shares, and the share missing.
-    shifts : DataFrame
-        For "label", "features" and "y given X": a ``p_value`` of no difference between
-        environments, an ``effect_size``, a ``finding`` and its ``detail``.
-    feature_shifts : DataFrame
-        For each feature, most shifted first: the ``aspect`` that differs most, the
-        share of its variance that lies between environments (``effect_size``), and a
-        ``p_value`` corrected for the number of features.
+    shifts, feature_shifts : DataFrame
+        What differs between the environments, as in :class:`ShiftReport`.
     shortcut_effects : DataFrame
         Each shortcut's effect in each environment, as :func:`find_shortcuts` gives it.
     calibration : DataFrame
@@ -165,13 +160,11 @@ class RobustnessReport(Findings):
                 "make_scorer, or give it to compare among several: scoring={...}."
             )
         study, context = self._study, self._context
-        if (
-            data := with_scorers_event(study.data, metrics)
-        ).event_code != study.data.event_code:
+        data = with_scorers_event(study.data, metrics)
+        if data.event_code != study.data.event_code:
             study = replace(study, data=data)
-            context = replace(
-                context, frames=context.frames | calibration_tables(study)
-            )
+            frames = context.frames | calibration_tables(study)
+            context = replace(context, frames=frames)
         return self._write(study, context, metrics, self._metrics)
 
     def plot(

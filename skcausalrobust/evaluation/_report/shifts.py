@@ -81,12 +81,9 @@ class ShiftReport:
             rest = "new_shifts lists them all." if len(found) > _MAX_SHOWN else ""
             shown = found.head(_MAX_SHOWN)
             if "impact" in shown:
-                moves = shown["impact"].map(
-                    "; it moves predictions by {:.3g}".format, "ignore"
-                )
-                shown = shown.assign(
-                    detail=shown["detail"] + moves.astype(object).fillna("")
-                )
+                write = "; it moves predictions by {:.3g}".format
+                moves = shown["impact"].map(write, "ignore").astype(object).fillna("")
+                shown = shown.assign(detail=shown["detail"] + moves)
             tables.insert(0, _prose("In the new rows", shown, "aspect", rest))
         return tables
 

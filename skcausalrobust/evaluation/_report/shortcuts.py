@@ -14,6 +14,7 @@ from .plot_shortcuts import ShortcutDisplay
 from .text import bullets, paragraphs, section
 
 _ANSWERS = {CLEAR: "yes", LIKELY: "likely", POSSIBLE: "possibly"}
+_HEADER = ["", "shortcut", "looks like", "its", "runs from", "to", "harm", "price"]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -109,9 +110,8 @@ class ShortcutReport:
         if self.table.empty:
             return fragment("Shortcuts", self.verdict)
         display = self._display()
-        drawn = picture(
-            display.plot, display.figure_size(), "Each suspect in each environment"
-        )
+        size = display.figure_size()
+        drawn = picture(display.plot, size, "Each suspect in each environment")
         return fragment("Shortcuts", self.verdict, drawn, self._suspects())
 
     def _suspects(self) -> Table:
@@ -121,32 +121,14 @@ class ShortcutReport:
             ends = _extremes(self.effects.xs(name)[part].dropna())
             shares = row[["harm", "price"]].astype(float) / (self.loss or np.nan)
             costs = [Cell(f"{x:+z.0%}" if np.isfinite(x) else "n/a") for x in shares]
-            answer = Cell(_ANSWERS.get(row["verdict"], "no"))
-            rows.append(
-                [
-                    Cell(label(name)),
-                    answer,
-                    Cell(row["role"]),
-                    Cell(part),
-                    *ends,
-                    *costs,
-                ]
-            )
-        header = [
-            "",
-            "shortcut",
-            "looks like",
-            "its",
-            "runs from",
-            "to",
-            "harm",
-            "price",
-        ]
+            answer = _ANSWERS.get(row["verdict"], "no")
+            words = map(Cell, [label(name), answer, row["role"], part])
+            rows.append([*words, *ends, *costs])
         footnote = (
             "The harm is the squared error that its variation adds in a typical "
             "environment, and the price is what dropping it adds."
         )
-        return Table("Suspects", header, rows, footnote)
+        return Table("Suspects", _HEADER, rows, footnote)
 
 
 def _extremes(values: pd.Series) -> list[Cell]:

@@ -74,11 +74,9 @@ def calibration(report: Findings, name: Any, *, brief: bool) -> Table:
         heading: estimates(_writer(measure, figures[measure]), figures, measure)
         for measure, heading in _measures(report).items()
     }
-    meaning = (
-        "these are 1, 0 and 1"
-        if report.is_risk
-        else "the first is 0 and the slope is 1"
-    )
+    meaning = "the first is 0 and the slope is 1"
+    if report.is_risk:
+        meaning = "these are 1, 0 and 1"
     footnote = (
         f"Ideally {meaning}. A slope under 1 means that the predictions are too "
         f"extreme. {footnote.replace('scores', 'calibration')}"
@@ -94,11 +92,8 @@ def pooled_calibration(report: Findings, name: Any) -> Table:
     for measure, row in figures.dropna(subset="pooled").iterrows():
         write = _writer(measure, report.calibration.xs(name)[measure])
         upcoming = write.interval(row["next_low"], row["next_high"])
-        texts = (
-            upcoming if row["next_low"] < np.inf else "n/a",
-            write(row["tau"]),
-            percent(row["i_squared"]),
-        )
+        upcoming = upcoming if row["next_low"] < np.inf else "n/a"
+        texts = upcoming, write(row["tau"]), percent(row["i_squared"])
         pooled = estimate(write, *row[["pooled", "low", "high"]])
         rows.append([Cell(_measures(report)[measure]), pooled, *map(Cell, texts)])
     header = ["", "pooled", f"next {report.place}", "tau", "I²"]

@@ -16,13 +16,12 @@ _GAP = "  "
 def as_text(layout: ReportLayout) -> str:
     report = layout.report
     key = textwrap.wrap(layout.key(), _PROSE_WIDTH)
+    sites = layout.environments(brief=True, facts=True, scores=not report.is_cohort)
     return paragraphs(
         [layout.title(), *key],
         _grid(layout.summary()),
         section(layout.other_scores()),
-        section(
-            layout.environments(brief=True, facts=True, scores=not report.is_cohort)
-        ),
+        section(sites),
         section(calibration(report, report.baseline, brief=True)),
         section(layout.shifts()),
         ["Verdict", *bullets(report.verdict.splitlines())],

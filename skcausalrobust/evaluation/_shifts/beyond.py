@@ -34,8 +34,6 @@ def beyond_sites(
     centres = np.log(priors @ likelihoods).sum(axis=1)
     centres -= ((logs - logs[0]) / _BETWEEN_TABLES) ** 2 / 2
     chances = (special.softmax(centres) @ priors)[:, None] * likelihoods
-    means, spreads = np.transpose(
-        [sites.next_site(each**2) for each in sizes], (1, 0, 2)
-    )
+    means, spreads = np.stack([sites.next_site(each**2) for each in sizes], axis=1)
     z = np.abs(estimates[-1] - means) / np.sqrt(spreads + variances[-1])
     return np.sum(chances * 2 * special.stdtr(_TAILS, -z), axis=0) / chances.sum(axis=0)

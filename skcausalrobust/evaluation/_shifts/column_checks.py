@@ -25,6 +25,16 @@ from ..._core.wording import label, listing, span
 #: The kinds of figure. Strays are rows of a kind that other sites do not have.
 GAPS, SHARE, STRAYS = "gaps", "share", "strays"
 LEVEL, OF_SITES, SPREAD = "level", "level of a site", "spread"
+# How far sites differ at least in each kind of figure, in units of one row's deviation.
+# The second figure is the weight of columns unlike the rest, as all OF_SITES are.
+PRIORS = {
+    GAPS: (0.04,),
+    SHARE: (0.12,),
+    STRAYS: (0.03,),
+    LEVEL: (0.12, 0.01),
+    OF_SITES: (1.0, 10.0),
+    SPREAD: (0.12,),
+}
 _FEW_ROWS, _TRIMMED = 5, 0.02
 
 
@@ -91,9 +101,8 @@ def column_checks(old: pd.Series, new: pd.Series, sites: OldAndNew) -> Iterator[
     known, own = np.isfinite(values), sites.take(rows)
     if known[: len(old)].all() and (marks := np.isnan(values[len(old) :])).any():
         example = _quoted(new[marks][:1])
-        yield Check(
-            "type", f"holds text, such as {example}, in place of {column.kind}", 0
-        )
+        detail = f"holds text, such as {example}, in place of {column.kind}"
+        yield Check("type", detail, 0)
         return
     if not known.all():
         yield _gaps("missing values", "no number", ~known, own)
@@ -101,9 +110,8 @@ def column_checks(old: pd.Series, new: pd.Series, sites: OldAndNew) -> Iterator[
         yield _gaps("codes", f"is {_as_number(code)}", values == code, own)
         known &= values != code
     if 0 < own.is_new[known].sum() < known.sum():
-        yield from _of_numbers(
-            values[known], sites, rows[known], column.kind == "dates"
-        )
+        is_date = column.kind == "dates"
+        yield from _of_numbers(values[known], sites, rows[known], is_date)
 
 
 def _share(
@@ -164,10 +172,8 @@ def _of_numbers(
     sites, write = every.take(rows), _as_day if is_date else _as_number
     old, new = values[~sites.is_new], values[sites.is_new]
     n_distinct, factor = len(np.unique(old)), None if is_date else _factor(old, new)
-
-    is_flat = (_quantiles(values, sites, 0) == _quantiles(values, sites, 1))[
-        sites.sizes > 0
-    ]
+    lows, highs = _quantiles(values, sites, 0), _quantiles(values, sites, 1)
+    is_flat = (lows == highs)[sites.sizes > 0]
 
     def named(check: Check) -> Check:
         """Tell the likely cause of whatever is found."""
@@ -208,9 +214,8 @@ def _of_numbers(
 def _quantiles(values: Floats, sites: OldAndNew, share: float) -> Floats:
     """The rows are sorted by site, and then by value."""
     sizes = sites.sizes.astype(np.intp)
-    return values[
-        np.cumsum(sizes) - 1 - np.round((1 - share) * (sizes - 1)).astype(np.intp)
-    ]
+    n_above = np.round((1 - share) * (sizes - 1)).astype(np.intp)
+    return values[np.cumsum(sizes) - 1 - n_above]
 
 
 def _level_and_spread(
@@ -262,6 +267,7 @@ def _strays(values: Floats, sites: OldAndNew, write: Any) -> Iterator[Check]:
     np.maximum.at(most, sites.codes, repeats)
     code = (beyond > 0) & (repeats == most[sites.codes]) & (repeats > 2)
     old, new = values[~is_new], values[is_new]
+    far = beyond > np.ptp(old) / 2
     if len(found := np.unique(values[code & is_new])) == 1:
         detail = (
             f"{sites.mean(code)[-1]:.0%} of the new values are {write(found[0])}, "
@@ -269,9 +275,7 @@ def _strays(values: Floats, sites: OldAndNew, write: Any) -> Iterator[Check]:
             "missing value"
         )
         yield _share("codes", detail, code, sites, STRAYS)
-    elif (far := beyond > np.ptp(old) / 2)[is_new].sum() > np.sum(
-        (beyond > 0)[is_new]
-    ) / 2:
+    elif far[is_new].sum() > np.sum(beyond[is_new] > 0) / 2:
         opening = f"{sites.mean(far)[-1]:.0%} of the new values lie far outside"
         yield _share("range", _beyond(opening, old, new, write), far, sites, STRAYS)
 

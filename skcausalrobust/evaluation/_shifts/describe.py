@@ -140,9 +140,8 @@ def _in_label(known: Known, alpha: float, seed: int) -> Shift:
     finding = _judge(pvalues.min(), effects.max(), test.alpha)
     is_plain = finding == NO_EVIDENCE or data.values.ndim > 1
     details = ["" if is_plain else _label_range(data, known.horizon), known.scope]
-    return Shift(
-        finding, pvalues.min(), effects.max(), "; ".join(filter(None, details))
-    )
+    detail = "; ".join(filter(None, details))
+    return Shift(finding, pvalues.min(), effects.max(), detail)
 
 
 def _label_range(data: Data, horizon: float | None) -> str:

@@ -24,9 +24,7 @@ def as_frame(X: Any, limit: int | None = _MAX_FEATURES) -> tuple[pd.DataFrame, i
             X = _channel_summaries(X)
         else:
             table = pd.DataFrame(X if isinstance(X, list) else np.asarray(X))
-            X = table.rename(
-                columns=lambda key: f"x{key}" if isinstance(key, int) else key
-            )
+            X = table.rename(columns=lambda j: f"x{j}" if isinstance(j, int) else j)
     n_kept = X.shape[1] if limit is None else min(X.shape[1], limit)
     kept = np.linspace(0, X.shape[1] - 1, n_kept).astype(int)
     return X.iloc[:, kept].infer_objects(), X.shape[1]
@@ -41,6 +39,5 @@ def _channel_summaries(windows: Any) -> pd.DataFrame:
         summaries = [samples.mean(axis=1), samples.std(axis=1), steps.mean(axis=1)]
         rows.append(np.column_stack(summaries).ravel())
     aspects = ("mean", "amplitude", "roughness")
-    return pd.DataFrame(rows).rename(
-        columns=lambda i: f"channel {i // 3} {aspects[i % 3]}"
-    )
+    table = pd.DataFrame(rows)
+    return table.rename(columns=lambda i: f"channel {i // 3} {aspects[i % 3]}")

@@ -26,9 +26,8 @@ def predictor(estimator: Any, X: Any) -> Predict:
 
     def predict(frame: pd.DataFrame) -> Floats:
         table = frame.to_numpy() if column_names(X) is None else frame_like(X, frame)
-        found = np.asarray(
-            respond(sparse.csr_array(table) if sparse.issparse(X) else table, {})
-        )
+        table = sparse.csr_array(table) if sparse.issparse(X) else table
+        found = np.asarray(respond(table, {}))
         if not hasattr(estimator, "classes_"):
             return found.reshape(len(frame), -1)
         if found.ndim == 1 and not hasattr(estimator, "decision_function"):
@@ -47,9 +46,8 @@ def impacts(
     The model cannot read the ``broken`` columns, which take training values instead.
     """
     rng, width = np.random.default_rng(seed), old.shape[1]
-    rows = rng.permutation(len(new))[
-        : np.clip(_MAX_CELLS // width**2, _FEWEST_ROWS, _MAX_ROWS)
-    ]
+    n_rows = np.clip(_MAX_CELLS // width**2, _FEWEST_ROWS, _MAX_ROWS)
+    rows = rng.permutation(len(new))[:n_rows]
     spare = old.iloc[rng.integers(len(old), size=len(rows))].reset_index(drop=True)
 
     def readable(names: pd.Index) -> pd.DataFrame:
@@ -73,9 +71,8 @@ def impacts(
             both = both.astype("category") if old[name].dtype == "category" else both
             table[name] = both.array[picks.ravel()]
         changes = predict(table).reshape(len(chunk), *before.shape) - before
-        found |= dict(
-            zip(chunk, np.sqrt(np.sum(changes**2, axis=2).mean(axis=1)), strict=True)
-        )
+        sizes = np.sqrt(np.sum(changes**2, axis=2).mean(axis=1))
+        found.update(zip(chunk, sizes, strict=True))
     usual = predict(old.iloc[rng.permutation(len(old))[:_MAX_ROWS]])
     return pd.Series(found, old.columns, float), float(np.sqrt(usual.var(axis=0).sum()))
 
@@ -102,20 +99,16 @@ def _unshifted(old: pd.Series, new: pd.Series, rng: np.random.Generator) -> Indi
         values = np.append(column.floats(old), column.floats(new))
         kinds = 1 * ~np.isnan(values)
     before, after = np.split(kinds, [len(old)])
-    had, has = (
-        np.bincount(k, minlength=kinds.max() + 1) / len(k) for k in (before, after)
-    )
-    picks, moved = (
-        len(old) + np.arange(len(new)),
-        rng.random(len(new)) * has[after] > had[after],
-    )
+    had = np.bincount(before, minlength=kinds.max() + 1) / len(old)
+    has = np.bincount(after, minlength=kinds.max() + 1) / len(new)
+    picks = len(old) + np.arange(len(new))
+    moved = rng.random(len(new)) * has[after] > had[after]
     if moved.any():
         lacking = (had - has).clip(0)[before] / had[before]
         picks[moved] = rng.choice(len(old), moved.sum(), p=lacking / lacking.sum())
     if not is_label and len(rest := rng.permutation(np.flatnonzero(after * ~moved))):
         ranked = np.argsort(values[: len(old)])[: before.sum()]
         places = (np.arange(len(rest)) + 0.5) / len(rest) * len(ranked)
-        picks[rest[np.argsort(values[len(old) + rest], kind="stable")]] = ranked[
-            places.astype(np.intp)
-        ]
+        order = np.argsort(values[len(old) + rest], kind="stable")
+        picks[rest[order]] = ranked[places.astype(np.intp)]
     return picks

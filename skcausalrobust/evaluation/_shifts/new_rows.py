@@ -5,35 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ..._core.aliases import Floats, Indices
+from ..._core.aliases import Indices
 from .beyond import beyond_sites
-from .column_checks import (
-    GAPS,
-    LEVEL,
-    OF_SITES,
-    SHARE,
-    SPREAD,
-    STRAYS,
-    Check,
-    OldAndNew,
-    column_checks,
-)
+from .column_checks import LEVEL, PRIORS, Check, OldAndNew, column_checks
 
 # Each feature is reported by the first of these that differs: the earlier explain
 # the later, as a code for "missing" moves the mean.
 ASPECTS = ["presence", "type", "units", "codes", "missing values", "range"]
 ASPECTS += ["categories", "level", "spread", "relation", "fractions"]
 
-# How far sites differ at least in each kind of figure, in units of one row's deviation.
-# The second figure is the weight of columns unlike the rest, as all OF_SITES are.
-_PRIORS = {
-    GAPS: (0.04,),
-    SHARE: (0.12,),
-    STRAYS: (0.03,),
-    LEVEL: (0.12, 0.01),
-    OF_SITES: (1.0, 10.0),
-    SPREAD: (0.12,),
-}
 # Where more columns are at odds with the rest, the whole table has moved.
 _MOST_BLAMED = 5
 _RIDGE = 0.003
@@ -51,36 +31,29 @@ def check_new_rows(
     sites = OldAndNew(np.append(environments, np.full(len(new), k)), k, rows_per_unit)
     absent = Check("presence", "the new rows lack this column", 0)
     extra = Check("presence", "the training rows lack this column", 0)
-    pairs = [
-        (name, check)
-        for name, column in old.items()
-        for check in (
-            column_checks(column, new[name], sites) if name in new else [absent]
-        )
-    ]
+    pairs = []
+    for name, column in old.items():
+        found = column_checks(column, new[name], sites) if name in new else [absent]
+        pairs += [(name, check) for check in found]
     pairs += [(name, extra) for name in new if name not in old]
     table = pd.DataFrame([check for _, check in pairs])
     table["feature"] = pd.Series([name for name, _ in pairs], dtype=object)
     for kind, own in table[table["p_value"].isna()].groupby("kind"):
         values, noise = (np.column_stack(own[c]) for c in ("estimates", "variances"))
-        table.loc[own.index, "p_value"] = beyond_sites(values, noise, *_PRIORS[kind])
+        table.loc[own.index, "p_value"] = beyond_sites(values, noise, *PRIORS[kind])
     levels = table[table["kind"] == LEVEL]
     n_checks = len(table) + len(levels)
     flagged = table.loc[table["p_value"] <= alpha / n_checks, "feature"]
     levels = levels[~levels["feature"].isin(flagged)]
     table = pd.concat([table, *_relations(levels, len(old), alpha / n_checks)])
     table = table.reset_index(drop=True)
-    by_feature = table["p_value"].groupby(pd.factorize(table["feature"])[0])
-    # Once a column is known to differ, an aspect needs no correction to explain it.
-    is_shown = table["p_value"] <= alpha
-    table["p_value"], own = (
-        np.minimum(by_feature.transform("min") * n_checks, 1),
-        table["p_value"],
-    )
+    own = table["p_value"]
+    least = own.groupby(pd.factorize(table["feature"])[0]).transform("min")
+    table["p_value"] = np.minimum(least * n_checks, 1)
     table["differs"] = table["p_value"] <= alpha
-    ranks = np.where(
-        table["differs"] & is_shown, table["aspect"].map(ASPECTS.index) - 100, own
-    )
+    # Once a column is known to differ, an aspect needs no correction to explain it.
+    is_shown = table["differs"] & (own <= alpha)
+    ranks = np.where(is_shown, table["aspect"].map(ASPECTS.index) - 100, own)
     table = table.iloc[np.lexsort([own, ranks])]
     table = table.drop_duplicates("feature").set_index("feature")
     table.loc[table["p_value"] == 1, ["aspect", "detail"]] = ""
@@ -106,7 +79,7 @@ def _relations(
     precision = np.linalg.inv(values.T @ values / n_old + ridge)
     for _ in range(min(_MOST_BLAMED, len(levels) - 1)):
         gaps = means @ precision / np.sqrt(precision.diagonal())
-        pvalues = beyond_sites(gaps, noise, *_PRIORS[LEVEL])
+        pvalues = beyond_sites(gaps, noise, *PRIORS[LEVEL])
         if pvalues.min() > level:
             return
         at = np.where(pvalues <= level, pvalues * levels["p_value"], 2).argmin()
@@ -118,8 +91,5 @@ def _relations(
         yield found
         rest = np.arange(len(levels)) != at
         levels, means, noise = levels[rest], means[:, rest], noise[:, rest]
-        precision = _without(precision, at)[rest][:, rest]
-
-
-def _without(precision: Floats, at: np.intp) -> Floats:
-    return precision - np.outer(precision[at], precision[at]) / precision[at, at]
+        precision -= np.outer(precision[at], precision[at]) / precision[at, at]
+        precision = precision[rest][:, rest]

@@ -71,10 +71,8 @@ def permutation_pvalues(
     """
     _, first_rows, units = np.unique(units, return_index=True, return_inverse=True)
     means = membership(units) @ values / np.bincount(units)[:, None]
-    means, environments = (
-        np.ascontiguousarray(standardised(means)),
-        environments[first_rows],
-    )
+    means = np.ascontiguousarray(standardised(means))
+    environments = environments[first_rows]
     observed = _between_squares(means, environments)
     # One matrix is shuffled in place, since building it costs more than using it.
     dealt = membership(environments.copy())

@@ -41,9 +41,8 @@ def check_whole_table(
     if min(n_new, len(firsts), _FEW_ROWS * len(shared)) < _FEW_ROWS:
         return Shift(NOT_TESTED, detail="there are too few rows")
     rows = rng.permutation(firsts)[:_MAX_ROWS]
-    both = pd.concat(
-        [old[shared].iloc[rows], new[shared].iloc[rng.permutation(len(new))[:n_new]]]
-    )
+    new_rows = rng.permutation(len(new))[:n_new]
+    both = pd.concat([old[shared].iloc[rows], new[shared].iloc[new_rows]])
     values = clip_outliers(code_table(both.reset_index(drop=True)).values)
     if not values.size:
         return Shift(NOT_TESTED, detail="X has no varying numbers or categories")
@@ -72,16 +71,12 @@ def check_whole_table(
 def _basis(values: Floats) -> tuple[Floats, Floats]:
     """Return the components, and the share of each that each penalty keeps."""
     table = pd.DataFrame(values)
-    values = np.nan_to_num(
-        ((table - table.mean()) / table.std()).to_numpy(), posinf=0, neginf=0
-    )
-    if is_tall := len(values) > values.shape[1]:  # the smaller product is quicker
-        squares, ways = np.linalg.eigh(values.T @ values)
-    else:
-        squares, ways = np.linalg.eigh(values @ values.T)
-    squares, ways = (
-        each[..., squares > 1e-9 * squares[-1]] for each in (squares, ways)
-    )
+    scaled = (table - table.mean()) / table.std()
+    values = np.nan_to_num(scaled.to_numpy(), posinf=0, neginf=0)
+    is_tall = len(values) > values.shape[1]  # the smaller product is quicker
+    squares, ways = np.linalg.eigh(values.T @ values if is_tall else values @ values.T)
+    is_real = squares > 1e-9 * squares[-1]
+    squares, ways = squares[is_real], ways[..., is_real]
     components = values @ ways / np.sqrt(squares) if is_tall else ways
     return components, squares / (squares + len(values) * _PENALTIES[:, None])
 
@@ -109,13 +104,8 @@ def _aucs(components: Floats, kept: Floats, members: Masks) -> Floats:
     for shares in kept:
         leverage = (components**2 @ shares)[:, None]
         fitted = components @ (shares[:, None] * (components.T @ centred))
-        held_out = (fitted - leverage * centred) / (
-            1 - leverage - 1 / len(members)
-        ).clip(1e-9)
-        found += [
-            [
-                roc_auc(*pair, ones)[0]
-                for pair in zip(members.T, held_out.T, strict=True)
-            ]
-        ]
+        left = (1 - leverage - 1 / len(members)).clip(1e-9)
+        held_out = (fitted - leverage * centred) / left
+        pairs = zip(members.T, held_out.T, strict=True)
+        found.append([roc_auc(*pair, ones)[0] for pair in pairs])
     return np.max(found, axis=0)
