@@ -84,8 +84,10 @@ class LeaveDatasetsOut(BaseCrossValidator):
         """
         environments = self._read(X, y, groups)
         self._count(environments.n_environments)  # refuse before the first split
-        return self._splits(
-            in_time_order(environments) if self.forward else environments
+        codes = (in_time_order(environments) if self.forward else environments).codes
+        return (
+            (np.isin(codes, train).nonzero()[0], np.isin(codes, test).nonzero()[0])
+            for train, test in self._choices(environments.n_environments)
         )
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
@@ -93,12 +95,8 @@ class LeaveDatasetsOut(BaseCrossValidator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, ...), default=None
-            Only its length is used.
-        y : array-like of shape (n_samples,), default=None
-            Used only if it comes from :func:`with_environments`.
-        groups : array-like of shape (n_samples,), default=None
-            The environment of each row.
+        X, y, groups : array-like, default=None
+            As in :meth:`split`.
 
         Returns
         -------
@@ -135,13 +133,6 @@ class LeaveDatasetsOut(BaseCrossValidator):
                 "n_train=None, or scikit-learn's GroupKFold or GroupShuffleSplit."
             )
         return n_splits
-
-    def _splits(self, environments: Environments) -> Iterator[Split]:
-        for choices in self._choices(environments.n_environments):
-            train, test = (
-                np.flatnonzero(np.isin(environments.codes, codes)) for codes in choices
-            )
-            yield train, test
 
     def _choices(self, n_environments: int) -> Iterator[tuple[Any, Any]]:
         codes = range(n_environments)

@@ -143,7 +143,7 @@ def make_windows(
     skipped = _labels_of(table, [row for row, _ in too_short])
     skipped["seconds"] = np.array([seconds for _, seconds in too_short], dtype=float)
     if not stretches:
-        raise ValueError(_no_windows_message(table, skipped, duration))
+        raise ValueError(_no_windows_message(skipped, duration))
 
     windows = np.empty((sum(counts), table.values.shape[1], n_times))
     starts = np.empty(len(windows))
@@ -185,9 +185,7 @@ def _check_upsampling(table: SampleTable, stretch: Stretch, rate: float) -> None
         )
 
 
-def _no_windows_message(
-    table: SampleTable, skipped: pd.DataFrame, duration: float
-) -> str:
+def _no_windows_message(skipped: pd.DataFrame, duration: float) -> str:
     message = (
         f"None of the {len(skipped)} unbroken stretch(es) of samples lasts "
         f"duration={duration:g} s; the longest has {skipped['seconds'].max():.3g} s. "
