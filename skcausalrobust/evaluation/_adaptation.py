@@ -115,7 +115,14 @@ def adaptation_curve(
     {0: -2.4, 10: -1.1, 100: -1.0}
     """
     data = check_data(
-        [estimator], X, y, groups, subjects, "adaptation_curve", horizon=horizon, min_environments=1
+        [estimator],
+        X,
+        y,
+        groups,
+        subjects,
+        "adaptation_curve",
+        horizon,
+        min_environments=1,
     )
     if data.environments.n_environments < 3:
         raise ValueError(
@@ -239,9 +246,7 @@ def _score_draws(
     def score(labelled: Indices, tested: Indices) -> Score:
         if len(labelled):
             adapted, outputs = adapt(labelled, tested)
-            stored = {
-                m: family.completed(each, m, model) for m, each in outputs.items()
-            }
+            stored = {m: family.completed(outputs[m], m, model) for m in outputs}
         else:
             adapted, stored = model, {m: own.get(m)[tested] for m in own.methods}
         fitted = Fitted(adapted, family)

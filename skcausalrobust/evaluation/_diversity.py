@@ -104,7 +104,7 @@ def diversity_curve(
     4 200
     """
     data = check_data(
-        [estimator], X, y, groups, None, "diversity_curve", horizon=horizon
+        [estimator], X, y, groups, None, "diversity_curve", horizon, min_environments=1
     )
     metric = choose_metric(scoring, [estimator], data)
     asked = _check_counts(n_environments)
