@@ -46,7 +46,6 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     _net_class: type[EnvironmentNet]
     _objective: type[Objective]
-    _default_penalty_weight: float
 
     _parameter_constraints: dict[str, Any] = {
         "module": [callable, None],
@@ -171,14 +170,14 @@ class BaseNeural(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         """
         self.__dict__.pop("module_", None)  # a failed fit leaves nothing half done
         self._check_part_params()
+        usual_weight = self._objective.usual_weight
         if self.cv is None and self.penalty_weight == "auto":
             raise ValueError(
                 "penalty_weight='auto' is decided on held-out rows, and cv=None holds "
                 "none out. Give a weight: 0 for pooled training, or "
-                f"{self._default_penalty_weight:g} for the usual penalty."
+                f"{usual_weight:g} for the usual penalty."
             )
-        penalty_weight = or_auto(self.penalty_weight, self._default_penalty_weight)
-        self.penalty_weight_ = float(penalty_weight)
+        self.penalty_weight_ = float(or_auto(self.penalty_weight, usual_weight))
         values, target, weights = self._validate_training(X, y, sample_weight)
         targets, final_weights, n_outputs = self._encode_target(target, weights)
         codes = self._encode_environments(X, y, groups, final_weights)

@@ -125,12 +125,72 @@ _ATTRIBUTES = """\
         The column names, if ``X`` had any.
 """
 
+# IRM's and V-REx's docstrings, up to the formula that each minimises.
+_PENALIZED = """\
+    Parameters
+    ----------
+    {module}
+    penalty_weight : float or "auto", default="auto"
+        Weight of the penalty; 0 is pooled training. "auto" is 10,000 if environments
+        need different slopes and the penalty halves their variance, and otherwise 0.
+    {shared}
+
+    See Also
+    --------
+    refit_invariant : Choose the penalty weight from the training environments.
+
+    Notes
+    -----
+    Let :math:`R(f)` be the {loss} of the network :math:`f` over all rows, and
+    :math:`R_e` that in environment :math:`e` of :math:`E`. Training minimises
+"""
+
+_CLASSIFIER_EXAMPLE = """\
+    Examples
+    --------
+    A shortcut agrees with ``y`` in training, and is reversed in the new environment.
+    Pooled training then does worse than a coin.
+
+    >>> from skcausalrobust import {name}
+    >>> from skcausalrobust.datasets import make_two_bit
+    >>> X, y, groups = make_two_bit(2000, [0.9, 0.7], n_noise=0, random_state=0)
+    >>> X_new, y_new, _ = make_two_bit(2000, [0.1], n_noise=0, random_state=1)
+    >>> model = {name}(hidden_layer_sizes=(), random_state=0)
+    >>> model.fit(X, y, groups=groups).score(X_new, y_new) > 0.6
+    True
+    >>> pooled = model.set_params(penalty_weight=0)
+    >>> pooled.fit(X, y, groups=groups).score(X_new, y_new) < 0.5
+    True
+"""
+
+_REGRESSOR_EXAMPLE = """\
+    Examples
+    --------
+    An effect of ``y`` is far noisier in the new environment. Pooled training relies on
+    it, and does no better there than a constant.
+
+    >>> from skcausalrobust import {name}
+    >>> from skcausalrobust.datasets import make_shifted_child
+    >>> X, y, groups = make_shifted_child(child_noise=[0.2, 2], random_state=0)
+    >>> X_new, y_new, _ = make_shifted_child(child_noise=[5], random_state=1)
+    >>> model = {name}(hidden_layer_sizes=(), random_state=0)
+    >>> model.fit(X, y, groups=groups).score(X_new, y_new) > 0.4
+    True
+    >>> pooled = model.set_params(penalty_weight=0)
+    >>> pooled.fit(X, y, groups=groups).score(X_new, y_new) < 0.1
+    True
+"""
+
 classifier_docs = fill_docstring(
+    penalized=_PENALIZED,
+    example=_CLASSIFIER_EXAMPLE,
     module=_MODULE.format(outputs="a logit per class, or one for two"),
     shared=_SIZES + _CLASS_WEIGHT + _TRAINING + _CLASSES + _ATTRIBUTES,
     loss="log loss",
 )
 regressor_docs = fill_docstring(
+    penalized=_PENALIZED,
+    example=_REGRESSOR_EXAMPLE,
     module=_MODULE.format(outputs="a value for each target"),
     shared=_SIZES + _TRAINING + _ATTRIBUTES,
     loss="squared error",

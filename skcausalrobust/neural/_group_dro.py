@@ -48,6 +48,7 @@ class GroupDRO(Objective):
     is their step size. The penalty is the largest risk less the pooled one.
     """
 
+    usual_weight = 0.1
     weighs_environments_alike = True
     _log_weights: Floats | None = None
 
@@ -99,7 +100,6 @@ class GroupDROClassifier(NeuralClassifier):
     """
 
     _objective = GroupDRO
-    _default_penalty_weight = 0.1
 
 
 @regressor_docs
@@ -129,4 +129,3 @@ class GroupDRORegressor(NeuralRegressor):
     """
 
     _objective = GroupDRO
-    _default_penalty_weight = 0.1

@@ -1,6 +1,7 @@
 """Invariant risk minimisation."""
 
 from .._core.aliases import Floats
+from .._core.docstrings import fill_docstring
 from .._core.families import row_sums
 from ._docs import classifier_docs, regressor_docs
 from ._objective import PenalizedRisk
@@ -29,6 +30,7 @@ class IRM(PenalizedRisk):
         return value + gaps, gradient + gaps_gradient
 
 
+@fill_docstring(name="IRMClassifier")
 @classifier_docs
 class IRMClassifier(NeuralClassifier):
     r"""Neural classifier trained by invariant risk minimisation.
@@ -38,22 +40,7 @@ class IRMClassifier(NeuralClassifier):
     so the network learns to do without it. A shortcut that is equally reliable in
     all training environments cannot be seen.
 
-    Parameters
-    ----------
-    {module}
-    penalty_weight : float or "auto", default="auto"
-        Weight of the penalty; 0 is pooled training. "auto" is 10,000 if environments
-        need different slopes and the penalty halves their variance, and otherwise 0.
-    {shared}
-
-    See Also
-    --------
-    refit_invariant : Choose the penalty weight from the training environments.
-
-    Notes
-    -----
-    Let :math:`R(f)` be the log loss of the network :math:`f` over all rows, and
-    :math:`R_e` that in environment :math:`e` of :math:`E`. Training minimises
+    {penalized}
 
     .. math::
 
@@ -70,27 +57,13 @@ class IRMClassifier(NeuralClassifier):
     ----------
     Arjovsky, Bottou, Gulrajani and Lopez-Paz (2019). Invariant risk minimization.
 
-    Examples
-    --------
-    A shortcut agrees with ``y`` in training, and is reversed in the new environment.
-    Pooled training then does worse than a coin.
-
-    >>> from skcausalrobust import IRMClassifier
-    >>> from skcausalrobust.datasets import make_two_bit
-    >>> X, y, groups = make_two_bit(2000, n_noise=0, random_state=0)
-    >>> X_new, y_new, _ = make_two_bit(2000, [0.1], n_noise=0, random_state=1)
-    >>> model = IRMClassifier(hidden_layer_sizes=16, random_state=0)
-    >>> model.fit(X, y, groups=groups).score(X_new, y_new) > 0.6
-    True
-    >>> pooled = model.set_params(penalty_weight=0)
-    >>> pooled.fit(X, y, groups=groups).score(X_new, y_new) < 0.5
-    True
+    {example}
     """
 
     _objective = IRM
-    _default_penalty_weight = 1e4
 
 
+@fill_docstring(name="IRMRegressor")
 @regressor_docs
 class IRMRegressor(NeuralRegressor):
     r"""Neural regressor trained by invariant risk minimisation.
@@ -99,22 +72,7 @@ class IRMRegressor(NeuralRegressor):
     which rules out features whose link to the target differs between them. Targets
     are standardised, so no setting depends on their units.
 
-    Parameters
-    ----------
-    {module}
-    penalty_weight : float or "auto", default="auto"
-        Weight of the penalty; 0 is pooled training. "auto" is 10,000 if environments
-        need different slopes and the penalty halves their variance, and otherwise 0.
-    {shared}
-
-    See Also
-    --------
-    refit_invariant : Choose the penalty weight from the training environments.
-
-    Notes
-    -----
-    Let :math:`R(f)` be the squared error of the network :math:`f` over all rows, and
-    :math:`R_e` that in environment :math:`e` of :math:`E`. Training minimises
+    {penalized}
 
     .. math::
 
@@ -128,22 +86,7 @@ class IRMRegressor(NeuralRegressor):
     ----------
     Arjovsky, Bottou, Gulrajani and Lopez-Paz (2019). Invariant risk minimization.
 
-    Examples
-    --------
-    An effect of ``y`` is far noisier in the new environment. Pooled training relies on
-    it, and does no better there than a constant.
-
-    >>> from skcausalrobust import IRMRegressor
-    >>> from skcausalrobust.datasets import make_shifted_child
-    >>> X, y, groups = make_shifted_child(child_noise=[0.2, 2], random_state=0)
-    >>> X_new, y_new, _ = make_shifted_child(child_noise=[5], random_state=1)
-    >>> model = IRMRegressor(hidden_layer_sizes=(), random_state=0)
-    >>> model.fit(X, y, groups=groups).score(X_new, y_new) > 0.4
-    True
-    >>> pooled = model.set_params(penalty_weight=0)
-    >>> pooled.fit(X, y, groups=groups).score(X_new, y_new) < 0.1
-    True
+    {example}
     """
 
     _objective = IRM
-    _default_penalty_weight = 1e4

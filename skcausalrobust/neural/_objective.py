@@ -33,6 +33,8 @@ class Objective(ABC):
     is not taken for a shortcut.
     """
 
+    #: What ``penalty_weight="auto"`` takes, if it takes a penalty.
+    usual_weight = 1e4
     #: Whether the aim is to serve every environment alike, however small it is.
     weighs_environments_alike = False
 
