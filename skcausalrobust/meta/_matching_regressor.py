@@ -26,11 +26,8 @@ class InvariantMatchingRegressor(
 ):
     r"""Move a regressor towards its fit on matched rows, as far as the data support.
 
-    Matching keeps rows with extreme targets, which inflates every slope. The matched
-    rows still decide how the features are combined, and one scale and offset, fitted
-    on all rows, put the predictions back on the scale of ``y``. These are mixed with
-    those of the regressor fitted on all rows, in the proportion that most lowers the
-    error of the worst training environment. If none does, matching changes nothing.
+    Matching keeps rows with extreme targets, which inflates every slope. So the fit is
+    recalibrated on all rows, and used only as far as the worst environment gains.
 
     Parameters
     ----------

@@ -40,9 +40,8 @@ def with_unlabelled(
                 "Aligning would undo what the labels taught. Pass align=True in the "
                 "first call of adapt."
             )
-        return _unchanged(
-            own, "aligning would undo what the labels taught. Align first"
-        )
+        reason = "aligning would undo what the labels taught. Align first"
+        return _unchanged(own, reason)
     if own.site.is_moved and not forced:
         return _unchanged(own, "the site has its own correction from training")
 

@@ -68,9 +68,8 @@ class Aligner:
         values = self.values(X)
         enough = np.bincount(codes)[codes] >= MIN_ROWS
         if enough.any():
-            values[enough] = self._scaler.transform(
-                values[enough], _NEW - codes[enough]
-            )
+            labels = _NEW - codes[enough]
+            values[enough] = self._scaler.transform(values[enough], labels)
         return self._replaced(X, values)
 
     def values(self, X: Any) -> Floats:

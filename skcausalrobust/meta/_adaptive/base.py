@@ -13,11 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._core.aliases import Indices, Values
 from ..._core.cross_fitting import fit_rows
-from ..._core.environments import (
-    check_row_order,
-    has_environments,
-    read_subjects,
-)
+from ..._core.environments import check_row_order, has_environments, read_subjects
 from ..._core.nesting import with_forward
 from ..._core.routing import check_takes_weights
 from ..._core.scorers import Scoring, own_name, read_scoring
@@ -112,6 +108,11 @@ class Adaptive(Wrapper):
                     "two whose rows have weight."
                 )
 
+        balanced: Any = getattr(self, "balanced", "auto")
+        if balanced == "auto":  # None leaves it to the model's predictions
+            # Left to itself, the default model means just what it says.
+            is_plain = self.estimator is None and sample_weight is None
+            balanced = False if is_plain else None
         fitted = fit_rows(*comparable(model, data, np.arange(len(data))))
         self.estimator_ = fitted.model
         training, site, known, tracker = rehearse_all(
@@ -119,20 +120,14 @@ class Adaptive(Wrapper):
             Stages(fitted),
             data,
             self._calendar,
-            # Left to itself, the default model means just what it says.
-            self._is_balanced(
-                False if self.estimator is None and sample_weight is None else None
-            ),
+            balanced,
             seed,
             n_jobs=self.n_jobs,
             verbose=self.verbose,
         )
-        names = data.environments.labels.tolist() if has_environments(y, groups) else []
-        sites = {
-            key(names[code]): Local(own, code=code)
-            for code, own in known.items()
-            if names
-        }
+        names, sites = data.environments.labels.tolist(), {}
+        if has_environments(y, groups):
+            sites = {key(names[at]): Local(own, code=at) for at, own in known.items()}
         fleet = Fleet(Local(site), sites)
         self._deployment = Deployment(training, fleet, self._calendar, tracker)
         return self
@@ -152,9 +147,7 @@ class Adaptive(Wrapper):
         only the new ones. Beyond 20,000 labelled rows of a site a random sample is
         used, and the result keeps their scores, components and labels.
 
-        Without ``y``, the site is aligned: its measurements are moved to the training
-        ones' location and scale, and its own class structure is added to the model's
-        probabilities. Each counts as far as it helped in held-out training
+        Without ``y``, the site is aligned, as far as that helped in held-out training
         environments, which may be not at all. The result keeps up to 5,000 of the rows.
         They must be a fair sample: a batch of one class would be made to look mixed.
         To use both kinds of row, give the unlabelled first.
@@ -215,11 +208,9 @@ class Adaptive(Wrapper):
     ) -> ScoreEstimate | pd.DataFrame:
         """Estimate the score that these rows will get, before their labels are known.
 
-        The predictions are scored against labels that are drawn as the held-out
-        training environments suggest. How far that missed in them corrects the
-        estimate and sets its range, which grows for rows unlike any seen. Labels given
-        to :meth:`adapt` show the miss at their site. Without them, nothing can show
-        that the outcome now follows the features in another way.
+        The range grows for rows unlike any seen. Only labels given to :meth:`adapt` can
+        show that the outcome now follows the features in another way.
+        :doc:`/guide/new_site` has the method.
 
         Parameters
         ----------
@@ -291,10 +282,6 @@ class Adaptive(Wrapper):
         batch = self._read_to_predict(X, groups)
         return self._deployment.regions(coverage, batch)
 
-    def _is_balanced(self, known: bool | None) -> bool | None:
-        """None leaves it to the model's predictions."""
-        return known
-
     @property
     def _deployed(self) -> Deployment:
         check_is_fitted(self, "estimator_")
@@ -339,9 +326,7 @@ def adapter_for(
         )
         adapted, prediction = copy(model), own.site.corrected(*seen.take(tested))
         adapted._deployment = replace(deployment, fleet=Fleet(own))
-        methods = {"predict", family.method}
-        return adapted, {
-            each: deployment.training.output(each, prediction) for each in methods
-        }
+        output, methods = deployment.training.output, {"predict", family.method}
+        return adapted, {each: output(each, prediction) for each in methods}
 
     return adapt

@@ -4,7 +4,7 @@ A site turns the model's score f into f + offset + slope * f + features @ coeffi
 The three kinds of term are normal around zero, each with its own variance.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -29,7 +29,7 @@ class Variances:
 class Departure:
     """One site's effects, on their way to the posterior mode."""
 
-    def __init__(self, rows: Rows, noise: float, start: Floats | None = None) -> None:
+    def __init__(self, rows: Rows, noise: float) -> None:
         self.rows, self.noise = rows, noise
         _, n_columns, n_terms = rows.terms.shape
         # The classes share one slope: it says how overconfident the model is.
@@ -38,7 +38,7 @@ class Departure:
         distinct, self.slots = np.unique(slots.ravel(), return_inverse=True)
         self._tie = np.eye(len(distinct))[self.slots]
         self.kinds = np.minimum(distinct % n_terms, FEATURES)
-        self.values = np.zeros(len(distinct)) if start is None else start
+        self.values: Floats = np.zeros(len(distinct))
         self._curvature: Floats | None = None
 
     @property
@@ -157,7 +157,7 @@ def fit_departures(
         if change < _VARIANCE_TOLERANCE and gain < 10 * _LOSS_TOLERANCE:
             break
     noise = float(np.mean([site.noise for site in departures]))
-    return departures, replace(prior, effects=variances, noise=noise)
+    return departures, Variances(variances, noise, strength)
 
 
 def mean_effects(sites: list[Departure], variances: Floats) -> Floats:

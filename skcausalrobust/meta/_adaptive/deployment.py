@@ -97,17 +97,13 @@ class Deployment:
     def with_labels(self, batch: Batch, y: Values, subjects: Values | None) -> Self:
         """``y`` is encoded, and ``subjects`` are keys."""
         members, rng = self._members(batch), np.random.default_rng(0)
-        parts = [
-            Part(self.fleet.at(name), _sample(rows, rng)) for name, rows in members
-        ]
+        parts = [Part(self.fleet.at(name), _sample(at, rng)) for name, at in members]
         if self.tracker and batch.sites:
             at = parts[0].rows
             people = None if subjects is None else subjects[at]
             return self._moved_on(batch.take(at), y[at], people, len(y))
-        changed = {}
-        for (name, every), (own, at), seen in zip(
-            members, parts, self._look_at_each(parts, batch), strict=True
-        ):
+        changed, looks = {}, self._look_at_each(parts, batch)
+        for (name, every), (own, at), seen in zip(members, parts, looks, strict=True):
             people = None if subjects is None else subjects[at]
             changed[name] = self.taught(own, seen, y[at], people, len(every))
         return replace(self, fleet=self.fleet.with_sites(changed))
@@ -116,14 +112,10 @@ class Deployment:
         self, own: Local, seen: Seen, y: Values, subjects: Values | None, n_rows: int
     ) -> Local:
         """Add one site's labelled rows, which are a random sample of ``n_rows``."""
-        if own.site.link.power and y.min() < 0 and self.training.additive:
-            own = replace(
-                own, site=self.training.additive.with_labels_of(own.site), code=None
-            )
-        rows = own.site.link.rows(*seen, y, subjects)
-        return replace(
-            own, site=own.site.updated(rows, n_rows), note="", unlabelled=None
-        )
+        if own.site.link.power and y.min() < 0 and (additive := self.training.additive):
+            own = replace(own, site=additive.with_labels_of(own.site), code=None)
+        site = own.site.updated(own.site.link.rows(*seen, y, subjects), n_rows)
+        return replace(own, site=site, note="", unlabelled=None)
 
     def _moved_on(
         self, batch: Batch, y: Values, subjects: Values | None, n_rows: int
@@ -147,24 +139,16 @@ class Deployment:
                 "Unlabelled rows adapt it to one period, but groups names "
                 f"{batch.sites.n_environments}. Pass the rows of one, or pass y."
             )
-        changed = {
-            name: with_unlabelled(
-                self.fleet.at(name),
-                self.training,
-                partial(self._inputs, batch.take(rows)),
-                forced,
-            )
-            for name, rows in self._members(batch)
-        }
+        changed = {}
+        for name, rows in self._members(batch):
+            own, inputs = self.fleet.at(name), partial(self._inputs, batch.take(rows))
+            changed[name] = with_unlabelled(own, self.training, inputs, forced)
         return replace(self, fleet=self.fleet.with_sites(changed))
 
     def outlook(self, own: Local) -> Outlook:
-        training = self.training
-        return (
-            training.aligning[own.is_forced].outlook
-            if own.alignment
-            else training.outlook
-        )
+        if own.alignment:
+            return self.training.aligning[own.is_forced].outlook
+        return self.training.outlook
 
     def tracking(self, own: Local) -> Tracker | None:
         """Aligning the features has already taken out what the tracker would."""
@@ -174,12 +158,11 @@ class Deployment:
         last, table, metadata = self._inputs(batch)
 
         def unaligned() -> Seen:
-            seen = self._seen(last, table, metadata)
-            if not self.tracker:
-                return seen
-            return Seen(
-                self.tracker.corrected(*seen, self._steps(batch)), seen.features
-            )
+            expected, features = self._seen(last, table, metadata)
+            if self.tracker:
+                steps = self._steps(batch)
+                expected = self.tracker.corrected(expected, features, steps)
+            return Seen(expected, features)
 
         if not own.alignment:
             return unaligned()
@@ -239,10 +222,10 @@ class Deployment:
         for own, rows in parts:
             if own.alignment:
                 yield self.look(own, batch.take(rows))
+            elif len(plain) == 1:
+                yield seen
             else:
-                yield (
-                    seen if len(plain) == 1 else seen.take(np.searchsorted(every, rows))
-                )
+                yield seen.take(np.searchsorted(every, rows))
 
 
 def regions_of(

@@ -90,9 +90,8 @@ class Estimator:
     def guess(
         self, prediction: Floats, law: Law, link: Link, count: int = _DRAWS
     ) -> Guess:
-        values = self._linked(
-            self.scorer(prediction, self.outlook.draw(law, link, count))
-        )
+        labels = self.outlook.draw(law, link, count)
+        values = self._linked(self.scorer(prediction, labels))
         values = values[np.isfinite(values)]
         if len(values) < 2:
             return Guess(np.nan, np.nan)
@@ -102,11 +101,9 @@ class Estimator:
         self, prediction: Floats, law: Law, link: Link, novelty: float
     ) -> tuple[Guess, Doubt]:
         """Return a batch's guess, and what it would be if the model is lost there."""
-        guess = self.guess(prediction, law, link)
-        if len(prediction) < _FEW_ROWS:  # its draws may all agree
-            guess = Guess(
-                guess.value, max(guess.variance, self._record.luck / len(prediction))
-            )
+        guess, n_rows = self.guess(prediction, law, link), len(prediction)
+        if n_rows < _FEW_ROWS:  # its draws may all agree
+            guess = Guess(guess.value, max(guess.variance, self._record.luck / n_rows))
         if not novelty or not link.family.has_dispersion:
             return guess, Doubt(novelty, 0.0)
         other = self.guess(prediction, law._replace(trust=1.0), link)
@@ -114,11 +111,9 @@ class Estimator:
 
     def miss(self, prediction: Floats, law: Law, link: Link, y: Values) -> Guess:
         """Return the true score of labelled rows, less the guess."""
-        guess = self.guess(prediction, law, link)
+        value, variance = self.guess(prediction, law, link)
         true = self._linked(self.scorer(prediction, y[None]))[0]
-        return Guess(
-            true - guess.value, max(guess.variance, self._record.luck / len(y))
-        )
+        return Guess(true - value, max(variance, self._record.luck / len(y)))
 
     def estimate(
         self,
@@ -127,7 +122,7 @@ class Estimator:
         seen: Guess | None,
         doubt: Doubt,
         coverage: float,
-        drifts: bool = False,
+        drifts: bool,
     ) -> ScoreEstimate:
         """``kept`` is how far the usual miss applies, and ``seen`` is the site's own.
 
@@ -186,9 +181,8 @@ class Estimator:
     def _linked(self, scores: Floats) -> Floats:
         worst, best, size = self._scale
         if np.isfinite(worst):
-            return logit(
-                ((scores - worst) / (best - worst) + _MARGIN) / (1 + 2 * _MARGIN)
-            )
+            shares = (scores - worst) / (best - worst)
+            return logit((shares + _MARGIN) / (1 + 2 * _MARGIN))
         if np.isfinite(best):
             return -np.log((best - scores) / size + _MARGIN)
         return np.arcsinh(scores / size)

@@ -74,23 +74,14 @@ _NOTES = r"""
     are estimated in the held-out environments. :meth:`adapt` takes the posterior mode,
     and lets the variances grow if the new rows insist.
 
-    An interval's shape comes from boosted trees for the errors on each side, and its
-    size from a bound on the errors so scaled. Each class has a bound of its own.
-    Before adapting, coverage is an average over sites, and assumes that the new site
-    is drawn like the training ones. The bound is then a quantile of the errors in
-    held-out environments, widened by Student's t for their number: right in the
-    limit of many, and an approximation with few. With one, the variances are assumed.
-
-    With at least ``coverage / (1 - coverage)`` labelled rows, nine for 90%, the
-    bound comes from their cross-validated errors. Coverage then holds at this site,
-    however unusual, on average over samples of labels. It assumes that the labelled
-    rows are a random sample of those to be predicted, and that leaving out a tenth of
-    them changes little. With fewer labels, of a class or in all, the bounds combine.
-
     With ``forward``, :math:`a` is forecast from its past values, and :math:`b` and
-    :math:`c` are fitted with weights that fade. The bound is a quantile of the errors
-    of such forecasts, the latest counting most, and grows with the distance ahead. It
-    assumes that the coming periods surprise no more than the last ones did.
+    :math:`c` are fitted with weights that fade.
+
+    The coverage of intervals and sets is approximate. Before adapting, it is an average
+    over sites that are drawn like the training ones, or over periods that surprise no
+    more than the last ones did. With ``coverage / (1 - coverage)`` labelled rows drawn
+    at random, nine for 90%, it holds at this site, on average over such samples. Sets
+    need as many of each class. :doc:`/guide/adapting` has the bounds in full.
 
     References
     ----------
@@ -238,6 +229,3 @@ class AdaptiveClassifier(ProbabilityMixin, ClassifierMixin, Adaptive):
             always is, so a common class is held more often than is asked.
         """
         return self._regions(X, coverage, groups)
-
-    def _is_balanced(self, known: bool | None) -> bool | None:
-        return known if self.balanced == "auto" else bool(self.balanced)

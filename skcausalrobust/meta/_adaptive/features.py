@@ -45,9 +45,8 @@ class SiteFeatures:
         count = min(_MAX_COMPONENTS, max(_MAX_SLOPES // n_scores, 1), *values.shape)
         directions = randomized_svd(values, count, random_state=seed)[2].T
         variances = (values @ directions).var(axis=0)
-        directions, variances = (
-            a[..., variances > 1e-12] for a in (directions, variances)
-        )
+        is_real = variances > 1e-12
+        directions, variances = directions[:, is_real], variances[is_real]
         # The floor keeps rounding errors from being blown up into components.
         scales = variances + 1e-3 * variances.sum() / count
         self.loadings = directions / np.sqrt(scales * np.sum(variances / scales))

@@ -68,14 +68,12 @@ class Fleet:
 
     def with_sites(self, changed: dict[Any, Local]) -> Self:
         """The name None stands for the current site."""
-        if None in changed and not self.is_one:
-            return replace(self, general=changed[None])
-        if None not in changed and (
-            self.general.alignment or self.general.site.n_labels
-        ):
-            raise ValueError(UNNAMED_SITE)
         if None in changed:
+            if not self.is_one:
+                return replace(self, general=changed[None])
             changed = {next(iter(self.adapted.values())): changed[None]}
+        elif self.general.alignment or self.general.site.n_labels:
+            raise ValueError(UNNAMED_SITE)
         return replace(
             self,
             sites=self.sites | {key(name): own for name, own in changed.items()},

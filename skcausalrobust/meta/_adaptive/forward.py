@@ -46,10 +46,8 @@ def rehearse_forward(
     found = rehearse(model, data, refit, ahead, **options)
     data = replace(data, weights=None)  # the rows were drawn by their weights
     within = replace(within, data=data)
-    past, periods = (
-        within.rows(link, read),
-        pd.Series(read).groupby(times[read]).indices,
-    )
+    past = within.rows(link, read)
+    periods = pd.Series(read).groupby(times[read]).indices
     recurrence = Recurrence.learn([past.take(at) for at in periods.values()])
     tracker = Tracker(link, past.reach(), meaning, recurrence)
     forecasts, tested, fresh, aged = [], [], {}, []

@@ -29,9 +29,7 @@ def learn_known_sites(
     batches = np.cumsum(list(map(len, kept))) // MAX_LABELS
     for batch in np.unique(batches):
         sites = [tested.rows(link, kept[at]) for at in np.flatnonzero(batches == batch)]
-        found += _known(
-            list(map(general.recurrence.counted, sites)), general, variances
-        )
+        found += _known(sites, general, variances)
     return refinement, dict(zip(members, found, strict=True))
 
 
@@ -65,12 +63,9 @@ def _refined(
 
 
 def _known(sites: list[Rows], general: Site, variances: Variances) -> Iterator[Site]:
-    fits = [
-        Departure(general.meaning.shown(rows), variances.noise).settle(
-            variances.effects
-        )
-        for rows in sites
-    ]
+    sites = list(map(general.recurrence.counted, sites))
+    shown = map(general.meaning.shown, sites)
+    fits = [Departure(own, variances.noise).settle(variances.effects) for own in shown]
     rows = Rows.join(*sites)
     moves = np.concatenate([own.left_out() - own.rows.scores for own in fits])
     misses = general.misses(rows, rows.scores + moves)
@@ -79,8 +74,7 @@ def _known(sites: list[Rows], general: Site, variances: Variances) -> Iterator[S
         errors = general.own_errors(missed, missed.sizes(start.doubt(own.rows)))
         # Later labels may move it as far as these leave it in doubt.
         doubt = own.noise * own.effective_df.sum() / own.rows.size
-        share = np.clip(
-            doubt / max(own.expected_saving(variances.effects), 1e-12), 1e-6, 1
-        )
+        saving = max(own.expected_saving(variances.effects), 1e-12)
+        share = np.clip(doubt / saving, 1e-6, 1)
         prior = replace(general.prior, effects=variances.effects * share)
         yield replace(general, prior=prior, start=start, known_errors=errors)

@@ -77,9 +77,8 @@ def learn_any_site(
     reach = np.mean([each.reach() for each in samples], axis=0)
     usual = np.zeros(sites[0].terms.shape[1:])
     if len(sites) > 1:
-        departures, variances = fit_departures(
-            list(map(meaning.shown, samples)), SLIGHT
-        )
+        shown = list(map(meaning.shown, samples))
+        departures, variances = fit_departures(shown, SLIGHT)
         saved = max(float(np.mean([each.saving() for each in departures])), 0.0)
         prior = _cautious(variances, departures, saved)
         if not forward:  # the tracker has taken those out
@@ -115,12 +114,9 @@ def learn_any_site(
 
 
 def site_samples(sites: list[Rows], recurrence: Recurrence) -> list[Rows]:
-    return [
-        recurrence.counted(
-            each.take(np.arange(min(len(each), _ROWS_PER_SITE))), for_slopes=True
-        )
-        for each in (sites[at] for at in thinned_rows(len(sites), MAX_SITES))
-    ]
+    sites = [sites[at] for at in thinned_rows(len(sites), MAX_SITES)]
+    samples = (each.take(np.arange(min(len(each), _ROWS_PER_SITE))) for each in sites)
+    return [recurrence.counted(each, for_slopes=True) for each in samples]
 
 
 def runs(sizes: list[int]) -> list[Indices]:

@@ -40,16 +40,13 @@ class Limits:
             return bool(is_common and np.mean(counts > 0) > 0.5 and np.ptp(y))
 
         def is_pressed(beyond: Floats) -> bool:
-            return bool(
-                ndtr(beyond.clip(-9 * noise, 9 * noise) / noise).sum() >= _ROWS_AS_PROOF
-            )
+            chances = ndtr(beyond.clip(-9 * noise, 9 * noise) / noise)
+            return bool(chances.sum() >= _ROWS_AS_PROOF)
 
         (low, high), soft = _ANY, _ANY
         if y.min() >= 0:  # an amount, and perhaps a share or a percentage
-            soft, top = (
-                (0.0, 1.0 if y.max() <= 1 else high),
-                1.0 if y.max() <= 1 else 100.0,
-            )
+            soft = 0.0, 1.0 if y.max() <= 1 else high
+            top = 1.0 if y.max() <= 1 else 100.0
             low = 0.0 if is_pressed(-expected) else low
             high = top if y.max() <= top and is_pressed(expected - top) else high
         low = float(y.min()) if is_piled(y.min()) else low

@@ -50,17 +50,15 @@ class Link:
             members, errors = weighted_members(data), y - expected[:, 0]
             link = replace(link, limits=Limits.learn(y, expected[:, 0], members))
             if power:
-                errors /= (expected[:, 0] / y.mean()).clip(1 / _MOST_UNEVEN) ** (
-                    power / 2
-                )
+                relative = (expected[:, 0] / y.mean()).clip(1 / _MOST_UNEVEN)
+                errors /= relative ** (power / 2)
             link = replace(link, unit=_noise(errors, members, data.weights, y.std()))
         if power:
             # For counts this is the 3/8 of Anscombe (1948).
             shift = 3 / 8 * float(np.quantile(y[y > 0], 0.1)) * (y == 0).any()
             edge = EDGE if expected.min() > 0 else _FLOOR
-            link = replace(
-                link, family=Poisson(link.unit / y.mean()), shift=shift, edge=edge
-            )
+            family = Poisson(link.unit / y.mean())
+            link = replace(link, family=family, shift=shift, edge=edge)
         return replace(link, centre=link.scores(expected, y).mean(axis=0))
 
     @property
@@ -69,18 +67,16 @@ class Link:
         return self.family.unit if isinstance(self.family, Poisson) else self.unit
 
     def scores(self, prediction: Floats, y: Values | None = None) -> Floats:
-        return self.family.link(
-            self.family.expected(prediction, y) / self.unit, self.edge
-        )
+        mean = self.family.expected(prediction, y) / self.unit
+        return self.family.link(mean, self.edge)
 
     def prediction(self, scores: Floats, own: Floats | None = None) -> Floats:
         """Given the model's ``own`` prediction, keep it within the target's range."""
         prediction = self.family.prediction(scores) * self.unit
         if own is None or not self.family.has_dispersion:
             return prediction
-        return self.limits.clip(
-            prediction, own, _LEAST_MEAN * self.unit * (not self.power)
-        )
+        least = 0.0 if self.power else _LEAST_MEAN * self.unit
+        return self.limits.clip(prediction, own, least)
 
     def rows(
         self,

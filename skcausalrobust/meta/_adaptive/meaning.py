@@ -49,21 +49,18 @@ def find_meaning(
     """
     weighted = replace(rows, counts=rows.weights / rows.weights.mean())
     if rows.family.has_dispersion:
-        return Meaning(
-            bias=_bias(weighted) if probe and _is_steady(weighted, sites) else 0.0
-        )
+        is_meant = probe and _is_steady(weighted, sites)
+        return Meaning(bias=_bias(weighted) if is_meant else 0.0)
     # Weights that make a class rarer restore a population from a sample.
     rows = max(rows, weighted, key=lambda each: _gap(_class_shares(each)))
     shares, family = _class_shares(rows), rows.family
-    noise = _STANDARD_ERRORS / np.sqrt(
-        rows.size * family.curvature(family.mean(shares)).min()
-    )
+    information = rows.size * family.curvature(family.mean(shares)).min()
+    noise = _STANDARD_ERRORS / np.sqrt(information)
     # A model that is only too sure, or too timid, is off either on average or at its
     # threshold. One that was tilted is off in both.
     effects = recalibrated(rows, slope=True).effects
-    on_average = shares - _class_shares(
-        replace(rows, response=family.mean(rows.scores))
-    )
+    predicted = replace(rows, response=family.mean(rows.scores))
+    on_average = shares - _class_shares(predicted)
     offsets = effects[:, OFFSET]
     is_tilted = (
         _gap(offsets) > max(_LEAST_TILT, noise)
@@ -119,17 +116,11 @@ def ignores_class_shares(
     kept[thinned] = _KEPT_SHARE
     shift = link.scores(kept[None] / kept.sum()) / max(slope, 1)
     followed = link.prediction(link.scores(expected[test]) + shift)
-    found = predict((train[_every_so_often(y[train], kept)], test))
+    ranks = pd.Series(train).groupby(y[train]).cumcount().to_numpy()
+    found = predict((train[ranks * kept[y[train]] % 1 == 0], test))  # evenly spaced
     due, seen = ((expected[test] - each)[:, thinned] for each in (followed, found))
     margin = _STANDARD_ERRORS * seen.std() / np.sqrt(len(test))
     return bool(seen.mean() < min(due.mean() / 2, due.mean() - margin))
-
-
-def _every_so_often(classes: Indices, kept: Floats) -> Indices:
-    ranks = np.zeros(len(classes), dtype=np.intp)
-    for label in range(len(kept)):
-        ranks[classes == label] = np.arange(np.sum(classes == label))
-    return np.flatnonzero(ranks * kept[classes] % 1 == 0)
 
 
 def _class_shares(rows: Rows) -> Floats:
@@ -146,6 +137,5 @@ def _gap(scores: Floats) -> float:
 def recalibrated(rows: Rows, *, slope: bool, variance: float = _FLAT) -> Departure:
     """Fit an offset, and perhaps a slope about the score zero, to all rows."""
     terms = np.stack([np.ones_like(rows.scores), slope * rows.scores], axis=2)
-    return Departure(replace(rows, terms=terms), 1.0).settle(
-        np.full(FEATURES, variance)
-    )
+    fit = Departure(replace(rows, terms=terms), 1.0)
+    return fit.settle(np.full(FEATURES, variance))

@@ -24,9 +24,8 @@ _COLUMNS_NAMED = 3
 def all_moves(deployment: Deployment) -> pd.DataFrame:
     fleet, features = deployment.fleet, deployment.training.features
     if not fleet.is_many:
-        return moves_table(
-            fleet.current.site, features, deployment.tracking(fleet.current)
-        )
+        own = fleet.current
+        return moves_table(own.site, features, deployment.tracking(own))
     tables = [moves_table(own.site, features) for own in fleet.in_use.values()]
     names = pd.Index(list(fleet.in_use), tupleize_cols=False)
     levels = pd.concat(tables).index.to_frame(index=False)
@@ -66,22 +65,20 @@ def moves_table(
     usual = np.r_[offset * unit, slope, spread]
     index = pd.Index(names, name="term")
     if n_scores > 1:
-        index = pd.MultiIndex.from_product(
-            [site.link.family.classes, names], names=["class", "term"]
-        )
+        levels = [site.link.family.classes, names]
+        index = pd.MultiIndex.from_product(levels, names=["class", "term"])
     columns = {"change": changes.ravel(), "usual": np.tile(usual, n_scores)}
     return pd.DataFrame(columns, index)
 
 
 def describe_tracking(tracker: Tracker, sources: Sources, calendar: Calendar) -> str:
-    opening, link = "It starts from where training ended:", tracker.link
+    link, step = tracker.link, calendar.step_name
+    opening = "It starts from where training ended:"
     if tracker.n_labels:
-        opening = (
-            f"After {_labelled(tracker.n_labels)}, for the next {calendar.step_name}"
-        )
+        opening = f"After {_labelled(tracker.n_labels)}, for the next {step}"
     subject = "The model's mean error" + " in the logarithm" * bool(link.power)
     drift = tracker.forecast.drift.in_words(
-        subject, calendar.step_name, link.family.classes, link.score_unit
+        subject, step, link.family.classes, link.score_unit
     )
     return f"{opening} {_in_words(tracker.next_effects(), link, sources)} {drift}"
 

@@ -97,10 +97,8 @@ class Outlook:
         enough = min(MIN_ROWS, max(map(len, members)))
         members = [at for at in members if len(at) >= enough]
         members = [members[at] for at in thinned_rows(len(members), _MAX_SITES)]
-        members = [
-            at[: (_ROWS_IN_BRIEF if is_brief else _MAX_ROWS) // len(members)]
-            for at in members
-        ]
+        n_rows = _ROWS_IN_BRIEF if is_brief else _MAX_ROWS
+        members = [at[: n_rows // len(members)] for at in members]
         every, sizes = np.concatenate(members), list(map(len, members))
         link, codes = site.link, np.repeat(np.arange(len(sizes)), sizes)
         rows = tested.rows(link, every)
@@ -111,11 +109,7 @@ class Outlook:
         own = cls(link, site.spread.columns, anchored, calibration)
 
         first = own._first(rows.scores)
-        y = (
-            link.levelled(rows.response)
-            if link.family.has_dispersion
-            else rows.response
-        )
+        y = link.levelled(rows.response)
         halves, second = two_halves(codes, rows, seed), first
         if not is_brief and 0 < halves.sum() < len(halves):
             own, second = own._with_trees(rows, first, y, halves, seed)
@@ -125,9 +119,7 @@ class Outlook:
             errors -= (np.bincount(codes, errors) / sizes)[codes]
             ends = np.array([y.min(), y.max()]) + _REACH * np.ptp(y) * np.array([-1, 1])
             shape = _quantiles(errors / np.sqrt(noise))
-            own = replace(
-                own, shape=shape, ends=(-np.inf, np.inf) if anchored else tuple(ends)
-            )
+            own = replace(own, shape=shape, ends=own.ends if anchored else tuple(ends))
         law, y = own._law(first, second, noise, own.trust), tested.data.target.encoded
         law = law._replace(values=law.values.astype(np.float32))
         sites = (
@@ -141,23 +133,20 @@ class Outlook:
     ) -> tuple[Self, Floats]:
         """Each half of the sites gets its second opinion from the other half."""
         X, start = self._inputs(rows), first * self.anchored
-        target = (
-            clip_outliers(y - start) if self.link.family.has_dispersion else y - start
-        )
+        target = y - start
+        target = clip_outliers(target) if self.link.family.has_dispersion else target
         second, forests = first.copy(), []
         for half in 0, 1:
             train, test = np.flatnonzero(halves == half), halves != half
             train = train[thinned_rows(len(train), _ROWS_FOR_TREES)]
             outputs = target[train] if y.shape[1] > 1 else target[train, 0]
             forests += [_forest(seed).fit(X[train], outputs, rows.counts[train])]
-            second[test] = start[test] + forests[-1].predict(X[test]).reshape(
-                -1, y.shape[1]
-            )
+            found = forests[-1].predict(X[test]).reshape(-1, y.shape[1])
+            second[test] = start[test] + found
         gaps = (second - first) * rows.counts[:, None]
         trust = np.sum(gaps * (y - first)) / (np.sum(gaps * (second - first)) + 1e-300)
-        return replace(
-            self, forests=tuple(forests), trust=float(trust.clip(0, 1))
-        ), second
+        own = replace(self, forests=tuple(forests), trust=float(trust.clip(0, 1)))
+        return own, second
 
     def _with_looks(self, rows: Rows, members: list[Indices]) -> Self:
         unit = float(np.sqrt(rows.terms[:, :, 1].var(axis=0).sum())) + 1e-9
@@ -171,9 +160,8 @@ class Outlook:
     def law(self, site: Site, rows: Rows, own: Posterior, widening: Any = 1.0) -> Law:
         """``own`` is the site's correction, which replaces what others taught."""
         kept, scores = site.unlearnt(own), own.scores(rows)
-        first = second = self._first(
-            rows.scores if self.shape is not None else scores, kept
-        )
+        start = scores if self.shape is None else rows.scores
+        first = second = self._first(start, kept)
         if self.forests and (kept * self.trust or self.shape is not None):
             X = self._inputs(rows)
             second = np.mean([each.predict(X) for each in self.forests], axis=0)
@@ -187,9 +175,8 @@ class Outlook:
         noise = noise * widening**2 * site.start.noise / site.prior.noise
         if site.link.power != self.link.power:  # negative labels changed its scale
             return self._law(moved, moved, noise, 0.0)
-        first, second = (
-            moved - first + each.clip(*self.ends) for each in (first, second)
-        )
+        shift = moved - first
+        first, second = (shift + each.clip(*self.ends) for each in (first, second))
         return self._law(first, second, noise, kept * self.trust)
 
     def draw(self, law: Law, link: Link, count: int) -> Values:

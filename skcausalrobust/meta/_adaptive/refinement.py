@@ -58,21 +58,17 @@ class Refinement:
         if family.n_scores > 1 or units.max() < _FEWEST_ROWS:
             return self, scores
         grown = replace(self, sites=tuple(np.unique(codes).tolist()))
-        X, mean = (
-            grown._inputs(rows.scores, rows.features, codes),
-            family.mean(corrected),
-        )
+        X = grown._inputs(rows.scores, rows.features, codes)
+        mean = family.mean(corrected)
         curvature = family.curvature(mean).clip(_LEAST_CURVATURE)
         steps = (rows.response - mean) / curvature
         steps = clip_outliers(steps) if family.is_quadratic else steps
         weights = curvature[:, 0] * rows.counts
         folds = deal_folds(_FOLDS, [codes], np.random.default_rng(seed), units)
         trees, shifts, binned = [], np.zeros_like(scores), snapped(X, _BINS)
-        for is_held in folds == np.arange(_FOLDS)[:, None]:
-            trees.append(
-                _trees().fit(binned[~is_held], steps[~is_held, 0], weights[~is_held])
-            )
-            shifts[is_held, 0] = trees[-1].predict(X[is_held])
+        for train in folds != np.arange(_FOLDS)[:, None]:
+            trees.append(_trees().fit(binned[train], steps[train, 0], weights[train]))
+            shifts[~train, 0] = trees[-1].predict(X[~train])
         gains = rows.deviances(corrected) - rows.deviances(corrected + shifts)
         by_unit = np.bincount(units, gains * rows.counts)
         if not by_unit.mean() > _STANDARD_ERRORS * sem(by_unit):

@@ -47,10 +47,8 @@ def splits_within(data: Dataset, forward: bool, seed: int) -> list[Split]:
     units = subjects_by_period(data) if forward else data.subjects
     if units is not None and (units == units[0]).all():
         units = None
-    strata, rng = (
-        [data.environments.codes, data.target.strata],
-        np.random.default_rng(seed),
-    )
+    strata = [data.environments.codes, data.target.strata]
+    rng = np.random.default_rng(seed)
     return leave_each_out(deal_folds(_FOLDS_WITHIN, strata, rng, units))
 
 
@@ -60,9 +58,8 @@ def cross_fitted(
     """Predict each row by a copy of ``model`` that has not met it."""
     jobs = [(model, data, split) for split in splits]
     parts = parallel_map(predict_split, jobs, description="Holding out rows", **options)
-    return np.concatenate(parts)[
-        np.argsort(np.concatenate([test for _, test in splits]))
-    ]
+    order = np.argsort(np.concatenate([test for _, test in splits]))
+    return np.concatenate(parts)[order]
 
 
 def predict_split(model: Any, data: Dataset, split: Split) -> Floats:
@@ -90,7 +87,7 @@ def _finite(predicted: Floats) -> Floats:
 
 
 def held_out_expectations(
-    model: Any, data: Dataset, refit: bool, *, n_jobs: int | None, verbose: int
+    model: Any, data: Dataset, refit: bool, **options: Any
 ) -> Floats:
     """Predict each row by a copy of ``model`` that has not met its environment.
 
@@ -98,7 +95,7 @@ def held_out_expectations(
     aligned, and under ``refit``, by a last step that was trained on aligned ones too.
     """
     splits = [split for split in rehearsal_splits(data) if len(split[1])]
-    parts = rehearse(model, data, refit, splits, n_jobs=n_jobs, verbose=verbose)
+    parts = rehearse(model, data, refit, splits, **options)
     order = np.argsort(np.concatenate([test for _, test in splits]))
     return np.concatenate(parts, axis=1)[:, order]
 
@@ -180,9 +177,8 @@ def _with_weights_kept(model: Any) -> Any:
         name, last = model.steps[-1]
         return clone(model).set_params(**{name: _with_weights_kept(last)})
     if isinstance(model, Hedge):
-        return clone(model).set_params(
-            estimator=_with_weights_kept(model.estimators_[0])
-        )
+        inner = _with_weights_kept(model.estimators_[0])
+        return clone(model).set_params(estimator=inner)
     if hasattr(model, "with_weights_kept"):
         return model.with_weights_kept()
     return clone(model, safe=False)

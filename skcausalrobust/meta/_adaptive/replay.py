@@ -9,7 +9,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from ..._core import weighted_scores
 from ..._core.aliases import Floats, Values
-from ..._core.families import Family
 from ..._core.warning_filters import silenced
 from .training import Training
 
@@ -62,11 +61,9 @@ class Scorer:
         family, scores = self.training.family, np.full(len(labels), np.nan)
         with silenced(), np.errstate(all="ignore"):
             if self.name in family.quick_scorings:
-                function, ones = (
-                    getattr(weighted_scores, self.name),
-                    np.ones_like(labels[:1], float),
-                )
-                response = self._response(family, prediction)
+                function = getattr(weighted_scores, self.name)
+                ones = np.ones_like(labels[:1], float)
+                response = self._response(prediction)
                 return np.concatenate([function(y, response, ones) for y in labels])
             for at, y in enumerate(labels):
                 with suppress(ValueError):  # the labels can lack a class that is needed
@@ -74,15 +71,13 @@ class Scorer:
         return scores
 
     def plainly(self, prediction: Floats, y: Values) -> float:
-        if (classes := self.training.family.classes) is None:
-            return self.scorer(
-                PredictedQuantities(self.training), _NoFeatures(prediction), y
-            )
-        return self.scorer(
-            PredictedClasses(self.training), _NoFeatures(prediction), classes[y]
-        )
+        X, classes = _NoFeatures(prediction), self.training.family.classes
+        if classes is None:
+            return self.scorer(PredictedQuantities(self.training), X, y)
+        return self.scorer(PredictedClasses(self.training), X, classes[y])
 
-    def _response(self, family: Family, prediction: Floats) -> Values:
+    def _response(self, prediction: Floats) -> Values:
+        family = self.training.family
         if (method := weighted_scores.METHODS.get(self.name or "")) is None:
             return family.encode(self.training.output("predict", prediction))
         return prediction if method == "predict_proba" else prediction[:, 1]

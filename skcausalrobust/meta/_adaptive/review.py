@@ -44,14 +44,14 @@ def review(
         prediction, kept = site.corrected(*seen), site.unlearnt(site.posterior)
         law = outlook.law(site, rows, site.posterior, widening[at])
         folds = _labelled(site, None if own.alignment else deployment.tracker)
-        miss, labelled = _own_miss(estimator, site, folds), None
+        miss = labelled = None
         if folds:
+            miss = _own_miss(estimator, site, folds)
             labelled = Rows.join(*(each for each, _ in folds))
         for code, own_rows in pd.Series(at).groupby(codes[at]).indices.items():
             novelty = outlook.novelty(rows.take(own_rows), labelled)
-            batch_law = law.take(own_rows)
             guess, doubt = estimator.doubted(
-                prediction[own_rows], batch_law, site.link, novelty
+                prediction[own_rows], law.take(own_rows), site.link, novelty
             )
             estimate = estimator.estimate(
                 guess, kept, miss, doubt, coverage, site.labelled is None
@@ -81,9 +81,7 @@ def _labelled(site: Site, tracker: Tracker | None) -> Folds:
     return [(link.rows(forecast, rows.features, rows.outcomes(link.unit)), site.start)]
 
 
-def _own_miss(estimator: Estimator, site: Site, folds: Folds) -> Guess | None:
-    if not folds:
-        return None
+def _own_miss(estimator: Estimator, site: Site, folds: Folds) -> Guess:
     link = site.link
     laws = [estimator.outlook.law(site, rows, own) for rows, own in folds]
     law = laws[0]._replace(values=np.concatenate([each.values for each in laws]))

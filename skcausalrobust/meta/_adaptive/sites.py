@@ -36,9 +36,8 @@ class Posterior:
     def of(cls, fit: Departure, link: Link, start: Floats | float = 0.0) -> Self:
         """Slopes on a logarithm explode, so no row moves further than most labelled."""
         effects = start + fit.effects
-        found = cls(
-            effects, fit.noise, fit.covariance if link.family.has_dispersion else None
-        )
+        covariance = fit.covariance if link.family.has_dispersion else None
+        found = cls(effects, fit.noise, covariance)
         if not link.power:
             return found
         moves = fit.rows.moved(effects) - fit.rows.scores
@@ -102,9 +101,8 @@ class Site:
             return self
         expected = other.link.prediction(rows.scores)
         y = rows.response * other.link.unit
-        return self.updated(
-            self.link.rows(expected, rows.features, y, rows.subjects), other.n_labels
-        )
+        rows = self.link.rows(expected, rows.features, y, rows.subjects)
+        return self.updated(rows, other.n_labels)
 
     def _fit(self, rows: Rows) -> Posterior:
         rows = self.recurrence.counted(rows)
@@ -154,9 +152,8 @@ class Site:
         rows = self.recurrence.counted(self.labelled)
         folds, found = pd.factorize(rows.units)[0] % _FOLDS, []
         for fold in range(folds.max() + 1):
-            rest, held = (
-                rows.take(np.flatnonzero((folds == fold) == k)) for k in (0, 1)
-            )
+            rest = rows.take(np.flatnonzero(folds != fold))
+            held = rows.take(np.flatnonzero(folds == fold))
             found.append((held, self._fit(rest) if len(rest) else self.start))
             if np.sum(folds <= fold) >= _ENOUGH_ERRORS:
                 break
@@ -214,9 +211,8 @@ class Site:
         """The bounds from other sites are on the model's errors before it moved."""
         own, other = self._bounds(coverage)
         centres = np.array([each.centre or 0.0 for each in self.unseen])
-        other = other + np.nan_to_num(other - centres, posinf=0).clip(0) * (
-            widening[:, None] - 1
-        )
+        reach = np.nan_to_num(other - centres, posinf=0).clip(0)
+        other = other + reach * (widening[:, None] - 1)
         before, after = (
             odds_against(self.link, self.link.scores(each))
             for each in (expected, self.corrected(expected, features))

@@ -1,6 +1,6 @@
 """How far a row's target may lie below its prediction, and how far above."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from typing import Any, Self
 
@@ -38,10 +38,8 @@ class Spread:
     ) -> tuple[Self, Floats]:
         """Return it with each row's variances, from the models that did not see it."""
         y, levels = link.levelled(rows.response[:, 0]), link.level(rows.scores)
-        offsets = (
-            np.bincount(sites, rows.counts * (y - levels))
-            / np.bincount(sites, rows.counts)
-        )[sites]
+        totals = np.bincount(sites, rows.counts * (y - levels))
+        offsets = (totals / np.bincount(sites, rows.counts))[sites]
         errors = y - levels - offsets
         halves = two_halves(sites, rows, seed)
         variances, spread = np.ones((len(rows), 2)), cls((), columns)
@@ -51,18 +49,15 @@ class Spread:
         signed = np.c_[-errors, errors] / np.sqrt(np.mean(weights * errors**2))
         sides = signed.clip(0, _FARTHEST) ** 2
         sides = sides / np.mean(weights[:, None] * sides) + 1e-3
-        models, fair = [], variances.copy()
+        models, fair, moved = [], variances.copy(), levels + offsets
         for half in 0, 1:
             train, test = np.flatnonzero(halves == half), halves != half
             train = train[thinned_rows(len(train), _MAX_ROWS)]
-            X = snapped(
-                spread._inputs((levels + offsets)[train], rows.features[train]), _BINS
-            )
-            models.append(
-                tuple(_trees().fit(X, each, weights[train]) for each in sides[train].T)
-            )
-            own = replace(spread, models=(models[-1],))
-            fair[test] = own((levels + offsets)[test], rows.features[test])
+            X = snapped(spread._inputs(moved[train], rows.features[train]), _BINS)
+            pair = (_trees().fit(X, each, weights[train]) for each in sides[train].T)
+            models.append(tuple(pair))
+            own = cls((models[-1],), columns)
+            fair[test] = own(moved[test], rows.features[test])
             variances[test] = own(levels[test], rows.features[test])
 
         trust = min(

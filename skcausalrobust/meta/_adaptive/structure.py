@@ -36,9 +36,8 @@ class Axes:
         scale = np.where(scale > 1e-9, scale, np.inf)
         if values.shape[1] <= _MAX_COMPONENTS:
             return cls(ends, centre, np.diag(1 / scale)[:, np.isfinite(scale)])
-        ways = randomized_svd(
-            (values - centre) / scale, _MAX_COMPONENTS, n_iter=2, random_state=0
-        )
+        values = (values - centre) / scale
+        ways = randomized_svd(values, _MAX_COMPONENTS, n_iter=2, random_state=0)
         return cls(ends, centre, (ways[2] / scale).T)
 
     def __call__(self, values: Floats) -> Floats:

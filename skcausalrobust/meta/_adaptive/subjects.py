@@ -27,9 +27,7 @@ class Recurrence:
     def learn(cls, sites: list[Rows]) -> Self:
         found = cls()._with(sites)
         usual = float(np.concatenate([each.n_alike for each in sites]).mean())
-        if (
-            usual > 1 and found == cls()
-        ):  # each site is one subject, and shares its effect
+        if usual > 1 and found == cls():  # a site is one subject, and shares its effect
             return cls(0.0, found.strength, usual)
         return cls(found.correlation, min(found.strength, _MAX_STRENGTH), usual)
 

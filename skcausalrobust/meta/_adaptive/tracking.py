@@ -100,9 +100,7 @@ class Tracker:
 
     def judged_by(self, site: Site, misses: list[Misses]) -> Self:
         """Start from the errors of the rehearsal, in the order of their periods."""
-        kept = (
-            each.take(thinned_rows(len(each.errors), _KEPT_ERRORS)) for each in misses
-        )
+        kept = (own.take(thinned_rows(len(own.errors), _KEPT_ERRORS)) for own in misses)
         return replace(self, judge=site, misses=tuple(kept))
 
     def next_period(self) -> Site:
@@ -159,9 +157,8 @@ class Tracker:
         if time < self.latest - SAME_TIME:
             return before._amended(rows, time)._advanced(so_far, self.latest)
         rows = so_far.join(rows)
-        return before._advanced(
-            rows.take(thinned_rows(len(rows), MAX_LABELS)), self.latest
-        )
+        rows = rows.take(thinned_rows(len(rows), MAX_LABELS))
+        return before._advanced(rows, self.latest)
 
     def _advanced(self, rows: Rows, time: float) -> "Tracker":
         """Score the forecasts for a new period, and only then learn from it."""
@@ -172,16 +169,12 @@ class Tracker:
         best = (own.deviance() + own.effective_df.sum()) / rows.size
         ways = self.forecast.effects(time)
         effects = [*ways, np.tensordot(self.weights, ways, 1)]
-        losses = np.array(
-            [shown.deviances(shown.moved(each)).mean() for each in effects]
-        )
+        losses = np.array([shown.deviances(shown.moved(way)).mean() for way in effects])
         excess = losses - min(best, losses.min())
         kept = thinned_rows(len(rows), _KEPT_ERRORS)
         tested = _without_typos(rows).take(kept)
-        scores, stretch = (
-            self.scores(tested, times[kept]),
-            self.widening(times[:1])[0] ** 2,
-        )
+        scores = self.scores(tested, times[kept])
+        stretch = self.widening(times[:1])[0] ** 2
         deviance, excess = tested.deviances(scores).mean() / stretch, excess / stretch
         noise = (own.effective_df.sum() + 1) / rows.size
         trial = Trial(len(kept), deviance, excess[:-1] + noise, excess[-1])

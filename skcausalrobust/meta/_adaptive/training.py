@@ -22,12 +22,7 @@ from .link import Link, variance_power, weighted_members
 from .meaning import Meaning, find_meaning, ignores_class_shares
 from .outlook import Outlook
 from .refinement import Refinement
-from .rehearsal import (
-    cross_fitted,
-    held_out_expectations,
-    predict_split,
-    splits_within,
-)
+from .rehearsal import cross_fitted, held_out_expectations, predict_split, splits_within
 from .sites import Site
 from .sources import Sources
 from .stages import Stages
@@ -70,9 +65,8 @@ class Training:
 
     def output(self, method: str, prediction: Floats) -> Values:
         if method == "predict" and self.threshold is not None:
-            prediction = np.c_[
-                np.full(len(prediction), self.threshold), prediction[:, 1]
-            ]
+            thresholds = np.full(len(prediction), self.threshold)
+            prediction = np.c_[thresholds, prediction[:, 1]]
         return self.family.outputs(prediction)[method]
 
 
@@ -103,9 +97,8 @@ def rehearse_all(
 
     columns, tracker = measurement_columns(stages, table), None
     has_one_site = len(weighted_members(data)) < 2
-    refit = not isinstance(model, FrozenEstimator) and refit_may_pay(
-        table, columns, data
-    )
+    is_frozen = isinstance(model, FrozenEstimator)
+    refit = not is_frozen and refit_may_pay(table, columns, data)
     tested, rows = data, np.arange(len(data))
     if calendar:
         steps = calendar.steps(data.environments, len(data))
@@ -123,9 +116,9 @@ def rehearse_all(
     )
     held_out = Tested(tested, plain, within.features[rows])
     site, misses = learn(held_out, link, meaning)
-    additive = (
-        learn(held_out, Link.learn(plain, tested), Meaning())[0] if power else None
-    )
+    additive = None
+    if power:
+        additive = learn(held_out, Link.learn(plain, tested), Meaning())[0]
     if not tracker:
         refinement, known = learn_known_sites(within, site, seed)
     else:
@@ -172,9 +165,8 @@ def _in_units_of(
 ) -> tuple[Link, Meaning]:
     """Take the noise in these predictions as the unit."""
     found = replace(Link.learn(expected, data, link.power), limits=link.limits)
-    return found, replace(
-        meaning, bias=meaning.bias * link.score_unit / found.score_unit
-    )
+    bias = meaning.bias * link.score_unit / found.score_unit
+    return found, replace(meaning, bias=bias)
 
 
 def _meaning(
@@ -186,10 +178,8 @@ def _meaning(
     rows = replace(within, features=within.features[:, :0]).rows(link, some)
     predict = partial(predict_split, model, data)
     probe = partial(ignores_class_shares, predict, split, within.expected, data)
-    is_frozen = isinstance(model, FrozenEstimator)
-    return find_meaning(
-        rows, data.environments.codes[some], None if is_frozen else probe
-    )
+    sites, is_frozen = data.environments.codes[some], isinstance(model, FrozenEstimator)
+    return find_meaning(rows, sites, None if is_frozen else probe)
 
 
 def _threshold(stages: Stages, sample: tuple[Any, Any], fitted: Floats) -> float | None:

@@ -54,9 +54,8 @@ def weigh(
     if family.classes is not None:
         tried = np.r_[0, np.flatnonzero(bounds < 0)]
         classes = [np.tensordot(each, candidates, 1).argmax(1) for each in grid[tried]]
-        wrong = _bounds(
-            *_error_rates(np.array(classes) != data.target.encoded, counts, members)
-        )
+        is_wrong = np.array(classes) != data.target.encoded
+        wrong = _bounds(*_error_rates(is_wrong, counts, members))
         bounds[tried] = np.where(wrong < 0, (bounds[tried] + wrong) / 2, 0)
     if wins := bounds.min() < -_SMALLEST_GAIN:
         best = bounds.argmin()

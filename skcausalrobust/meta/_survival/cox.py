@@ -34,10 +34,8 @@ class SiteCox(BaseEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any, sample_weight: Any = None) -> Self:
         target = read_censored(y)
-        self.reader_, self.encoder_ = (
-            TableReader().fit(X),
-            TableEncoder(self.random_state),
-        )
+        self.reader_ = TableReader().fit(X)
+        self.encoder_ = TableEncoder(self.random_state)
         residuals = target.family.to_regress(target.encoded)
         values = self.encoder_.fit_transform(self.reader_.transform(X), residuals)
         self._learn_terms(values)
@@ -47,10 +45,9 @@ class SiteCox(BaseEstimator):
         self.centre_ = np.average(design, 0, sample_weight)
         design -= self.centre_
         kinds = np.repeat([0, 1, 2], [*(each.shape[1] for each in terms), len(largest)])
-        weights = (
-            None if sample_weight is None else sample_weight / sample_weight.mean()
-        )
-        risk_sets = RiskSets(target.encoded, weights)
+        if sample_weight is not None:
+            sample_weight = sample_weight / sample_weight.mean()
+        risk_sets = RiskSets(target.encoded, sample_weight)
         self.coef_ = _fit_shrunk(risk_sets, design, kinds).coef[kinds < 2]
         self.centre_ = self.centre_[kinds < 2]
         return self
@@ -68,9 +65,8 @@ class SiteCox(BaseEstimator):
         if sparse.issparse(values) or values.shape[1] > _MAX_COLUMNS:
             return
         shares = (np.arange(_N_QUANTILES) + 0.5) / _N_QUANTILES
-        for j, quantiles in enumerate(
-            np.quantile(values, shares, axis=0, method="nearest").T
-        ):
+        by_column = np.quantile(values, shares, axis=0, method="nearest").T
+        for j, quantiles in enumerate(by_column):
             ranks = pd.Series(shares).groupby(quantiles).mean()
             if len(ranks) > 2 and len(self.ranks_) < _MAX_CURVED:
                 self.ranks_[j] = ranks.index.to_numpy(), ranks.to_numpy()
@@ -95,9 +91,8 @@ def _fit_shrunk(risk_sets: RiskSets, design: Floats, kinds: Indices) -> CoxFit:
         penalty = 1 / variances[kinds]
         fit = risk_sets.fit(design, penalty, start)
         unsure = np.linalg.inv(fit.information + np.diag(penalty)).diagonal()
-        squares, effective_df = (
-            np.bincount(kinds, each, 3) for each in (fit.coef**2, 1 - penalty * unsure)
-        )
+        squares = np.bincount(kinds, fit.coef**2, 3)
+        effective_df = np.bincount(kinds, 1 - penalty * unsure, 3)
         old, variances = variances, (squares + _FIRST_VARIANCES) / (effective_df + 1)
         if np.allclose(old, variances, rtol=0.1, atol=0):
             break

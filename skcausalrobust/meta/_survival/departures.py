@@ -19,9 +19,7 @@ ASSUMED = np.array([0.25, 0.1, 0.1]) ** 2
 _TIMING = np.linspace(-1, 1, N_STAGES)
 _STEP, _N_STEPS = 0.2, 15
 _INDEXES = _STEP * np.arange(-_N_STEPS, _N_STEPS + 1)
-_DESIGN = np.stack(np.broadcast_arrays(1, _INDEXES[:, None], _TIMING), -1).reshape(
-    -1, 3
-)
+_DESIGN = np.array([(1, index, timing) for index in _INDEXES for timing in _TIMING])
 # Departures have Student's distribution, so that a site unlike all others is believed.
 _TAIL_DF, _ASSUMED_SITES, _N_ROUNDS = 4, 2, 15
 

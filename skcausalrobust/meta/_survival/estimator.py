@@ -226,13 +226,10 @@ class AdaptiveSurvival(Wrapper):
             table += self._sites.get(name, (0,))[0]
         moves = fit_moves(tables, self._variances)[0]
         adapted = copy(self)
-        adapted._sites = self._sites | dict(
-            zip(names, zip(tables, moves, strict=True), strict=True)
-        )
-        adapted._n_labels = self._n_labels | {
-            name: self._n_labels.get(name, 0) + int(count)
-            for name, count in zip(names, np.bincount(codes), strict=True)
-        }
+        adapted._sites, adapted._n_labels = dict(self._sites), dict(self._n_labels)
+        for at, (name, count) in enumerate(zip(names, np.bincount(codes), strict=True)):
+            adapted._sites[name] = tables[at], moves[at]
+            adapted._n_labels[name] = self._n_labels.get(name, 0) + int(count)
         return adapted
 
     def predict(self, X: Any, groups: Any = None) -> Floats:

@@ -112,9 +112,8 @@ def _cross_fitted(
     model: Any, data: Dataset, marks: Floats, has_curves: bool, seed: int, options: Any
 ) -> tuple[Floats, Floats]:
     strata = [data.target.strata, data.environments.codes]
-    splits = leave_each_out(
-        deal_folds(_N_FOLDS, strata, np.random.default_rng(seed), data.subjects)
-    )
+    rng = np.random.default_rng(seed)
+    splits = leave_each_out(deal_folds(_N_FOLDS, strata, rng, data.subjects))
     jobs = [(model, data, *s, marks[s[1]] if has_curves else None) for s in splits]
     found = parallel_map(_predict_fold, jobs, description="Cross-fitting", **options)
     order = np.argsort(np.concatenate([test for _, test in splits]))
