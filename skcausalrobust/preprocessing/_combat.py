@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from .._core.aliases import Floats, Indices, Masks
+from .._invariance.sites import membership
 
 _MAX_ITERATIONS, _TOLERANCE = 200, 1e-9
 _ROUNDING = 1e-12  # a spread below this share of the values is left by arithmetic
@@ -25,8 +25,7 @@ class SiteMoments(NamedTuple):
 
 
 def moments(values: Floats, codes: Indices) -> SiteMoments:
-    rows = np.arange(len(codes))
-    members = sparse.csr_array((np.ones(len(codes)), (codes, rows)))
+    members = membership(codes)
     present = ~np.isnan(values)
     counts = members @ present.astype(np.float64)
     means = members @ np.where(present, values, 0) / np.maximum(counts, 1)
@@ -44,9 +43,8 @@ class Fences(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats, members: list[Indices]) -> "Fences":
-        return cls._make(
-            map(np.array, zip(*(_fences(values[at]) for at in members), strict=True))
-        )
+        by_site = (_fences(values[at]) for at in members)
+        return cls._make(map(np.array, zip(*by_site, strict=True)))
 
     @property
     def varying(self) -> Masks:
@@ -65,10 +63,8 @@ class Fences(NamedTuple):
         is_flat = self.is_constant | ((self.lows == self.highs) & ~long_tailed)
         usable = np.where((is_flat & varying)[codes], np.nan, values)
         for j in np.flatnonzero(self.is_crossed.any(axis=0) & ~long_tailed):
-            is_far = (values[:, j] < self.lows[codes, j]) | (
-                values[:, j] > self.highs[codes, j]
-            )
-            usable[is_far, j] = np.nan
+            lows, highs = self.lows[codes, j], self.highs[codes, j]
+            usable[(values[:, j] < lows) | (values[:, j] > highs), j] = np.nan
         return usable
 
 

@@ -100,11 +100,8 @@ def choose_removal(
     choice = "none"
     if counts["slopes"]:
         rest = project_out(X, directions["slopes"])
-        choice = (
-            "slopes"
-            if is_due("slopes", choice, partial(_of_slopes, X, rest))
-            else choice
-        )
+        if is_due("slopes", choice, partial(_of_slopes, X, rest)):
+            choice = "slopes"
     # With as many directions, "all" has the offsets too to place them by.
     if counts["all"] >= counts.get(choice, 1) and is_due("all", choice, _of_offsets):
         choice = "all"
@@ -127,9 +124,8 @@ def _held_out_predictions(
         for name, predicted in predictions.items():
             rest = X
             if counts.get(name):
-                found = Differences(
-                    X[train], Y[train], Sites(sites.codes[train], None, None), name
-                )
+                own = Sites(sites.codes[train], None, None)
+                found = Differences(X[train], Y[train], own, name)
                 rest = project_out(X, found.directions(counts[name]))
             model = Ridge(penalty).fit(rest[train], Y[train])
             predicted[test] = model.predict(rest[test]).reshape(-1, Y.shape[1])
@@ -165,13 +161,11 @@ def _of_slopes(
     # It misses directions whose effects cancel in the pool, which all slopes reveal.
     balance = compare_slopes(errors, _beyond(after, before, sites), sites)
     joint, error = _joint_variation(errors, X, sites)
-    variation = max(
-        balance.excess.sum() * _differs(balance, alpha), joint - CLEAR * error
-    )
+    in_balance = balance.excess.sum() * _differs(balance, alpha)
+    variation = max(in_balance, joint - CLEAR * error)
     if variation > 0:  # then all that the directions' own slopes do counts as harm
-        variation = max(
-            variation, compare_slopes(before - after, Y, sites).excess.sum()
-        )
+        own = compare_slopes(before - after, Y, sites)
+        variation = max(variation, own.excess.sum())
     left = _joint_variation(_beyond(Y, after, sites), rest, sites)
     return _Variation(variation, *left)
 
@@ -179,17 +173,14 @@ def _of_slopes(
 def _carried(scores: Floats, Y: Floats, prediction: Floats) -> float:
     """Return 1 if the scores go with the rest as effects of y do, and 0 for causes."""
     expected = prediction.T @ Y @ np.linalg.lstsq(Y, scores, rcond=ROUNDING)[0]
-    return float(
-        np.sum(prediction.T @ scores * expected) / (np.sum(expected**2) + TINY)
-    )
+    found = prediction.T @ scores
+    return float(np.sum(found * expected) / (np.sum(expected**2) + TINY))
 
 
 def _beyond(values: Floats, predicted: Floats, sites: Sites) -> Floats:
     """Regress each column on its own prediction, in each environment: the residuals."""
-    return (
-        values
-        - compare_slopes(values, predicted, sites).by_site[sites.codes] * predicted
-    )
+    slopes = compare_slopes(values, predicted, sites).by_site
+    return values - slopes[sites.codes] * predicted
 
 
 def _differs(found: SiteEffects, alpha: float) -> bool:

@@ -176,9 +176,8 @@ class InvariantSubspace(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
         # Slopes are also tested alone, so that sites' offsets cannot hide a shortcut.
         rng = as_generator(self.random_state)
-        found = {
-            name: Differences(values, Y, sites, name) for name in ("all", "slopes")
-        }
+        kinds = "all", "slopes"
+        found = {name: Differences(values, Y, sites, name) for name in kinds}
         counts = {name: each.count(self.alpha / 2, rng) for name, each in found.items()}
         choice = max(counts, key=counts.__getitem__)
         self.n_significant_ = count = counts[choice]

@@ -25,11 +25,8 @@ def default_max_sets(
         n_sets = min(n_sets, _OWN_TEST)
     if problem.subjects is not None or isinstance(problem.family, Censored):
         n_sets = min(n_sets, _ONE_BY_ONE)
-    size = max(
-        min(size, _MOST_ROWS / _USUAL_ROWS),
-        min(problem.environments.n_environments, _MOST_ENVIRONMENTS)
-        / _USUAL_ENVIRONMENTS,
-    )
+    n_sites = min(problem.environments.n_environments, _MOST_ENVIRONMENTS)
+    size = max(min(size, _MOST_ROWS / _USUAL_ROWS), n_sites / _USUAL_ENVIRONMENTS)
     n_columns = np.mean([len(each) for each in candidates] or [1])
     n_slopes = n_columns * max(problem.family.n_scores - 1, 1)
     return max(int(n_sets / size / n_slopes**2), _FEWEST)

@@ -20,14 +20,10 @@ def read_icp_target(y: Any, target_type: str, estimator: Any) -> Target:
         return target
     if estimator is not None:
         is_tagged = hasattr(estimator, "__sklearn_tags__")
-        classifies = (
-            is_classifier(estimator)
-            if is_tagged
-            else hasattr(estimator, "predict_proba")
-        )
-        own_type = "classes" if classifies else "continuous"
-        if own_type == "classes":
-            suits = target_type != "continuous" and hasattr(estimator, "predict_proba")
+        has_proba = hasattr(estimator, "predict_proba")
+        classifies = is_classifier(estimator) if is_tagged else has_proba
+        if classifies:
+            suits = target_type != "continuous" and has_proba
         elif target_type == "auto":
             values = read_target(y, "classes")
             suits = column_kind(values.values) in NUMERIC and values.strata.max() != 1
@@ -39,7 +35,7 @@ def read_icp_target(y: Any, target_type: str, estimator: Any) -> Target:
                 "regressor for quantities, or a classifier with predict_proba for "
                 "class labels."
             )
-        target_type = own_type
+        target_type = "classes" if classifies else "continuous"
     target = read_target(y, target_type)
     target.refuse_one_class()
     if target.family.n_scores > _MAX_CLASSES:

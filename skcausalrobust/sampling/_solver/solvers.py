@@ -161,13 +161,8 @@ class _Solver:
                 # Similar pairs share a block, even if the environments lie far apart.
                 mates = np.where(matching.mates == NONE, np.arange(n), matching.mates)
                 blocks = by_position(problem.X + problem.X[mates], _BLOCK, self.rng)
-            offers = price(
-                problem,
-                blocks,
-                matching.prices,
-                k=_APPROXIMATE_OFFERS,
-                n_jobs=self.n_jobs,
-            )
+            k = _APPROXIMATE_OFFERS
+            offers = price(problem, blocks, matching.prices, k=k, n_jobs=self.n_jobs)
             matching.prune(_DEGREE)
             matching.add(offers.partners, offers.weights)
             matching.solve(_MAX_SCANS)
