@@ -18,7 +18,7 @@ from harness import chosen_tasks, make_parser, measure_all, summarise
 from real_defaults import encoded, linear
 
 import skcausalrobust as cr
-from skcausalrobust.meta._adaptive.deployment import regions_of
+from skcausalrobust.meta._adaptive.deployment import Batch, regions_of
 
 DRAWS_PER_TASK, PEERS_AT = {1: 60, 3: 60, 10: 100, 30: 200, 100: 60}, 30
 REGIONS_AT = 10, 30
@@ -40,7 +40,7 @@ def adapter(model, X, y):
     """Return ``adapt`` and the two predictions, which ask the model only once."""
     deployment, same = model._deployment, np.ones(len(y))
     general = deployment.fleet.general
-    seen = deployment.look(general, model._read_batch(X, None, None))
+    seen = deployment.look(general, Batch(X))
 
     def adapt(labelled):
         own = seen.take(labelled), y[labelled], None, len(labelled)

@@ -107,6 +107,16 @@ class Audit:
         hidden = self.hidden(self.shortcuts)
         return compare_mechanisms(self._whole.data, hidden.columns, hidden.gaps)
 
+    def clear_if_invariant(self, alpha: float) -> None:
+        """Give up merely possible shortcuts, if y given all the columns is the same.
+
+        A cause's slope also varies by site, where it interacts with one that shifts.
+        """
+        if {each.verdict for each in self.shortcuts} == {POSSIBLE}:
+            found = compare_mechanisms(self.view.data)
+            if found and found.pvalue > alpha and not found.tells_site:
+                self.shortcuts = []
+
     def hidden(self, suspects: list[SignalGroup]) -> Hidden:
         """Return what a model must not see, to do without these and the dropped."""
         columns = {*self.columns(suspects, gaps=False), *self._dropped}

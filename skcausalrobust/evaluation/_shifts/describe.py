@@ -81,6 +81,7 @@ def find_shifts(
         summary, names = None, list(frame.columns)
         if is_table(data.X):
             audit = Audit(replace(data, X=check_table(data.X)))
+            audit.clear_if_invariant(alpha)
             summary = AuditSummary(audit, feature_names([], audit.data.X), None, 0)
             shortcuts = summary.column_names(summary.shortcuts)
             effects = summary.effects(1 - alpha)
