@@ -160,7 +160,7 @@ def test_a_cause_that_interacts_with_a_shifted_one_is_no_difference_in_y_given_x
     site, alarms = np.repeat([-1, 0, 1], 300), 0
     for seed in range(30):
         rng = np.random.default_rng(seed)
-        X = rng.normal(size=(900, 3)) + np.outer(site, [0, 1, 0])
+        X = rng.normal(size=(900, 5)) + np.outer(site, [0, 1, 0, 0, 0])
         y = X[:, 0] * X[:, 1] + 2 * np.sin(2 * X[:, 1]) + rng.normal(size=900)
         found = describe_shifts(X, y, site, random_state=seed).shifts["finding"]
         alarms += found["y given X"].startswith("differs")
