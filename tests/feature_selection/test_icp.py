@@ -179,7 +179,7 @@ def test_stable_set_does_not_depend_on_the_search():
 
 
 def test_memory_stays_below_the_size_of_the_data():
-    X, y, groups = map(np.asarray, shifted(100_000, n_noise=9))
+    X, y, groups = map(np.asarray, shifted(150_000, n_noise=9))
     tracemalloc.start()
     icp = fit(X, y, groups, select="causal")
     peak = tracemalloc.get_traced_memory()[1]

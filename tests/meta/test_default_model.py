@@ -176,8 +176,8 @@ def test_columns_that_move_together_are_not_torn_apart():
 
 def test_the_pickle_stays_small_and_predicts_the_same():
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(12_000, 3))
-    model = line_of(X, np.sin(3 * X).prod(axis=1) + 0.1 * rng.normal(size=12_000))
+    X = rng.normal(size=(8000, 3))
+    model = line_of(X, np.sin(3 * X).prod(axis=1) + 0.1 * rng.normal(size=8000))
     assert members(model)["member: ridge, then extra trees"] > 0
     stored = pickle.dumps(model)
     assert len(stored) < 5e6

@@ -119,8 +119,8 @@ class Metric:
         """Recall needs rows of the positive class, and no others."""
         function, _, options, _ = scorer_recipe(self.scorer) or (None, 0, {}, None)
         is_binary = options.get("average", "binary") == "binary"
-        is_positive = np.array_equal(label, options.get("pos_label", 1))
-        return function is metrics.recall_score and is_binary and is_positive
+        is_positive = np.all(label == options.get("pos_label", 1))
+        return function is metrics.recall_score and is_binary and bool(is_positive)
 
     def _evaluate(
         self, predictions: Predictions, data: Data, rows: Indices, counts: NDArray

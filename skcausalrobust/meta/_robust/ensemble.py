@@ -30,6 +30,9 @@ _FOLDS_TO_DOUBLE = 2.5
 _MAX_STRIDES, _ROWS_IN_STRIDE = 20, 30
 # An environment with this many rows has half the weight: its loss is largely noise.
 _HALF_WEIGHT_ROWS = 20
+# Before any evidence, against 1 for other members. Held-out environments seldom reach
+# far enough to show that only a line carries a trend on.
+_PRIOR = {"constant": 0.3, "weak ridge": 3.0}
 _NEGLIGIBLE, _ZEROS_IN_PILE = 0.01, 5
 
 
@@ -127,7 +130,7 @@ class Ensemble(BaseEstimator):
             s for s in self._splits(data) if len(s[1]) and is_fittable(target, s[0])
         ]
         table = pd.DataFrame({"weight": 1.0, "unseen_loss": np.nan}, list(members))
-        table.loc["constant", "weight"] = 0.3
+        table.loc[list(_PRIOR), "weight"] = list(_PRIOR.values())
         if splits:
             sizes = data.environments.sizes[codes] + _HALF_WEIGHT_ROWS
             row_weights = np.zeros(len(data))
