@@ -17,9 +17,14 @@ _MAX_RESPONSES, _MAX_COLUMNS = 20, 300
 
 
 def evidence_rows(data: Dataset, limit: int = _MAX_ROWS) -> Dataset:
-    """Return the rows that have weight: of very many, a fixed sample."""
+    """Return rows enough for a test, which are fewer in a very wide table."""
     if not sparse.issparse(data.X):
         limit = min(limit, max(_MAX_CELLS // data.X.shape[1], 2000))
+    return sampled_rows(data, limit)
+
+
+def sampled_rows(data: Dataset, limit: int) -> Dataset:
+    """Return the rows that have weight: of very many, a fixed sample."""
     rows = np.flatnonzero(np.ones(len(data)) if data.weights is None else data.weights)
     if len(rows) > limit:
         # Small sites and rare classes keep about 100 rows.

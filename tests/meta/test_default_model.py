@@ -13,7 +13,7 @@ from sklearn.metrics import log_loss
 
 from skcausalrobust import RobustClassifier, RobustRegressor
 from skcausalrobust._core.targets import read_target
-from skcausalrobust.meta._robust import ensemble, training
+from skcausalrobust.meta._robust import training
 from skcausalrobust.meta._robust.weighting import convex_weights
 
 
@@ -186,12 +186,11 @@ def test_the_pickle_stays_small_and_predicts_the_same():
 
 def test_a_sample_of_many_rows_keeps_the_rate_of_a_rare_class(monkeypatch):
     monkeypatch.setattr(training, "_ROWS_FOR_BASES", 1000)
-    monkeypatch.setattr(ensemble, "_ROWS_TO_WEIGH", 1000)
-    monkeypatch.setattr(ensemble, "_ROWS_TO_FIT", 3000)
     rng = np.random.default_rng(0)
     X = rng.normal(size=(20_000, 2))
-    y = rng.random(20_000) < 0.01 * np.exp(X[:, 0] / 2)
+    y = rng.random(20_000) < 0.01 * np.abs(X[:, 0])
     model = RobustClassifier(random_state=0).fit(X, y, np.arange(20_000) % 3)
+    assert members(model).filter(regex="splines|kernel").sum() > 0.3
     assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.15)
 
 

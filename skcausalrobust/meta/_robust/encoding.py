@@ -49,7 +49,9 @@ class TableEncoder(BaseEstimator):
         self.numbers_ = np.setdiff1d(np.arange(X.shape[1]), list(self.encodings_))
         values = self._encoded(X)
         self.gapped_ = np.flatnonzero(np.isnan(values).any(axis=0))
-        self.medians_ = np.nan_to_num([pd.Series(each).dropna().median() for each in values.T])
+        self.medians_ = np.nan_to_num(
+            [pd.Series(each).dropna().median() for each in values.T]
+        )
         self.guard_ = TypoGuard()
         values = self.guard_.fit_transform(self._filled(values), y)
         # A table saved as float32 must predict the same, on the same side of every cut.

@@ -15,14 +15,15 @@ from ..._core.nesting import parts
 from ..._core.progress import parallel_map, progress
 from ..._core.targets import Target, read_target_for
 from ..._core.warning_filters import silenced
+from ..._invariance.samples import evidence_rows, sampled_rows
 from .bases import Features
 from .encoding import TableEncoder
 from .members import FOR_SITES, Constant
 from .over_time import LEVEL, Drifting, members_over_time
-from .training import Member, Training, sample
+from .training import Member, Training, standing_for
 from .weighting import convex_weights
 
-_ROWS_TO_WEIGH, _ROWS_TO_FIT, _BATCH = 20_000, 1_000_000, 8192
+_BATCH = 8192
 _MAX_FOLDS, _FORWARD_FOLDS = 4, 5
 # Of forward folds, the later count for more.
 _FOLDS_TO_DOUBLE = 2.5
@@ -87,10 +88,10 @@ class Ensemble(BaseEstimator):
         data = Dataset.of(X, y, target, environments, **labels)
         members = self._members()
         if self.weights is None:
-            table = self._weigh(members, sample(data, _ROWS_TO_WEIGH))
+            table = self._weigh(members, standing_for(data, evidence_rows(data)))
         else:
             table = pd.DataFrame({"weight": self.weights}, list(members)).fillna(0)
-        data = sample(data, _ROWS_TO_FIT)
+        data = sampled_rows(data, len(data))
         if not is_fittable(data.target, np.arange(len(data))):
             members = {"constant": Constant()}
             table["weight"] = 1.0 * (table.index == "constant")

@@ -9,7 +9,7 @@ import numpy as np
 from ..._core.aliases import Floats
 from ..._core.data import Dataset
 from ..._core.environments import Calendar
-from ..._invariance.samples import evidence_rows
+from ..._invariance.samples import sampled_rows
 from .bases import Bases, Features
 
 # A few hundred coefficients gain nothing from more rows, and their basis is large.
@@ -41,7 +41,7 @@ class Training:
         weights *= 1 if data.weights is None else data.weights
         self.weights = weights / weights.mean()
         self._fitted: dict[Member, Scorer] = {}
-        rows = sample(data, _ROWS_FOR_BASES)
+        rows = standing_for(data, sampled_rows(data, _ROWS_FOR_BASES))
         self._few = (
             None
             if len(rows) == len(data) or is_sample
@@ -73,9 +73,8 @@ class Training:
         return self._fitted[member]
 
 
-def sample(data: Dataset, limit: int) -> Dataset:
-    """Return about so many rows at most. Rare classes keep more, with less weight."""
-    taken = evidence_rows(data, limit)
+def standing_for(data: Dataset, taken: Dataset) -> Dataset:
+    """Return a sample, weighted so that a rare class that it favours keeps its rate."""
     if len(taken) == len(data):
         return data
     whole, part = (np.bincount(d.target.strata, d.weights) for d in (data, taken))
