@@ -77,11 +77,16 @@ class Drift:
         if bayes_factor < np.log(_CLEAR_ODDS):
             return f"{subject} shows no clear drift in {len(self.times)} periods."
         if abs(slope) > 2 * error:
-            pace = f"{abs(slope):.2g} each {step}{odds}"
+            pace = f"{_rounded(abs(slope))} each {step}{odds}"
             return f"{subject} drifts {'up' if slope > 0 else 'down'} by about {pace}."
         size = np.sqrt(unit**2 * self.walk[0, at] + slope**2 + error**2)
-        pace = f"{size:.2g} each {step}{odds}"
+        pace = f"{_rounded(size)} each {step}{odds}"
         return f"{subject} drifts by about {pace}, with no steady trend."
+
+
+def _rounded(value: float) -> str:
+    """Write two digits, as 1,200 and not as 1.2e+03."""
+    return f"{float(f'{value:.2g}'):,.10g}"
 
 
 def follow(

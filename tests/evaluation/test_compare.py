@@ -411,3 +411,15 @@ def test_bad_input(numbers, change, message):
     arguments = {"estimators": Ridge(), "X": X, "y": y, "groups": site} | change
     with pytest.raises((ValueError, TypeError), match=message):
         compare(**arguments)
+
+
+def test_a_site_of_two_rows_does_not_drown_the_others_where_sites_differ_much():
+    rng = np.random.default_rng(0)
+    site = np.repeat(np.arange(13), [60] * 12 + [2])
+    X = rng.normal(size=(722, 1))
+    y = 10 * X[:, 0] + np.append(np.geomspace(0.5, 5, 12), 2)[site] * rng.normal(
+        size=722
+    )
+    report = compare({"line": LinearRegression()}, X, y, site, random_state=0)
+    assert report.summary.loc["line", "worst_low"] > -10
+    assert "does not clearly beat" not in report.verdict

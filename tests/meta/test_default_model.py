@@ -210,3 +210,15 @@ def test_counts_stay_above_zero_and_a_quantity_positive_by_chance_need_not():
     X = rng.uniform(0, 5, (600, 1))
     assert line_of(X, rng.poisson(3 * X[:, 0])).predict([[-4]]) >= 0
     assert line_of(X, 3 * X[:, 0] + rng.random(600)).predict([[-4]]) < -5
+
+
+def test_a_sparse_table_ignores_a_new_word_and_refuses_a_gap():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=(300, 2)), np.zeros(300)]
+    model = line_of(sparse.csr_array(X), X[:, 0] * X[:, 1])
+    later = sparse.csr_array(X + np.array([0, 0, 1]))
+    assert_allclose(model.predict(later), model.predict(X), atol=1e-6)
+    X[3, 1] = np.nan
+    for call in model.predict, lambda table: line_of(table, X[:, 0]):
+        with pytest.raises(ValueError, match="Column 1 of X holds NaN"):
+            call(sparse.csr_array(X))

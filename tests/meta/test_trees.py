@@ -19,7 +19,7 @@ def walk(found, row):
         while (column := found.columns[node]) != LEAF:
             node = root + found.links[node] + (row[column] > found.cuts[node])
         total += found.values[first_leaf + found.links[node]].astype(float)
-    return total
+    return found.unit * total
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def test_totals_agree_with_a_walk_through_the_nodes(X, rng):
     assert_allclose(found.total(X)[::97], [walk(found, row) for row in X[::97]])
 
 
-@pytest.mark.parametrize("unit", [1e-20, 1, 1e20])
+@pytest.mark.parametrize("unit", [1e-60, 1, 1e60])
 def test_equal_rows_get_their_weighted_mean_in_any_unit(unit, rng):
     cells, weights = rng.integers(3, size=(400, 2)), rng.exponential(size=400)
     y, codes = unit * rng.normal(size=400), cells @ [3, 1]

@@ -70,21 +70,27 @@ class BootstrappedScores:
             self.limits,
         )
 
-    def bounds(self, alpha: float) -> tuple[Floats, Floats]:
-        """Return the interval of each environment's score."""
-        n_valid = np.isfinite(self.resampled).sum(axis=1)
-        known = (self.n_units > 1) & (n_valid > 1)
-        units, resamples = np.maximum(self.n_units, 2), np.maximum(n_valid, 2)
-        worst, best = self.limits
-        bounded = np.isfinite(worst) and np.isfinite(best)
+    def quantiles(self, alpha: float) -> Floats:
+        """Return how many standard errors each interval reaches."""
+        resamples = np.maximum(np.isfinite(self.resampled).sum(axis=1), 2)
         # Unbounded losses have heavy tails, which make their variance less sure. So
         # does the bootstrap's own noise: few resamples cost width, not coverage.
-        of_units = (units - 1) / (1 if bounded else 2)
+        of_units = np.maximum(self.n_units - 1, 1) / (1 if self.is_bounded else 2)
         degrees = np.maximum(1 / (1 / of_units + 1 / (resamples - 1)), 1)
-        quantile = stdtrit(degrees, 1 - alpha / 2)
+        return stdtrit(degrees, 1 - alpha / 2)
+
+    @property
+    def is_bounded(self) -> bool:
+        return bool(np.isfinite(self.limits).all())
+
+    def bounds(self, alpha: float) -> tuple[Floats, Floats]:
+        """Return the interval of each environment's score."""
+        known = (self.n_units > 1) & (np.isfinite(self.resampled).sum(axis=1) > 1)
+        units, (worst, best) = np.maximum(self.n_units, 2), self.limits
+        quantile = self.quantiles(alpha)
         variance = row_variances(self.resampled) * units / (units - 1)
 
-        if bounded:
+        if self.is_bounded:
             low, high = _wilson(self.values, variance, units, quantile, self.limits)
         else:
             low, high = _around(self.values, quantile * np.sqrt(variance), best)

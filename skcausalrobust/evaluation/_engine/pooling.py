@@ -109,6 +109,8 @@ def too_small(scores: BootstrappedScores, by_class: bool, alpha: float) -> Masks
     values, variances = _linked(scores)
     usual = pool(values[~few], variances[~few]).between + np.median(variances[~few])
     is_clear = scores.bounds(alpha / len(values))[1] < scores.values[~few].min()
+    if not scores.is_bounded:  # two or three rows then give an interval without end
+        variances = variances * (scores.quantiles(alpha) / ndtri(1 - alpha / 2)) ** 2
     marked[defined] = few & (variances > 3 * usual) & ~is_clear
     return marked
 

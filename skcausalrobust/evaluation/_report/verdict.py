@@ -47,7 +47,7 @@ class Verdict:
         return bool(means.loc[name] - means.loc[results.constant] > margin)
 
     def worst(self, name: Any) -> tuple[str, str]:
-        """Return the worst score with its place, and a sentence on any lower one.
+        """Return the worst score with its place, and a sentence on any worse one.
 
         A place of a few rows is named first only if it is the worst beyond chance.
         """
@@ -67,7 +67,7 @@ class Verdict:
         if values[lowest] == values[named] or results.too_small[lowest]:
             return text, ""
         return text, (
-            f" The lower {scale(values[lowest])} in {place(results.labels[lowest])} "
+            f" The worse {scale(values[lowest])} in {place(results.labels[lowest])} "
             f"rests on only {sizes[lowest]} rows."
         )
 

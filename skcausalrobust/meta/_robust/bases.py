@@ -110,7 +110,8 @@ def _by_correlation(
     """Return the columns in order of what they explain alone, and their spreads."""
     shares = weights / weights.sum()
     squares = X.multiply(X) if sparse.issparse(X) else X * X
-    spread = np.sqrt(np.maximum(shares @ squares - (shares @ X) ** 2, 1e-12))
+    spread = np.sqrt(np.maximum(shares @ squares - (shares @ X) ** 2, 0))
+    spread[spread < 1e-6] = np.inf  # so that a word never seen in training is ignored
     centred = response - shares @ response
     centred /= np.sqrt(shares @ centred**2) + 1e-300
     explained = np.sum((X.T @ (shares[:, None] * centred)) ** 2, axis=1) / spread**2

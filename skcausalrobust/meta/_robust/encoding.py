@@ -39,7 +39,7 @@ class TableEncoder(BaseEstimator):
     @config_context(transform_output="default")
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         if sparse.issparse(X):
-            self.scaler_ = MaxAbsScaler().fit(X)
+            self.scaler_ = MaxAbsScaler().fit(_without_gaps(X))
             return self.scaler_.transform(X.tocsr())
         self.encodings_ = {
             j: _encoding(X.iloc[:, j], self.random_state)
@@ -65,7 +65,7 @@ class TableEncoder(BaseEstimator):
     @config_context(transform_output="default")
     def transform(self, X: Any) -> Any:
         if isinstance(self.scaler_, MaxAbsScaler):
-            return self.scaler_.transform(sparse.csr_array(X))
+            return self.scaler_.transform(_without_gaps(X))
         X = pd.DataFrame(X.toarray()) if sparse.issparse(X) else X
         values = self.guard_.transform(self._filled(self._encoded(X)))
         values = self._rounded(values) - self.scaler_.mean_
@@ -94,6 +94,16 @@ class TableEncoder(BaseEstimator):
     def _rounded(self, values: Floats) -> Floats:
         values[:, self.is_coarse_] = values[:, self.is_coarse_].astype(np.float32)
         return values
+
+
+def _without_gaps(X: Any) -> Any:
+    X = sparse.csr_array(X)
+    if len(columns := X.indices[np.isnan(X.data)]):
+        raise ValueError(
+            f"Column {columns[0]} of X holds NaN, which a model for sparse tables "
+            "cannot fill. Impute it first, or fit on a dense table."
+        )
+    return X
 
 
 def _encoding(series: pd.Series, seed: int) -> _Encoding:

@@ -23,7 +23,10 @@ _N_DRAWS = 4099  # a prime, so that nodes do not repeat each other's
 
 @dataclass(frozen=True)
 class Trees:
-    """The nodes of several trees, end to end. ``values`` has a row for each leaf."""
+    """The nodes of several trees, end to end. ``values`` has a row for each leaf.
+
+    They are in a ``unit`` that keeps them within the range of float32.
+    """
 
     columns: Values
     cuts: Values
@@ -31,6 +34,7 @@ class Trees:
     roots: Values
     first_leaves: Values
     values: Values
+    unit: float
 
     @classmethod
     def of(cls, trees: list[tuple[Values, ...]]) -> Self:
@@ -39,8 +43,17 @@ class Trees:
             np.cumsum([0, *map(len, each[:-1])]) for each in (nodes[0], values)
         )
         columns, cuts, links = map(np.concatenate, nodes)
-        table = np.vstack(values, dtype=np.float32)
-        return cls(columns, cuts, links, roots, first_leaves, table)
+        table = np.vstack(values)
+        unit = float(np.abs(table).max()) or 1.0
+        return cls(
+            columns,
+            cuts,
+            links,
+            roots,
+            first_leaves,
+            (table / unit).astype(np.float32),
+            unit,
+        )
 
     def total(self, X: Values) -> Floats:
         sums = np.empty((len(X), self.values.shape[1]))
@@ -49,7 +62,7 @@ class Trees:
             leaves = _leaves(X[at], self.columns, self.cuts, self.links, self.roots)
             found = self.values.take(leaves + self.first_leaves[:, None], axis=0)
             sums[at] = found.sum(axis=0, dtype=np.float64)
-        return sums
+        return self.unit * sums
 
 
 def boost(
