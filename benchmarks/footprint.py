@@ -38,7 +38,9 @@ def seconds(function, *arguments):
 
 
 def one_row(model, X):
-    return np.median([seconds(model.predict, X[i : i + 1]) for i in range(200)])
+    # Timed together, since the processor's clock may tick more slowly than a call.
+    rows = [X[i : i + 1] for i in range(500)]
+    return seconds(list, map(model.predict, rows)) / len(rows)
 
 
 def footprint(X, y, groups):

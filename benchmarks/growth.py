@@ -219,8 +219,11 @@ def megabytes(field):
 def cost(run):
     Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
     before, start = megabytes("VmRSS"), time.process_time()
-    run()
-    return time.process_time() - start, megabytes("VmHWM") - before
+    n_calls = 0
+    while (spent := time.process_time() - start) < 0.1:  # the clock may tick slowly
+        run()
+        n_calls += 1
+    return spent / n_calls, megabytes("VmHWM") - before
 
 
 def measure(name):
