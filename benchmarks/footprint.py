@@ -75,7 +75,9 @@ if __name__ == "__main__":
         "3,000 by 10": simulated(3000, 10),
         "3,000 by 10, two classes": simulated(3000, 10, is_classes=True),
         "3,000 by 20": simulated(3000, 20),
+        "8,000 by 4": simulated(8000, 4),
         "8,000 by 10": simulated(8000, 10),
+        "30,000 by 10": simulated(30_000, 10),
         "hotel_rates, raw": hotel_rates(),
         f"{n_rows:,} by 20": simulated(n_rows, 20),
     }

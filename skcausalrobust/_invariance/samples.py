@@ -28,11 +28,13 @@ def sampled_rows(data: Dataset, limit: int) -> Dataset:
     rows = np.flatnonzero(np.ones(len(data)) if data.weights is None else data.weights)
     if len(rows) > limit:
         # Small sites and rare classes keep about 100 rows.
-        classes = data.target.strata
-        strata = (data.environments.codes * (classes.max() + 1) + classes)[rows]
-        sizes = np.bincount(strata)
-        floor = min(100, limit / np.count_nonzero(sizes))
-        share = np.maximum(limit / len(rows), floor / sizes[strata])
+        classes = data.target.strata[rows]
+        in_sites = data.environments.codes[rows] * (classes.max() + 1) + classes
+        share = np.full(len(rows), limit / len(rows))
+        for strata in classes, in_sites:
+            sizes = np.bincount(strata)
+            floor = min(100, limit / np.count_nonzero(sizes))
+            share = np.maximum(share, floor / sizes[strata])
         rows = rows[np.random.default_rng(0).random(len(rows)) < share]
     return data if len(rows) == len(data) else data.take(rows)
 

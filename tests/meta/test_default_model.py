@@ -194,6 +194,14 @@ def test_a_sample_of_many_rows_keeps_the_rate_of_a_rare_class(monkeypatch):
     assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.15)
 
 
+def test_a_sample_of_many_tiny_sites_keeps_a_rare_class():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(18_000, 3)), np.zeros(18_000, int)
+    y[rng.choice(len(y), 3)] = 1
+    model = RobustClassifier(random_state=0).fit(X, y, groups=np.arange(len(y)) // 2)
+    assert 0 < model.predict_proba(X)[:, 1].mean() < 0.01
+
+
 def test_rows_without_weight_change_nothing():
     rng = np.random.default_rng(0)
     X, site, weights = rng.normal(size=(300, 2)), np.arange(300) % 3, np.arange(300) % 5

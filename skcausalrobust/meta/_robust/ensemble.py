@@ -25,6 +25,8 @@ from .weighting import convex_weights
 
 _BATCH = 8192
 _MAX_FOLDS, _FORWARD_FOLDS = 4, 5
+# Members that train on this many rows rank about as they would on more.
+_ROWS_TO_RANK, _ROWS_PER_COEFFICIENT = 4000, 200
 # Of forward folds, the later count for more.
 _FOLDS_TO_DOUBLE = 2.5
 # Periods are taken several at a time if there are over this many, or with fewer rows.
@@ -230,6 +232,9 @@ def _predict_held_out(
     train: Indices,
     test: Indices,
 ) -> list[Floats]:
-    training = Training(data.take(train), calendar, seed)
+    rows = data.take(train)
+    n_coefficients = rows.X.shape[1] * rows.target.response.shape[1]
+    enough = max(_ROWS_TO_RANK, _ROWS_PER_COEFFICIENT * n_coefficients)
+    training = Training(standing_for(rows, sampled_rows(rows, enough)), calendar, seed)
     held_out = training.features_of(data.take(test))
     return [training.family.prediction(training.fitted(m)(held_out)) for m in members]
