@@ -140,16 +140,16 @@ def rolled(task, base):
         frozen, own = (
             losses_in_period(m, test).mean() for m in (model.estimator_, model)
         )
-        held, clock = covered(model, test).mean(), time.process_time()
+        held, clock = covered(model, test).mean(), time.perf_counter()
         model = model.adapt(test.X, test.y, groups=test.groups)
         assert len(model.moves_)  # the forecast is made at first use, and must count
-        figures.append([frozen, own, held, time.process_time() - clock])
+        figures.append([frozen, own, held, time.perf_counter() - clock])
     frozen, own, held, seconds = np.mean(figures, axis=0)
     # A retraining in the middle of the second half takes about the average time.
     middle = task.take(np.flatnonzero(codes <= (start + codes.max()) // 2))
-    again, clock = base_model(task, base), time.process_time()
+    again, clock = base_model(task, base), time.perf_counter()
     fitted(again, middle) if base == "default" else again.fit(middle.X, middle.y)
-    share = seconds / (time.process_time() - clock)
+    share = seconds / (time.perf_counter() - clock)
     return {"loss": own / frozen, "time": share, "held": held, "ms": 1000 * seconds}
 
 

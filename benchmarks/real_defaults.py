@@ -41,7 +41,8 @@ def encoded(task, *steps):
 def searched(task, model, grid):
     """Choose among the settings by held-out training environments."""
     scoring = "neg_log_loss" if task.is_classes else "neg_mean_squared_error"
-    return encoded(task, GridSearchCV(model, grid, scoring=scoring, cv=GroupKFold(3)))
+    cv = GroupKFold(min(3, task.groups.nunique() - 1))
+    return encoded(task, GridSearchCV(model, grid, scoring=scoring, cv=cv))
 
 
 def tuned_linear(task):

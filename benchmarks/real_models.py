@@ -16,7 +16,7 @@ from real_defaults import tuned_linear
 from sklearn.model_selection import GroupKFold, KFold
 
 import skcausalrobust as cr
-from skcausalrobust.meta._robust.ensemble import Ensemble
+from skcausalrobust.meta._robust.ensemble import _PRIOR, Ensemble
 from skcausalrobust.meta._robust.members import FOR_SITES
 
 
@@ -35,9 +35,17 @@ def on_shuffled_folds(task, train, test):
 
 
 def without(member):
+    kept = {name: each for name, each in FOR_SITES.items() if name != member}
+    prior = {name: weight for name, weight in _PRIOR.items() if name != member}
+
+    def members(self):  # the trials that price columns name their own
+        return FOR_SITES if self.weights else kept
+
     def method(task, train, test):
-        kept = {name: each for name, each in FOR_SITES.items() if name != member}
-        with mock.patch.dict(FOR_SITES, kept, clear=True):
+        with (
+            mock.patch.object(Ensemble, "_members", members),
+            mock.patch.dict(_PRIOR, prior, clear=True),
+        ):
             return trained(default)(task, train, test)
 
     return method

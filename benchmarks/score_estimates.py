@@ -2,8 +2,8 @@
 
 Usage: python benchmarks/score_estimates.py --data DATA [--nannyml PYTHON] [--base ...]
 
-PYTHON is that of an environment with nannyml. Its reference rows are the training ones,
-with the predictions that compare made for them while their environment was held out.
+PYTHON is that of an environment with nannyml and statsmodels. Its reference rows are
+the training ones, as compare predicted them while their environment was held out.
 """
 
 import json
