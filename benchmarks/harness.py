@@ -163,6 +163,7 @@ def plot_ratios(ratios, path):
         ax.scatter(np.exp(np.log(column).mean()), row, marker="D", color="black")
     ax.axvline(1, color="grey", linewidth=1)
     ax.set_xscale("log", base=2)
+    ax.xaxis.set_major_locator(plt.LogLocator(2, subs=[1, 1.25, 1.5, 1.75]))
     ax.xaxis.set_major_formatter("{x:g}")
     ax.set_yticks(range(ratios.shape[1]), ratios.columns)
     ax.invert_yaxis()

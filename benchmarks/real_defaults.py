@@ -62,6 +62,8 @@ def all_three(task):
 
 
 def all_three_searched(task):
+    if task.groups.nunique() < 4:  # one to test, one to validate, and two for ICP
+        return None
     off = {
         "icp__select": ["all"],
         "match__threshold": [None],
