@@ -184,6 +184,18 @@ def test_the_pickle_stays_small_and_predicts_the_same():
     assert_allclose(pickle.loads(stored).predict(X), model.predict(X), rtol=0)
 
 
+def test_a_saved_model_holds_no_training_row():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(120, 6))
+    model = line_of(X, np.sin(2 * X[:, 0]) + X[:, 1])
+    stored = pickle.dumps(model)
+    encoded = model.estimator_[-1].encoder_.transform(
+        model.estimator_[:-1].transform(X)
+    )
+    for rows in (X, encoded):
+        assert not any(row.tobytes() in stored for row in rows)
+
+
 def test_a_sample_of_many_rows_keeps_the_rate_of_a_rare_class(monkeypatch):
     monkeypatch.setattr(training, "_ROWS_FOR_BASES", 1000)
     rng = np.random.default_rng(0)

@@ -10,6 +10,7 @@ from ..._core.aliases import Floats, Indices, Values
 from .trees import MAX_COLUMNS
 
 _MAX_CURVED, _MAX_IN_KERNEL, _N_RAMPS, _N_CENTRES = 40, 100, 6, 150
+_ROWS_IN_CENTRE = 5
 # Two typical rows then have a similarity of exp(-0.6).
 _KERNEL_SHARPNESS = 0.3
 # This gives a standardised column about the spread of a basis function beside it.
@@ -34,9 +35,8 @@ class Bases:
         self.starts, widths = knots[:-1], np.diff(knots, axis=0)
         self.slopes = (widths > 1e-9) / np.maximum(widths, 1e-9)
 
-        self.centres = values[
-            rng.permutation(len(values))[:_N_CENTRES], :_MAX_IN_KERNEL
-        ]
+        pool = rng.permutation(len(values))[: _N_CENTRES * _ROWS_IN_CENTRE]
+        self.centres = _local_means(values[pool, :_MAX_IN_KERNEL])
         variances, axes = np.linalg.eigh(self.similarities(self.centres))
         kept = variances > 1e-6 * variances[-1]
         self.whitening = axes[:, kept] / np.sqrt(variances[kept])
@@ -102,6 +102,14 @@ def beside(X: Any, columns: Floats) -> Any:
     if sparse.issparse(X):
         return sparse.hstack([X, sparse.csr_array(columns)], format="csr")
     return np.hstack([X, columns])
+
+
+def _local_means(rows: Floats) -> Floats:
+    """Average the first rows with their nearest, so that a saved model holds no row."""
+    distances = (rows**2).sum(axis=1) - 2 * rows[:_N_CENTRES] @ rows.T
+    distances = distances.round(6)  # or rounding error would break the ties
+    count = min(_ROWS_IN_CENTRE, len(rows))
+    return rows[np.argpartition(distances, count - 1)[:, :count]].mean(axis=1)
 
 
 def _by_correlation(

@@ -97,7 +97,7 @@ class Ensemble(BaseEstimator):
         if not is_fittable(data.target, np.arange(len(data))):
             members = {"constant": Constant()}
             table["weight"] = 1.0 * (table.index == "constant")
-        # A continuous target repeats no value, so a pile of zeros is where it ends.
+        # A target that piles up at a least value of zero is an amount or a count.
         values = data.target.encoded
         is_amount = values.min() == 0 and np.sum(values == 0) >= _ZEROS_IN_PILE
         self._floor = 0 if is_amount else -np.inf
