@@ -17,8 +17,10 @@ from skcausalrobust._core.censoring import scores
 from skcausalrobust._core.censoring.cox import RiskSets
 from skcausalrobust._core.censoring.kaplan_meier import Timeline
 
-# lifelines calls pandas in a way that pandas has deprecated.
-pytestmark = pytest.mark.filterwarnings("ignore:Starting with pandas version")
+# lifelines calls pandas and datetime in ways that they have deprecated.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:Starting with pandas version", "ignore:datetime.datetime.utcnow"
+)
 
 
 def assert_agrees(report, y, site, horizon):
