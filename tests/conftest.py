@@ -1,6 +1,8 @@
+import random
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 import pytest
 import sklearn
 from hypothesis import settings
@@ -10,6 +12,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup():
+    """Make the draws of ``random_state=None`` repeat, so no test fails by chance."""
+    np.random.seed(0)  # noqa: NPY002
+    np.random.bit_generator.randbits = random.Random(0).getrandbits
 
 
 @pytest.fixture(scope="session")

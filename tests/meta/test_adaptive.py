@@ -351,8 +351,9 @@ def test_a_model_of_counts_is_not_aligned(rng):
 def test_subjects_that_recur_are_held_out_too(rng):
     X, y = rng.normal(size=(40, 60)), rng.normal(size=40)
     X, y, site = np.tile(X, (3, 1)), np.tile(y, 3), np.repeat([0, 1, 2], 40)
+    model = AdaptiveRegressor(Ridge(), random_state=0)
     widths = [
-        np.ptp(AdaptiveRegressor(Ridge()).fit(X, y, site, who).predict_interval(X[:1]))
+        np.ptp(model.fit(X, y, site, who).predict_interval(X[:1]))
         for who in (None, np.arange(120) % 40)
     ]
     assert widths[0] < 0.5 < 3 < widths[1]
