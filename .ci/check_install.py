@@ -36,7 +36,8 @@ def close_to_writing(package: Path) -> None:
 
 def main(folder: Path, from_git: bool) -> None:
     if from_git:
-        url = f"git+{CHECKOUT.as_uri()}"
+        # The pip that comes with Python 3.11 refuses a URL without a host.
+        url = f"git+file://localhost{CHECKOUT}"
     else:
         run(sys.executable, "-m", "build", "--outdir", folder, CHECKOUT)
         url = next(folder.glob("*.whl")).as_uri()
