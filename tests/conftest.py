@@ -17,7 +17,8 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup():
     """Make the draws of ``random_state=None`` repeat, so no test fails by chance."""
-    np.random.seed(0)  # noqa: NPY002
+    # No test's random_state, or code that reseeded NumPy with it would go unseen.
+    np.random.seed(987_654_321)  # noqa: NPY002
     np.random.bit_generator.randbits = random.Random(0).getrandbits
 
 
