@@ -37,7 +37,7 @@ def close_to_writing(package: Path) -> None:
 def main(folder: Path, from_git: bool) -> None:
     if from_git:
         # The pip that comes with Python 3.11 refuses a URL without a host.
-        url = f"git+file://localhost{CHECKOUT}"
+        url = CHECKOUT.as_uri().replace("file://", "git+file://localhost", 1)
     else:
         run(sys.executable, "-m", "build", "--outdir", folder, CHECKOUT)
         url = next(folder.glob("*.whl")).as_uri()
